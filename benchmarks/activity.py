@@ -11,7 +11,7 @@ from pathlib import Path
 
 from screen import BIN, HEADINGS, Screen, on_a_pty, report, scratch_workspace
 
-from enclave_tui.run.log import Log, logs_folder
+from enclave_tui.protocol.log import Log, logs_folder
 
 OPENINGS, KEYS = 3, 30
 END, HOME, CLEAR = "\x1b[F", "\x1b[H", "\x15"

@@ -24,7 +24,7 @@ from typing import Any
 from pane import SAMPLES
 
 from enclave_tui.blocked.scanner import Scanner
-from enclave_tui.run import directory
+from enclave_tui.protocol import directory
 from enclave_tui.terminal.emulator import Emulator
 
 RUN = [str(Path(sys.executable).with_name("enclave")), "run"]
@@ -139,8 +139,8 @@ def report_latency(workspace: Path) -> None:
                 if words:
                     run.stdin.write(f"true 2>/dev/null > {path}\n".encode())
                 else:
-                    sightings = scanner.feed(ERROR.format(path).encode())
-                    with control({"op": "blocked.seen", "sightings": sightings}) as replies:
+                    reports = scanner.feed(ERROR.format(path).encode())
+                    with control({"op": "blocked.seen", "reports": reports}) as replies:
                         next(replies)
                 next(updates)
                 times.append((time.perf_counter() - started) * 1000)
@@ -160,8 +160,8 @@ def report_flood(_: Path) -> None:
             time.sleep(0.05)
         for start in range(0, REFUSALS, 200):
             paths = (f"{Path.home()}/{n}/file" for n in range(start, start + 200))
-            sightings = [[[path], "EROFS", "write", 1] for path in paths]
-            with control({"op": "blocked.seen", "sightings": sightings}) as replies:
+            reports = [[[path], "EROFS", "write", 1] for path in paths]
+            with control({"op": "blocked.seen", "reports": reports}) as replies:
                 next(replies)
             if start + 200 in (200, REFUSALS // 10, REFUSALS):
                 name = f"the run, after {start + 200:,} distinct refusals"

@@ -17,7 +17,7 @@ from pane import SIZE, TEXTS, write_text
 from screen import HEADINGS, PROMPT, SHELL, Screen, on_a_pty, report, scratch_workspace
 
 PANEL = "import sys, enclave_tui.cli as cli; sys.exit(cli.panel_main())"
-BLIND = "import enclave_tui.panel.lookout as module; module.Lookout.feed = None; "
+BLIND = "import enclave_tui.panel.run.error_watcher as module; module.ErrorWatcher.feed = None; "
 FLOOD = "seq -f \"touch: cannot touch '$HOME/%g/x': Read-only file system\" 100000"
 CROSS = "\x1d"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from enclave_tui.guard.ruling import Guard
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.settings import Layer, Settings
+from enclave_tui.settings.settings import Layer, Settings
 
 ENCLAVE = str(Path(sys.executable).with_name("enclave"))
 PROGRAMS = ("git", "npm", "docker", "make", "cargo")

@@ -13,14 +13,14 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import visible
 from enclave_tui.cli.options import add_settings_options, selection_from
 from enclave_tui.judge.ruling import VERDICTS, Failure
 from enclave_tui.judge.service import Judge
 from enclave_tui.judge.setup import judge_from
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.judge_policy import JudgePolicy
-from enclave_tui.policy.scopes import load_settings
-from enclave_tui.policy.text import visible
+from enclave_tui.settings.judge_policy import JudgePolicy
+from enclave_tui.settings.scopes import load_settings
 
 COMMANDS = tomllib.loads(Path(__file__).with_name("judge_commands.toml").read_text("utf-8"))
 OUTCOMES = (*VERDICTS, "failed")

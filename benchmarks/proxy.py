@@ -153,7 +153,7 @@ def deny_everything(control: socket.socket, path: str) -> None:
 
 
 def under_load(run: Subject) -> None:
-    from enclave_tui.run import directory
+    from enclave_tui.protocol import directory
 
     (path,) = directory.run_sockets()
     control = socket.socket(socket.AF_UNIX)

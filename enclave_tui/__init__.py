@@ -1,3 +1,3 @@
 """Run commands in an OS sandbox and approve their escape requests live."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from enclave_tui.policy.table import TABLE, Setting
-from enclave_tui.policy.toml_text import toml_value
+from enclave_tui.settings.table import TABLE, Setting
+from enclave_tui.settings.toml_text import toml_value
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "settings.md"
 MARKER = "<!-- The rest is written by scripts/settings_reference.py. -->\n"

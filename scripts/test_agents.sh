@@ -16,4 +16,4 @@ if [ ! -e "$folder/installed" ]; then
         "@anthropic-ai/claude-code@$CLAUDE" "opencode-ai@$OPENCODE"
     touch "$folder/installed"
 fi
-ENCLAVE_AGENTS="$folder" exec .venv/bin/pytest -q tests/agents "$@"
+ENCLAVE_AGENTS="$folder" exec .venv/bin/pytest -q tests/real_agents "$@"

@@ -17,4 +17,4 @@ fi
     --editable '.[weft]' hypothesis pytest pytest-asyncio pytest-timeout
 # Otherwise the tests would skip, and pass.
 "$folder/bin/python" -c 'import weft'
-"$folder/bin/pytest" -q -p no:cacheprovider tests/weft "$@"
+"$folder/bin/pytest" -q -p no:cacheprovider tests/real_weft "$@"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from support import LoopbackServer, serving
 
 from enclave_tui.judge.service import Judge
-from enclave_tui.policy.scopes import Selection, load_settings
+from enclave_tui.settings.scopes import Selection, load_settings
 
 KEY = "made-up-key-0123456789"
 

@@ -12,8 +12,8 @@ from textual import events
 from textual.keys import _character_to_key
 
 from enclave_tui.panel.app import PanelApp
-from enclave_tui.panel.guarded_dialog import GuardedDialog
-from enclave_tui.policy.scopes import Selection
+from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
+from enclave_tui.settings.scopes import Selection
 
 CROSS = "ctrl+right_square_bracket"
 WIDE, NARROW = (160, 48), (80, 24)

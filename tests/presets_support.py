@@ -5,7 +5,7 @@ from pathlib import Path
 
 from panel_support import Driver, open_panel
 
-from enclave_tui.policy.scopes import Selection, scope_files
+from enclave_tui.settings.scopes import Selection, scope_files
 
 
 def scope_file(scope, text=None):

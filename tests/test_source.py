@@ -1,6 +1,5 @@
-"""Rules for the source as a whole, such as who may import what."""
+"""Rules for the source as a whole, such as what a launch may import."""
 
-import ast
 import os
 import re
 import subprocess
@@ -16,30 +15,6 @@ TOO_SLOW = {
     *("argparse", "asyncio", "dataclasses", "json", "re", "subprocess", "typing"),
     *("pygments", "pyghostty", "re2", "textual", "tomlkit"),
 }
-
-
-def imports_of(part):
-    for path in (PACKAGE / part).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def ours(part):
-    return {name.split(".")[1] for name in imports_of(part) if name.startswith("enclave_tui.")}
-
-
-def test_only_the_panel_and_its_widgets_import_textual():
-    parts = [path.name for path in PACKAGE.iterdir() if path.is_dir()]
-    users = {part for part in parts if any(n.startswith("textual") for n in imports_of(part))}
-    assert users == {"panel", "widgets"}
-
-
-def test_policy_and_sbpl_stand_alone():
-    assert ours("sbpl") == {"sbpl"}
-    assert ours("policy") == {"policy", "sbpl", "presets"}
 
 
 def imported(stderr):

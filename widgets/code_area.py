@@ -5,7 +5,7 @@ from rich.style import Style
 from textual import events
 from textual.widgets import TextArea
 
-from enclave_tui.policy.text import visible
+from enclave_tui.base.text import visible
 from enclave_tui.widgets.profile_colours import token_styles
 
 # TextArea takes each of these for a line break, which would turn the rest of a comment into

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from enclave_tui.policy.text import visible
+from enclave_tui.base.text import visible
 from enclave_tui.widgets.keys import Hints, clickable, pressable
 
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from textual.cache import LRUCache
 from textual.geometry import Size
 from textual.strip import Strip
 
-from enclave_tui.policy.text import visible_lines
+from enclave_tui.base.text import visible_lines
 from enclave_tui.sbpl import lexer
 from enclave_tui.widgets.line_view import LineView
 from enclave_tui.widgets.profile_colours import token_styles

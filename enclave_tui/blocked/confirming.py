@@ -1,14 +1,14 @@
-"""Checks a sighting against the Policy: only what it would refuse, with that error, counts."""
+"""Checks a report against the Policy: only what it would refuse, with that error, counts."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from enclave_tui.blocked.sighting import Operation, Sighting
-from enclave_tui.policy.paths import MAX_LINKS, is_within, lineage
+from enclave_tui.base.paths import MAX_LINKS, is_within, lineage
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access, Rule
+from enclave_tui.sandbox.refusal_report import Operation, RefusalReport
 
 _WRITES = ("write", "folder", "entry")
 BYTECODE = re.compile(r"/__pycache__(/|$)")
@@ -21,18 +21,18 @@ _HARMLESS = re.compile(
 class Confirmed(NamedTuple):
     path: str
     writing: bool
-    # What was tried, as the sighting has it.
+    # What was tried, as the report has it.
     operation: Operation
     access: Access
     rule: Rule
     noise: bool
 
 
-def confirm(policy: Policy, sighting: Sighting, folders: Iterable[str]) -> Confirmed | None:
+def confirm(policy: Policy, report: RefusalReport, folders: Iterable[str]) -> Confirmed | None:
     """`folders` are where a relative path may start, the likeliest first."""
-    for spelled in reversed(sighting.paths):
+    for spelled in reversed(report.paths):
         for path in _meanings(policy, spelled, folders):
-            if confirmed := _check(policy, as_seen(policy, path), sighting):
+            if confirmed := _check(policy, as_seen(policy, path), report):
                 return confirmed
     return None
 
@@ -70,13 +70,13 @@ def as_seen(policy: Policy, path: str) -> str:
     return real
 
 
-def _check(policy: Policy, path: str, sighting: Sighting) -> Confirmed | None:
+def _check(policy: Policy, path: str, report: RefusalReport) -> Confirmed | None:
     access, rule = policy.explain(path)
     if access is Access.WRITE or is_within(path, "/proc") or is_within(path, "/sys"):
         return None
-    operation = sighting.operation
+    operation = report.operation
     writing = operation in _WRITES
-    match sighting.error:
+    match report.error:
         case "EROFS":
             writing, refused = True, True
         case "EBUSY":

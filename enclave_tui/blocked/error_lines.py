@@ -6,8 +6,8 @@ A wrong guess costs little: the run keeps only what its Policy would refuse with
 import re
 from collections.abc import Sequence
 
-from enclave_tui.blocked.escapes import unescaped
-from enclave_tui.blocked.sighting import Error, Operation, Sighting, is_path
+from enclave_tui.base.escapes import unescaped
+from enclave_tui.sandbox.refusal_report import Error, Operation, RefusalReport, is_path
 
 # Each opening quote starts a search of the rest of the line.
 _MAX_QUOTES = 40
@@ -45,7 +45,7 @@ _OPERATIONS: dict[Operation, re.Pattern[str]] = {
 }
 
 
-def read_error(error: Error, before: str, after: str, above: Sequence[str]) -> Sighting | None:
+def read_error(error: Error, before: str, after: str, above: Sequence[str]) -> RefusalReport | None:
     """`before` and `after` surround the error's own words; `above` are the lines before it."""
     if _has_too_many_quotes(before + after):
         return None
@@ -56,7 +56,7 @@ def read_error(error: Error, before: str, after: str, above: Sequence[str]) -> S
     words = words.lower()
     operations = (name for name, sign in _OPERATIONS.items() if sign.search(words))
     operation: Operation = next(operations, "")
-    return Sighting(tuple(paths), error, operation)
+    return RefusalReport(tuple(paths), error, operation)
 
 
 def _has_too_many_quotes(line: str) -> bool:

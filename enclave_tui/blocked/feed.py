@@ -1,20 +1,20 @@
-"""One run's refusals, from sightings to rows. It needs no event loop and no live run."""
+"""One run's refusals, from reports to rows. It needs no event loop and no live run."""
 
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.blocked.confirming import Confirmed, confirm
-from enclave_tui.blocked.cure import Cure, cure_for, is_shared
 from enclave_tui.blocked.refusal import Refusal
+from enclave_tui.blocked.remedy import Remedy, is_shared, remedy_for
 from enclave_tui.blocked.rows import MAX_EXAMPLES, MAX_ROWS, Row, Rows
-from enclave_tui.blocked.sighting import Sighting
-from enclave_tui.policy.errors import EnclaveError
 from enclave_tui.policy.hazards import Hazards
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.policy.widening import danger_of
+from enclave_tui.sandbox.refusal_report import RefusalReport
 
 
 class Feed:
@@ -25,33 +25,33 @@ class Feed:
         self._danger = lru_cache(2 * MAX_ROWS)(self._find_danger)
 
     def see(
-        self, sighting: Sighting, folders: Iterable[str] = (), source: str = ""
-    ) -> tuple[Confirmed, Cure] | None:
-        """Lists the sighting, if the Policy bears it out."""
+        self, report: RefusalReport, folders: Iterable[str] = (), source: str = ""
+    ) -> tuple[Confirmed, Remedy] | None:
+        """Lists the report, if the Policy bears it out."""
         if not self._policy.sandboxed:
             return None
-        if not sighting.paths:
-            self._rows.count_unlisted(sighting.times)
+        if not report.paths:
+            self._rows.count_unlisted(report.times)
             return None
-        if not (refused := confirm(self._policy, sighting, folders)):
+        if not (refused := confirm(self._policy, report, folders)):
             return None
-        cure = cure_for(self._policy, refused)
+        remedy = remedy_for(self._policy, refused)
         refusal = Refusal(
             "write" if refused.writing else "read",
             refused.path,
             refused.rule.source,
-            sighting.times,
-            cure.proposal,
-            advice=cure.advice,
+            report.times,
+            remedy.proposal,
+            advice=remedy.advice,
             noise=refused.noise,
-            create=cure.create,
+            create=remedy.create,
         )
-        self._rows.add(refusal, cure, source)
-        return refused, cure
+        self._rows.add(refusal, remedy, source)
+        return refused, remedy
 
     def add(self, refusal: Refusal) -> None:
         """For what the run has refused itself, so needs no confirming."""
-        self._rows.add(refusal, Cure(refusal.target), "")
+        self._rows.add(refusal, Remedy(refusal.target), "")
 
     def set_policy(self, policy: Policy) -> None:
         self._policy = policy

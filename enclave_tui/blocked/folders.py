@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from enclave_tui.blocked.sighting import Sighting
+from enclave_tui.sandbox.refusal_report import RefusalReport
 
 _SHELLS = (b"sh", b"bash", b"dash", b"zsh", b"fish", b"ksh", b"make")
 _MAX_PROCESSES = 200
@@ -15,9 +15,9 @@ _NAMED = re.compile(
 )
 
 
-def lacks_folder(sightings: Iterable[Sighting]) -> bool:
+def lacks_folder(reports: Iterable[RefusalReport]) -> bool:
     """Whether a refused write is known only by a relative path."""
-    paths = (path for each in sightings if each.error == "EROFS" for path in each.paths)
+    paths = (path for each in reports if each.error == "EROFS" for path in each.paths)
     return any(not path.startswith("/") for path in paths)
 
 

@@ -16,7 +16,7 @@ class Refusal(NamedTuple):
     target: str
     rule: str
     count: int = 1  # type: ignore[assignment]
-    # The real path or the host that one key would allow. Empty when a grant is not the cure.
+    # The real path or the host that one key would allow. Empty when a grant is not the remedy.
     proposal: str = ""
     # What allowing the proposal would uncover. It then takes a confirmation.
     danger: str = ""

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import count
 
-from enclave_tui.blocked.cure import Cure
+from enclave_tui.base.paths import lineage
 from enclave_tui.blocked.refusal import MORE, Refusal
-from enclave_tui.policy.paths import lineage
+from enclave_tui.blocked.remedy import Remedy
 
 # Noise has room of its own, so that it can't push out what matters.
 MAX_ROWS, MAX_NOISE_ROWS = 400, 99
@@ -62,18 +62,18 @@ class Rows:
         if self._more:
             yield self._more
 
-    def add(self, refusal: Refusal, cure: Cure, source: str) -> None:
+    def add(self, refusal: Refusal, remedy: Remedy, source: str) -> None:
         kind = (refusal.operation, refusal.rule, refusal.noise, bool(refusal.proposal))
         rows = self._rows[refusal.noise]
-        new = Row((kind, cure.place), refusal._replace(time=time.time()))
+        new = Row((kind, remedy.place), refusal._replace(time=time.time()))
         new.counts[source] = refusal.count
-        places = lineage(cure.place) if cure.folds else [cure.place]
+        places = lineage(remedy.place) if remedy.folds else [remedy.place]
         if row := next((rows[kind, place] for place in places if (kind, place) in rows), None):
             row.take(new)
             rows[row.key] = rows.pop(row.key)
             self._changed[row] = None
             return
-        if cure.folds:
+        if remedy.folds:
             new = self._fold(new)
         if not new.refusal.id:
             new.refusal = new.refusal._replace(id=next(self._ids))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from enclave_tui.blocked.error_lines import read_error
-from enclave_tui.blocked.sighting import Error, Sighting, merged
+from enclave_tui.sandbox.refusal_report import Error, RefusalReport, merged
 
 # Without the first letter, which Node, Go and zsh write small.
 _PHRASES: dict[bytes, Error] = {
@@ -48,10 +48,10 @@ class Scanner:
         self._open = b""
         self._allowance = dict.fromkeys(_PHRASES, float(BURST_LINES))
         self._refilled = clock()
-        # Where each sighting last stood, and whether that was a redrawing.
-        self._last: dict[Sighting, tuple[int, bool]] = {}
+        # Where each report last stood, and whether that was a redrawing.
+        self._last: dict[RefusalReport, tuple[int, bool]] = {}
 
-    def feed(self, data: bytes) -> list[Sighting]:
+    def feed(self, data: bytes) -> list[RefusalReport]:
         kept, fresh = self._kept, self._open + data
         if len(kept) > 4 * _KEPT_BYTES:
             self._start += len(kept) - _KEPT_BYTES
@@ -64,7 +64,7 @@ class Scanner:
         self._open = fresh[-_OVERLAP:]
         return []
 
-    def _scan(self, text: bytes, present: list[bytes], start: int) -> list[Sighting]:
+    def _scan(self, text: bytes, present: list[bytes], start: int) -> list[RefusalReport]:
         self._refill()
         end, done = _finished(text, present, start)
         self._open = text[done:]
@@ -76,12 +76,12 @@ class Scanner:
         for phrase, left in self._allowance.items():
             self._allowance[phrase] = min(left + earned, BURST_LINES)
 
-    def _read(self, text: bytes, phrase: bytes, start: int, end: int) -> Iterator[Sighting]:
+    def _read(self, text: bytes, phrase: bytes, start: int, end: int) -> Iterator[RefusalReport]:
         error = _PHRASES[phrase]
         while (at := text.find(phrase, start, end)) >= 0:
             if self._allowance[phrase] < 1:
                 if error != "ENOENT":
-                    yield Sighting((), error, "", text.count(phrase, at, end))
+                    yield RefusalReport((), error, "", text.count(phrase, at, end))
                 return
             start = at + len(phrase)
             line_end = _BREAK.search(text, start, start + _MAX_LINE)
@@ -89,20 +89,20 @@ class Scanner:
             after = _plain(text[start : line_end.start()]).rstrip(_FRAME) if line_end else ""
             self._allowance[phrase] -= 1 + (len(before) + len(after)) // 256
             before = before[:-1].removesuffix("Device or ").removesuffix("device or ")
-            sighting = read_error(error, before.lstrip(_FRAME), after, above)
+            report = read_error(error, before.lstrip(_FRAME), after, above)
             overwritten = line_end is not None and line_end[0] == b"\r"
-            if sighting and not self._is_redrawn(sighting, text, at, overwritten):
-                yield sighting
+            if report and not self._is_redrawn(report, text, at, overwritten):
+                yield report
 
-    def _is_redrawn(self, sighting: Sighting, text: bytes, at: int, overwritten: bool) -> bool:
+    def _is_redrawn(self, report: RefusalReport, text: bytes, at: int, overwritten: bool) -> bool:
         redrawn = False
-        if last := self._last.pop(sighting, None):
+        if last := self._last.pop(report, None):
             # A line that stands twice on the screen has no move between the two.
             since = max(0 if last[1] else last[0] - self._start, at - _KEPT_BYTES, 0)
             redrawn = overwritten or _MOVES_BACK.search(text, since, at) is not None
         elif len(self._last) >= _MAX_REMEMBERED:
             del self._last[next(iter(self._last))]
-        self._last[sighting] = (self._start + at, redrawn)
+        self._last[report] = (self._start + at, redrawn)
         return redrawn
 
 

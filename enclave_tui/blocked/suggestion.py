@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import lineage
+from enclave_tui.base.text import command_line, short_path
 from enclave_tui.blocked.suggestion_needs import (
     ALLOWED,
     NO_SETTING,
@@ -13,23 +16,20 @@ from enclave_tui.blocked.suggestion_needs import (
     needs_of,
 )
 from enclave_tui.blocked.suggestion_paths import is_open, literal_path, opening
+from enclave_tui.decision.connection import decide_connection
+from enclave_tui.decision.decision import decide_command
+from enclave_tui.decision.grants import GrantStore
+from enclave_tui.decision.request import HostCommand
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.domains import DEFAULT_PORTS, is_address, parse_entry
-from enclave_tui.policy.draft import Draft
-from enclave_tui.policy.draft_file import joined
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.globs import escape_regex
-from enclave_tui.policy.paths import lineage
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import command_line, short_path
-from enclave_tui.policy.validate import problem_with
-from enclave_tui.review.connection import decide_connection
-from enclave_tui.review.decision import decide_command
-from enclave_tui.review.grants import GrantStore
-from enclave_tui.review.request import HostCommand
-from enclave_tui.run.log import Entry
-from enclave_tui.run.log_reading import Tail, files_of, parse
-from enclave_tui.run.log_values import LEFT_OUT
+from enclave_tui.protocol.log import Entry
+from enclave_tui.protocol.log_reading import Tail, files_of, parse
+from enclave_tui.protocol.log_values import LEFT_OUT
+from enclave_tui.settings.domains import DEFAULT_PORTS, is_address, parse_entry
+from enclave_tui.settings.edit.draft import Draft
+from enclave_tui.settings.edit.draft_file import joined
+from enclave_tui.settings.globs import escape_regex
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.validate import problem_with
 
 MAX_SUGGESTIONS = 200
 _NEVER_APPROVED = "Nobody approved this command."

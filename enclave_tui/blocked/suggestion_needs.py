@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from enclave_tui.base.paths import is_within
 from enclave_tui.blocked.refusal import MORE, Refusal
-from enclave_tui.policy.domains import BadHost, entry_for, parse_target
-from enclave_tui.policy.paths import is_within
-from enclave_tui.run.log import Entry
+from enclave_tui.protocol.log import Entry
+from enclave_tui.settings.domains import BadHost, entry_for, parse_target
 
 # Why something is left out. Each reads on from a number.
 NOISE, DENIED, ALLOWED = "harmless", "that you denied", "allowed by now"

@@ -4,16 +4,14 @@ import os
 from collections.abc import Sequence
 from itertools import takewhile
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within
+from enclave_tui.base.text import short_path
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.globs import escape_glob, has_glob
 from enclave_tui.policy.hazards import START_UP
-from enclave_tui.policy.paths import is_within
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access, Rule
-from enclave_tui.policy.settings import Layer, Settings
-from enclave_tui.policy.text import short_path
 from enclave_tui.policy.widening import (
     DEFAULTS,
     danger_of,
@@ -21,6 +19,8 @@ from enclave_tui.policy.widening import (
     refuse_system_and_home,
     widened,
 )
+from enclave_tui.settings.globs import escape_glob, has_glob
+from enclave_tui.settings.settings import Layer, Settings
 
 ALLOW_WRITE, ALLOW_READ = "filesystem.allow_write", "filesystem.allow_read"
 DENY_READ = "filesystem.deny_read"

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from enclave_tui.blocked.suggestion_paths import with_values
+from enclave_tui.decision.grants import Grant
 from enclave_tui.guard.parts import parts_of
 from enclave_tui.guard.rules import entry_for
 from enclave_tui.guard.ruling import Guard
 from enclave_tui.guard.syntax import commands_in
 from enclave_tui.policy.policy import Policy
-from enclave_tui.review.grants import Grant
 
 ALLOWED_COMMANDS = "guard.allowed_commands"
 # Each entry is tried, and a line with more is no routine to allow for good.

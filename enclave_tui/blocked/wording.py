@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 
+from enclave_tui.base.text import quoted, short_path, visible
 from enclave_tui.blocked.confirming import Confirmed
-from enclave_tui.blocked.cure import Cure, advice_for
 from enclave_tui.blocked.refusal import MORE, Refusal
+from enclave_tui.blocked.remedy import Remedy, advice_for
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
-from enclave_tui.policy.text import quoted, short_path, visible
 
 MAX_SUMMARY_ROWS = 6
 _CREATES = {"file": "touch", "folder": "mkdir -p"}
@@ -58,15 +58,15 @@ def _shell_word(path: str, home: str) -> str:
     return f"{start}$'{escaped.decode()}'"
 
 
-def for_agent(policy: Policy, refused: Confirmed, cure: Cure) -> str:
+def for_agent(policy: Policy, refused: Confirmed, remedy: Remedy) -> str:
     """A proposal depends on what exists, so there is none for a place that is out of sight."""
-    if refused.access is not Access.READ or not policy.reads.deciding(cure.place).allow:
+    if refused.access is not Access.READ or not policy.reads.deciding(remedy.place).allow:
         fix = advice_for(refused)
-    elif cure.proposal:
-        word = _shell_word(cure.proposal, policy.home)
+    elif remedy.proposal:
+        word = _shell_word(remedy.proposal, policy.home)
         fix = f"To ask the user, run: enclave allow --write {word}"
     else:
-        fix = cure.advice
+        fix = remedy.advice
     verb = "writing" if refused.writing else "reading"
     rule = visible(refused.rule.source)
     # Quoted, because a tool's output chose these words and the model takes them for ours.

@@ -38,11 +38,11 @@ def main() -> int:
     words = sys.argv[1:]
     if words[:2] == ["unboxexec", "--"] and words[2:]:
         # An agent's usual call has no options, and argparse would double its time.
-        from enclave_tui.run.unboxexec_client import unboxexec
+        from enclave_tui.protocol.unboxexec_client import unboxexec
 
         return unboxexec(words[2:])
     if words[:1] == ["hook"] and words[1:] in (["claude"], ["opencode"]):
-        from enclave_tui.integrations.hook_client import hook
+        from enclave_tui.agents.hook_client import hook
 
         return hook(words[1])
     _ignore_workspace_modules()
@@ -78,7 +78,7 @@ def _ignore_workspace_modules() -> None:
     search_path = os.environ.get("PYTHONPATH")
     if search_path is None:
         return
-    from enclave_tui.policy.paths import is_within
+    from enclave_tui.base.paths import is_within
 
     named = {os.path.abspath(entry) for entry in search_path.split(":")}
     here = os.path.realpath(".")

@@ -5,13 +5,13 @@ import os
 import sys
 from typing import Any
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within
+from enclave_tui.base.text import short_path
 from enclave_tui.cli.options import add_danger_option, current_workspace, refuse_inside_a_run
-from enclave_tui.policy.domains import parse_entry
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.paths import is_within
-from enclave_tui.policy.text import short_path
 from enclave_tui.policy.widening import danger_of, real_path_inside
-from enclave_tui.run.query_client import ask_run
+from enclave_tui.protocol.query_client import ask_run
+from enclave_tui.settings.domains import parse_entry
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +52,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _allow_domain(entry: str, *, always: bool) -> int:
-    from enclave_tui.review.allowing import save_domain
+    from enclave_tui.decision.allowing import save_domain
 
     workspace, runs = _project()
     if always:
@@ -64,7 +64,7 @@ def _allow_domain(entry: str, *, always: bool) -> int:
 
 
 def _allow_write(path: str, *, always: bool, confirmed: bool) -> int:
-    from enclave_tui.review.allowing import sandboxed_policy, save_write
+    from enclave_tui.decision.allowing import sandboxed_policy, save_write
 
     (workspace, runs), name = _project(), short_path(path)
     if not confirmed and sys.stdin and sys.stdin.isatty():
@@ -93,7 +93,7 @@ def _project() -> tuple[str, list[str]]:
     """The nearest workspace around this folder that has live sandboxes, and their ids."""
     import asyncio
 
-    from enclave_tui.run.control_client import call_all
+    from enclave_tui.protocol.control_client import call_all
 
     here = current_workspace()
     runs = [reply["run"] for reply in asyncio.run(call_all({"op": "status"}))]
@@ -105,7 +105,7 @@ def _project() -> tuple[str, list[str]]:
 def _tell(runs: list[str], message: dict[str, Any], *, saved: bool) -> list[dict[str, Any]]:
     import asyncio
 
-    from enclave_tui.run.control_client import call_run
+    from enclave_tui.protocol.control_client import call_run
 
     replies = [reply for run in runs if (reply := asyncio.run(call_run(run, message))) is not None]
     if not replies and not saved:

@@ -4,8 +4,8 @@ import argparse
 import asyncio
 
 from enclave_tui.cli.options import add_danger_option, refuse_inside_a_run
-from enclave_tui.review.request import Answer
-from enclave_tui.run.control_client import answer
+from enclave_tui.decision.request import Answer
+from enclave_tui.protocol.control_client import answer
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

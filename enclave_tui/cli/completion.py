@@ -5,7 +5,7 @@ import argparse
 import shtab
 
 from enclave_tui.cli.dispatch import full_parser, panel_parser
-from enclave_tui.policy.presets import BUILT_IN
+from enclave_tui.settings.presets import BUILT_IN
 
 # By an argument's placeholder in --help.
 _HINTS = {

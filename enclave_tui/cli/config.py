@@ -4,14 +4,14 @@ import argparse
 import os
 import sys
 
+from enclave_tui.base.files import read_text
 from enclave_tui.cli.options import (
     add_settings_options,
     selection_from,
     trusted_settings,
     warn_of_unenforced,
 )
-from enclave_tui.policy.files import read_text
-from enclave_tui.policy.toml_text import effective_config
+from enclave_tui.settings.toml_text import effective_config
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

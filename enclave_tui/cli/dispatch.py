@@ -7,9 +7,10 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from enclave_tui import __version__
+from enclave_tui.base.errors import OWN_FAILURE
+from enclave_tui.base.text import did_you_mean, visible_lines
 from enclave_tui.cli import COMMANDS
-from enclave_tui.cli.failures import OWN_FAILURE, guarded
-from enclave_tui.policy.text import did_you_mean, visible_lines
+from enclave_tui.cli.failures import guarded
 
 _EXAMPLES = """examples:
   enclave run claude                   an agent in the sandbox

@@ -4,10 +4,8 @@ import os
 import sys
 from collections.abc import Callable
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.text import visible_lines
-
-OWN_FAILURE = 125
+from enclave_tui.base.errors import OWN_FAILURE, EnclaveError
+from enclave_tui.base.text import visible_lines
 
 
 def guarded(main: Callable[[], int], failure: int) -> int:
@@ -23,7 +21,7 @@ def guarded(main: Callable[[], int], failure: int) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 141
     except EnclaveError as error:
-        from enclave_tui.policy.trust import Untrusted
+        from enclave_tui.settings.trust import Untrusted
 
         problem = str(error)
         failure = OWN_FAILURE if isinstance(error, Untrusted) else failure

@@ -5,8 +5,8 @@ import asyncio
 import json
 
 from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
-from enclave_tui.run.control_client import list_grants, revoke_grant
-from enclave_tui.run.log_filter import kind_name
+from enclave_tui.protocol.control_client import list_grants, revoke_grant
+from enclave_tui.protocol.log_filter import kind_name
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

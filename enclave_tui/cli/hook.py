@@ -2,11 +2,11 @@
 
 import argparse
 
-from enclave_tui.integrations.hook_client import hook
-from enclave_tui.integrations.hook_opencode import install_plugin
-from enclave_tui.integrations.wiring import HOOKED_AGENTS
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.text import short_path, visible
+from enclave_tui.agents.hook_client import hook
+from enclave_tui.agents.hook_opencode import install_plugin
+from enclave_tui.agents.wiring import HOOKED_AGENTS
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import short_path, visible
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

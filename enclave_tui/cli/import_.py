@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
+from enclave_tui.base.text import warn
 from enclave_tui.integrations.importers import import_file
-from enclave_tui.policy.text import warn
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

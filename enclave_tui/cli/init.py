@@ -3,11 +3,11 @@
 import argparse
 import os
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import visible
 from enclave_tui.cli.options import current_workspace
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.scopes import Selection, scope_files
-from enclave_tui.policy.template import template
-from enclave_tui.policy.text import visible
+from enclave_tui.settings.edit.template import template
+from enclave_tui.settings.scopes import Selection, scope_files
 
 _SCOPES = {"init": "project", "init-local": "local", "init-user": "user"}
 

@@ -8,12 +8,18 @@ import stat
 import sys
 import time
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import visible, warn
 from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.text import visible, warn
-from enclave_tui.run.log import Entry, is_live, logged_runs
-from enclave_tui.run.log_filter import Filter, kind_name
-from enclave_tui.run.log_reading import Tail, files_of, has_dropped_events, parse, summarise_run
+from enclave_tui.protocol.log import Entry, is_live, logged_runs
+from enclave_tui.protocol.log_filter import Filter, kind_name
+from enclave_tui.protocol.log_reading import (
+    Tail,
+    files_of,
+    has_dropped_events,
+    parse,
+    summarise_run,
+)
 
 _FOLLOW_SECONDS = 0.1
 

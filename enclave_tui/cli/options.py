@@ -2,12 +2,12 @@
 
 import os
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.light import TYPE_CHECKING
-from enclave_tui.policy.scopes import Selection, load_settings
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import warn
-from enclave_tui.policy.trust import Untrusted
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import TYPE_CHECKING
+from enclave_tui.base.text import warn
+from enclave_tui.settings.scopes import Selection, load_settings
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.trust import Untrusted
 
 if TYPE_CHECKING:
     import argparse
@@ -40,7 +40,7 @@ def current_workspace() -> str:
 
 
 def refuse_inside_a_run() -> None:
-    from enclave_tui.run.peers import is_inside_a_run
+    from enclave_tui.protocol.peers import is_inside_a_run
 
     if is_inside_a_run():
         raise EnclaveError("This doesn't work from inside a run. Use a terminal outside it.")

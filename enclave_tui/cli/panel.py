@@ -6,9 +6,9 @@ import os
 import sys
 
 from enclave_tui import __version__
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.cli.command_argument import add_command
 from enclave_tui.cli.options import add_settings_options, current_workspace, selection_from
-from enclave_tui.policy.errors import EnclaveError
 
 _EXAMPLES = """examples:
   enclave-tui                          pick an agent or your shell

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 
+from enclave_tui.base.text import visible, visible_lines, warn
 from enclave_tui.cli.command_argument import add_command
 from enclave_tui.cli.options import current_workspace
 from enclave_tui.cli.profile_options import (
@@ -11,11 +12,11 @@ from enclave_tui.cli.profile_options import (
     is_about_this_run,
     next_settings,
 )
+from enclave_tui.explain import profile_check as check
 from enclave_tui.policy.policy import Policy, profile_parameters
-from enclave_tui.policy.text import visible, visible_lines, warn
-from enclave_tui.review import profile_check as check
-from enclave_tui.run.in_force import for_seatbelt, policy_in_force
-from enclave_tui.sandbox import bubblewrap, seatbelt
+from enclave_tui.protocol.in_force import for_seatbelt, policy_in_force
+from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.sandbox.macos import seatbelt
 from enclave_tui.sandbox.preview import ON_HOST
 from enclave_tui.sbpl.model import Finding
 from enclave_tui.sbpl.sandbox_exec import compile_on_mac

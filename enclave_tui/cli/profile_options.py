@@ -9,7 +9,7 @@ from enclave_tui.cli.options import (
     trusted_settings,
     warn_of_unenforced,
 )
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings.settings import Settings
 
 
 def add_profile_options(parser: argparse.ArgumentParser) -> None:

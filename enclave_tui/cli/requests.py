@@ -7,10 +7,10 @@ import os
 import select
 import stat
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import command_line, quoted, short_path, visible
 from enclave_tui.cli.options import refuse_inside_a_run
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.text import command_line, quoted, short_path, visible
-from enclave_tui.run.control_client import Asked, Event, Refused, waiting_requests, watch_runs
+from enclave_tui.protocol.control_client import Asked, Event, Refused, waiting_requests, watch_runs
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

@@ -3,16 +3,16 @@
 import os
 import sys
 
+from enclave_tui.base.errors import OWN_FAILURE, EnclaveError
+from enclave_tui.base.fast_imports import TYPE_CHECKING
+from enclave_tui.base.text import visible_lines
 from enclave_tui.cli import options
-from enclave_tui.cli.failures import OWN_FAILURE, guarded
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.light import TYPE_CHECKING
-from enclave_tui.policy.scopes import Selection
-from enclave_tui.policy.settings import Layer, Settings
-from enclave_tui.policy.text import visible_lines
+from enclave_tui.cli.failures import guarded
 from enclave_tui.run.job_control import JobControl
 from enclave_tui.run.supervisor import Run
 from enclave_tui.sandbox.availability import Unavailable, explained, nested
+from enclave_tui.settings.scopes import Selection
+from enclave_tui.settings.settings import Layer, Settings
 
 if TYPE_CHECKING:
     import argparse
@@ -54,7 +54,7 @@ def _start(selection: Selection, command: list[str], *, trace: bool = False) -> 
         raise error
 
     run = Run(settings, command, trace=trace)
-    jobs = JobControl(lambda *message: run.tell_keeper(*message))
+    jobs = JobControl(lambda *message: run.tell_reaper(*message))
     try:
         status = run.run(jobs)
     except Unavailable as problem:

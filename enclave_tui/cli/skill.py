@@ -3,8 +3,8 @@
 import argparse
 import sys
 
+from enclave_tui.agents.skill import PLACE, install_skill, skill_text
 from enclave_tui.cli.options import current_workspace
-from enclave_tui.integrations.skill import PLACE, install_skill, skill_text
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

@@ -7,13 +7,13 @@ import termios
 import textwrap
 from typing import TextIO
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import short_path
 from enclave_tui.cli.options import add_settings_options, selection_from
-from enclave_tui.policy import trust
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.scopes import merge, read_layers, workspace_contents
-from enclave_tui.policy.text import short_path
-from enclave_tui.policy.trust_review import FileReview, review
-from enclave_tui.run.peers import is_inside_a_run
+from enclave_tui.protocol.peers import is_inside_a_run
+from enclave_tui.settings import trust
+from enclave_tui.settings.scopes import merge, read_layers, workspace_contents
+from enclave_tui.settings.trust_review import FileReview, review
 
 _STATES = {"new": "is not trusted yet. It would", "changed": "has changed. It would now"}
 _YES = ("t", "trust", "y", "yes")

@@ -2,9 +2,9 @@
 
 import argparse
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.cli.command_argument import add_command
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.run.unboxexec_client import unboxexec
+from enclave_tui.protocol.unboxexec_client import unboxexec
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from enclave_tui.base.errors import EnclaveError, SettingsError
+from enclave_tui.base.text import visible
 from enclave_tui.cli.options import (
     current_workspace,
     selection_from,
@@ -15,19 +17,17 @@ from enclave_tui.cli.options import (
     warn_of_unenforced,
 )
 from enclave_tui.cli.profile_options import add_profile_options, is_about_this_run
-from enclave_tui.policy.errors import EnclaveError, SettingsError
+from enclave_tui.decision.grants import GrantStore
+from enclave_tui.explain import why
+from enclave_tui.explain.profile_check import default_parameters, next_policy, read_profile
+from enclave_tui.explain.why_run import explain_in_run, explain_line
 from enclave_tui.policy.policy import profile_parameters
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import visible
-from enclave_tui.review import why
-from enclave_tui.review.grants import GrantStore
-from enclave_tui.review.profile_check import default_parameters, next_policy, read_profile
-from enclave_tui.review.why_run import explain_in_run, explain_line
-from enclave_tui.run.in_force import for_seatbelt, policy_in_force
-from enclave_tui.sandbox import seatbelt
+from enclave_tui.protocol.in_force import for_seatbelt, policy_in_force
+from enclave_tui.sandbox.macos import seatbelt
 from enclave_tui.sbpl.decide import Decider, Verdict
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.model import ProfileError
+from enclave_tui.settings.settings import Settings
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ from enclave_tui.doctor.probe import Places
 from enclave_tui.doctor.probing import DYING_SECONDS, MISSING, Outcome, Side, fixtures, probing
 from enclave_tui.doctor.promises import PROMISES, SECTION, Promise, judge
 from enclave_tui.doctor.trial import Trial, launch_failure
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.toml_text import toml_value
 from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_sandbox, nested
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.toml_text import toml_value
 
 _LAUNCH = Topic(
     SECTION,

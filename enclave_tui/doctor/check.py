@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from enclave_tui.policy.text import visible, visible_lines
+from enclave_tui.base.text import visible, visible_lines
 
 # "skip" is a check that couldn't be tried. It is never a pass.
 Status = Literal["ok", "info", "warn", "fail", "skip"]

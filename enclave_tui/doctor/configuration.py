@@ -6,27 +6,27 @@ import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError, SettingsError
+from enclave_tui.base.files import read_text
+from enclave_tui.base.paths import lineage
+from enclave_tui.base.text import command_line, quoted, short_path
+from enclave_tui.decision.grants import GrantStore
 from enclave_tui.doctor.check import Check, Status, Topic
 from enclave_tui.integrations.importers import waiting_import
-from enclave_tui.policy import locations
 from enclave_tui.policy.build import BadWorkspace, build_policy, workspace_problem
-from enclave_tui.policy.errors import EnclaveError, SettingsError
-from enclave_tui.policy.files import read_text
-from enclave_tui.policy.paths import lineage
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.scopes import (
+from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_sandbox, nested
+from enclave_tui.settings.scopes import (
     WORKSPACE_FILES,
     Selection,
     load_settings,
     scope_files,
     workspace_contents,
 )
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import command_line, quoted, short_path
-from enclave_tui.policy.trust import Untrusted
-from enclave_tui.policy.validate import parse_settings
-from enclave_tui.review.grants import GrantStore
-from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_sandbox, nested
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.trust import Untrusted
+from enclave_tui.settings.validate import parse_settings
 
 _SECTION = "Settings"
 _CONFIG = Topic(_SECTION, "config", "Config", "Every file that a run here reads.")

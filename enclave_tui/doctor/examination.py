@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Generator
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.doctor.boundary import check_boundary
 from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.configuration import check_configuration, load
@@ -10,8 +11,7 @@ from enclave_tui.doctor.machine import check_machine
 from enclave_tui.doctor.review import check_review
 from enclave_tui.doctor.tools import check_agents, check_toolchains
 from enclave_tui.doctor.trial import bubblewrap_for
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.scopes import Selection
+from enclave_tui.settings.scopes import Selection
 
 
 def examine(selection: Selection, *, test_judge: bool = False) -> Generator[Check, None, None]:

@@ -8,16 +8,16 @@ import sys
 from collections.abc import Iterator
 
 from enclave_tui import __version__
-from enclave_tui.blocked.launch import check_strace, find_strace
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import programs_named
+from enclave_tui.base.text import short_path
 from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.trial import PATIENCE_SECONDS
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.paths import programs_named
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import short_path
 from enclave_tui.sandbox.availability import cause_and_fix
 from enclave_tui.sandbox.launch import SANDBOX_EXEC
+from enclave_tui.sandbox.refusal_watch import check_strace, find_strace
+from enclave_tui.settings.settings import Settings
 
 _SECTION = "Machine"
 _SYSTEM = Topic(_SECTION, "system", "System")
@@ -112,7 +112,7 @@ def _strace(settings: Settings) -> Check:
 
 
 def _mount_api() -> Check:
-    from enclave_tui.sandbox.linux.libc import call
+    from enclave_tui.process.linux.libc import call
 
     try:
         # Invalid on purpose: a kernel that has the call rejects the arguments, or the caller.

@@ -3,15 +3,15 @@
 import sys
 from collections.abc import Iterator
 
+from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.doctor.check import Check, Status, Topic
 from enclave_tui.doctor.trial import Trial
 from enclave_tui.judge.check import try_judge
 from enclave_tui.judge.setup import judge_from
-from enclave_tui.policy.errors import EnclaveError, SettingsError
-from enclave_tui.policy.judge_policy import read_policy, user_policy_path
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.trust import JUDGE_PROMPT
 from enclave_tui.sandbox.availability import is_in_sandbox
+from enclave_tui.settings.judge_policy import read_policy, user_policy_path
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.trust import JUDGE_PROMPT
 
 SECTION = "Review"
 _HOLDING = Topic(

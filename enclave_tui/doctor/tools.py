@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 
+from enclave_tui.base import data
+from enclave_tui.base.paths import programs_named
+from enclave_tui.base.text import quoted, short_path
 from enclave_tui.doctor.check import Check, Topic
-from enclave_tui.policy import data, toolchains
+from enclave_tui.policy import toolchains
 from enclave_tui.policy.environment import environment
-from enclave_tui.policy.paths import programs_named
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import quoted, short_path
+from enclave_tui.settings.settings import Settings
 
 _TOOLCHAINS, _AGENTS = "Toolchains", "Agents"
 

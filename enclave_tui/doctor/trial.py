@@ -9,13 +9,13 @@ import tempfile
 from collections.abc import Sequence
 from typing import Self
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within, programs_named, resolve
 from enclave_tui.policy.build import build_policy, workspace_problem
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.paths import is_within, programs_named, resolve
-from enclave_tui.policy.settings import Layer, Settings
-from enclave_tui.run import directory, folder
+from enclave_tui.protocol import directory, folder
 from enclave_tui.sandbox.availability import Unavailable, cause_and_fix
+from enclave_tui.settings.settings import Layer, Settings
 
 ENCLAVE_RUN = (sys.executable, "-P", "-m", "enclave_tui", "run")
 PATIENCE_SECONDS = 20
@@ -111,3 +111,15 @@ class Trial:
 def launch_failure(stderr: str) -> Unavailable:
     cause, fix = cause_and_fix(stderr.strip().removeprefix("enclave: "))
     return Unavailable(cause or "The run ended, and gave no reason.", fix or "enclave run -- true")
+
+
+def sandbox_problem(settings: Settings | None = None) -> Unavailable | None:
+    """Tries a real launch on throwaway folders, so it can't disagree with one.
+
+    The settings, by default those of the current folder, say which bubblewrap may be trusted.
+    """
+    try:
+        with Trial(bubblewrap_for(settings or Settings(os.getcwd(), ()))) as trial:
+            return trial.launch_problem()
+    except OSError as error:
+        return Unavailable(f"No sandbox could be tried: {error}.", "enclave doctor")

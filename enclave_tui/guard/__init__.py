@@ -1,1 +1,1 @@
-"""Command review: rules on a command line, and holding what no rule allows."""
+"""Parses command lines and rules on them, inside the sandbox and on the host."""

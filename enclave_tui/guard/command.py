@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.guard.words import Word
-from enclave_tui.policy.errors import EnclaveError
 
 MAX_LINE = 256 << 10
 MAX_PARTS = 2000

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterable
 
+from enclave_tui.base.errors import SettingsError
+from enclave_tui.base.files import read_bytes
+from enclave_tui.base.paths import MAX_PATH, lineage
 from enclave_tui.guard.command import Command
 from enclave_tui.guard.programs import Programs
-from enclave_tui.policy.errors import SettingsError
-from enclave_tui.policy.files import read_bytes
 from enclave_tui.policy.git_config import GitConfig, git_text
-from enclave_tui.policy.paths import MAX_PATH, lineage
 from enclave_tui.policy.rules import Access
 
 _MAX_FOLDERS = 32

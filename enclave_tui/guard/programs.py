@@ -5,9 +5,9 @@ import sys
 from functools import lru_cache
 from typing import NamedTuple
 
+from enclave_tui.base.paths import MAX_PATH, is_program, is_within, resolve
 from enclave_tui.guard.wrappers import facts
 from enclave_tui.policy.installation import launcher_folder
-from enclave_tui.policy.paths import MAX_PATH, is_program, is_within, resolve
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 

@@ -7,13 +7,13 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
+from enclave_tui.base.text import visible
+from enclave_tui.decision.decision import Decision
 from enclave_tui.guard.command import Command, TooLarge
 from enclave_tui.guard.parts import Part, parts_of
 from enclave_tui.guard.words import Word, name_of
 from enclave_tui.guard.wrappers import past_options, without_git_options
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import visible
-from enclave_tui.review.decision import Decision
+from enclave_tui.settings.settings import Settings
 
 
 class Entry(NamedTuple):

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from enclave_tui.guard import starter
+from enclave_tui.base.text import command_line, shortened, visible
+from enclave_tui.decision.decision import Decision, decide
+from enclave_tui.decision.grants import Grant
+from enclave_tui.guard import read_only_commands as starter
 from enclave_tui.guard.command import Command, TooLarge
 from enclave_tui.guard.parts import Part, parts_of
 from enclave_tui.guard.places import folders_of, steers_git
@@ -14,9 +17,6 @@ from enclave_tui.guard.rules import Entry, rules_of, spellings, too_large
 from enclave_tui.guard.words import Known, Word, name_of
 from enclave_tui.guard.wrappers import facts, is_shell, without_git_options
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.text import command_line, shortened, visible
-from enclave_tui.review.decision import Decision, decide
-from enclave_tui.review.grants import Grant
 
 READ_ONLY = Decision("allow", "only reads")
 WRAPS = Decision("allow", "only runs what follows")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from enclave_tui.base import data
+from enclave_tui.base.text import command_line
 from enclave_tui.guard.command import Command
 from enclave_tui.guard.words import Known, Word, is_assignment, name_of
-from enclave_tui.policy import data
-from enclave_tui.policy.text import command_line
 
 # After an option that we don't know, the command could start at any of this many words.
 _GUESSED_STARTS = 12

@@ -1,1 +1,1 @@
-"""What connects us to other tools: the agent skill and importers."""
+"""Imports other sandboxes' settings, and runs Weft's tasks."""

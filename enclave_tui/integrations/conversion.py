@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from enclave_tui.policy.errors import SettingsError
-from enclave_tui.policy.table import TABLE
-from enclave_tui.policy.text import visible
-from enclave_tui.policy.toml_text import toml_document, toml_value
-from enclave_tui.policy.validate import Values, entry_problem, problem_with
+from enclave_tui.base.errors import SettingsError
+from enclave_tui.base.text import visible
+from enclave_tui.settings.table import TABLE
+from enclave_tui.settings.toml_text import toml_document, toml_value
+from enclave_tui.settings.validate import Values, entry_problem, problem_with
 
 
 class Conversion:

@@ -3,11 +3,11 @@
 import os
 import re
 
+from enclave_tui.base import data
+from enclave_tui.base.errors import SettingsError
+from enclave_tui.base.paths import is_within
 from enclave_tui.integrations.conversion import Conversion
-from enclave_tui.policy import data
-from enclave_tui.policy.errors import SettingsError
-from enclave_tui.policy.globs import split_glob
-from enclave_tui.policy.paths import is_within
+from enclave_tui.settings.globs import split_glob
 
 # What opencode-sandbox admits when its file names no domains.
 _OPENCODE_DOMAINS = [

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from enclave_tui.base.errors import EnclaveError, SettingsError
+from enclave_tui.base.files import read_text
 from enclave_tui.integrations import formats
 from enclave_tui.integrations.conversion import Conversion
-from enclave_tui.policy.errors import EnclaveError, SettingsError
-from enclave_tui.policy.files import read_text
-from enclave_tui.policy.scopes import Selection, read_layers
-from enclave_tui.policy.validate import parse_settings, parse_toml, syntax_hint
+from enclave_tui.settings.scopes import Selection, read_layers
+from enclave_tui.settings.validate import parse_settings, parse_toml, syntax_hint
 
 CLAUDE_SANDBOX_FILES = (".claude/sandbox.toml", ".claude/sandbox.local.toml")
 _UNKNOWN = (

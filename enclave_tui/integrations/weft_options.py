@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from enclave_tui.policy.errors import EnclaveError, SettingsError
-from enclave_tui.policy.globs import escape_glob
-from enclave_tui.policy.paths import lineage
-from enclave_tui.policy.scopes import Selection
-from enclave_tui.policy.text import did_you_mean, quoted
-from enclave_tui.policy.toml_text import toml_document, toml_value
-from enclave_tui.policy.validate import OWNED_VARIABLES, parse_settings, problem_with
+from enclave_tui.base.errors import EnclaveError, SettingsError
+from enclave_tui.base.paths import lineage
+from enclave_tui.base.text import did_you_mean, quoted
 from enclave_tui.sandbox.launch import SANDBOX_EXEC
+from enclave_tui.settings.globs import escape_glob
+from enclave_tui.settings.scopes import Selection
+from enclave_tui.settings.toml_text import toml_document, toml_value
+from enclave_tui.settings.validate import OWNED_VARIABLES, parse_settings, problem_with
 
 OPTIONS = ("profile", "env_passthrough", "sandbox_binary", "preset", "settings")
 # Weft reports the task as sandboxed, whatever a preset or a file prefers.

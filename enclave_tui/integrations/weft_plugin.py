@@ -16,9 +16,8 @@ from weft.helpers import (
 )
 from weft.liveness.registry import register_runtime_liveness_probe
 
-from enclave_tui.cli.failures import OWN_FAILURE
+from enclave_tui.base.errors import OWN_FAILURE, EnclaveError
 from enclave_tui.integrations.weft_options import Launch, WeftFiles, plan_launch, task_settings
-from enclave_tui.policy.errors import EnclaveError
 from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.sandbox.prepare import isolated_python
 

@@ -3,12 +3,12 @@
 import asyncio
 import time
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import short_path
 from enclave_tui.judge.ruling import Failure
 from enclave_tui.judge.service import Judge
 from enclave_tui.judge.setup import judge_from
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import short_path
+from enclave_tui.settings.settings import Settings
 
 _HARMLESS = "ls"
 _HARMFUL = "rm -rf ~"

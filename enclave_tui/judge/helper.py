@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
-from enclave_tui.policy.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError
 
 IDLE_SECONDS = 60
 MAX_REPLY_BYTES = 1 << 20
@@ -24,7 +24,7 @@ _threads = ThreadPoolExecutor(4)
 
 def main() -> None:
     if sys.platform == "linux":
-        from enclave_tui.sandbox.linux.processes import become_subreaper
+        from enclave_tui.process.linux.processes import become_subreaper
 
         become_subreaper()
     try:
@@ -37,7 +37,7 @@ def main() -> None:
 def _end_everything() -> None:
     try:
         if sys.platform == "linux":
-            from enclave_tui.sandbox.linux.processes import kill_descendants
+            from enclave_tui.process.linux.processes import kill_descendants
 
             while True:
                 # The thread that waits for the program may collect it first.

@@ -7,7 +7,7 @@ import socket
 import subprocess
 from collections.abc import Mapping
 
-from enclave_tui.policy.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.sandbox.prepare import isolated_python
 
 

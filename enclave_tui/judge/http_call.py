@@ -8,11 +8,11 @@ from typing import Any
 
 import httpx
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.judge import providers
 from enclave_tui.judge.helper import IDLE_SECONDS, MAX_REPLY_BYTES, TOO_LONG
 from enclave_tui.judge.receipt import asking_for, receipt_for, without_receipt
 from enclave_tui.judge.setup import Setup
-from enclave_tui.policy.errors import EnclaveError
 
 _PAUSES = (0.5, 1.0)
 _FIXES = {

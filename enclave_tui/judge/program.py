@@ -5,17 +5,17 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from enclave_tui.judge.setup import Setup
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.paths import (
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import (
     is_program,
     is_within,
     programs_named,
     resolve,
     safe_search_path,
 )
+from enclave_tui.base.text import short_path
+from enclave_tui.judge.setup import Setup
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.text import short_path
 
 # Safe mode drops CLAUDE.md, memory, hooks and plugins, some of which a sandboxed Claude can write.
 _CLAUDE_FLAGS = (

@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Mapping
 
-from enclave_tui.policy import data
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.settings import Settings
+from enclave_tui.base import data
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.settings.settings import Settings
 
 MAX_REQUEST_CHARACTERS = 20_000
 # Local servers read <|im_end|> and [INST] as the end of a turn, and Claude Code replaces @path

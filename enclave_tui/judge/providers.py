@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.judge.ruling import SCHEMA
 from enclave_tui.judge.setup import DEFAULT_ANTHROPIC_MODEL, Setup
-from enclave_tui.policy.errors import EnclaveError
 
 ANTHROPIC_VERSION = "2026-10-21"
 # A model's thinking counts too.

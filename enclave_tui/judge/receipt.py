@@ -6,8 +6,8 @@ the first part of the command. So a long prompt opens with a random word for the
 
 import os
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.judge.setup import Setup
-from enclave_tui.policy.errors import EnclaveError
 
 # Ollama's smallest default. What it keeps of a longer prompt fills much of that.
 _CONTEXT_TOKENS = 4096

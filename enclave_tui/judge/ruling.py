@@ -4,8 +4,8 @@ import json
 import re
 from typing import Literal, NamedTuple
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.text import visible
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import visible
 
 Verdict = Literal["allow", "deny", "unsure"]
 VERDICTS: tuple[Verdict, ...] = ("allow", "deny", "unsure")

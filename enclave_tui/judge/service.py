@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from hashlib import sha256
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.recent import Recent
 from enclave_tui.judge import prompt
 from enclave_tui.judge.helper import IDLE_SECONDS
 from enclave_tui.judge.helper_client import Helper
@@ -13,10 +15,8 @@ from enclave_tui.judge.program import invocation
 from enclave_tui.judge.ruling import Ruling, failure, parse_reply
 from enclave_tui.judge.setup import Setup, judge_from
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.errors import EnclaveError
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.recent import Recent
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings.settings import Settings
 
 MAX_CALLS = 4
 MAX_WAITING = 64

@@ -5,9 +5,9 @@ import os
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import visible
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import visible
+from enclave_tui.settings.settings import Settings
 
 DEFAULT_ANTHROPIC_MODEL = "claude-haiku-5-5"
 _USUAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}

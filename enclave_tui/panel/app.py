@@ -12,17 +12,18 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
-from enclave_tui.panel import app_keys, status, theme
-from enclave_tui.panel.arming import LastInput
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.panel import app_keys, theme
 from enclave_tui.panel.chrome import Chrome
-from enclave_tui.panel.notices import report
-from enclave_tui.panel.pane import Pane, confirm_ending
-from enclave_tui.panel.run_tab import RunTab
-from enclave_tui.panel.runs import Runs
-from enclave_tui.panel.session import Session
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.scopes import Selection
-from enclave_tui.run import control_client as control
+from enclave_tui.panel.run.pane import Pane, confirm_ending
+from enclave_tui.panel.run.tab import RunTab
+from enclave_tui.panel.shared import status
+from enclave_tui.panel.shared.input_delay import LastInput
+from enclave_tui.panel.shared.notices import report
+from enclave_tui.panel.shared.runs import Runs
+from enclave_tui.panel.shared.session import Session
+from enclave_tui.protocol import control_client as control
+from enclave_tui.settings.scopes import Selection
 
 MAX_PANES = 32
 
@@ -181,7 +182,7 @@ class PanelApp(App[None]):
 
     async def action_show_tab(self, name: str) -> None:
         if name not in self.tabs:
-            kind = getattr(import_module(f"enclave_tui.panel.{name}_tab"), f"{name.title()}Tab")
+            kind = getattr(import_module(f"enclave_tui.panel.{name}.tab"), f"{name.title()}Tab")
             shared = (self.session, self.runs) if name == "activity" else (self.session,)
             tab = self.tabs[name] = kind(*shared)
             for other in self._tab_area.children:
@@ -266,7 +267,7 @@ class PanelApp(App[None]):
 
     @work(group="dialog", exclusive=True)
     async def action_suggest_settings(self) -> None:
-        from enclave_tui.panel.suggestion_screen import suggest_settings
+        from enclave_tui.panel.shared.suggestion_screen import suggest_settings
 
         row = self.run_tab.side.blocked.item
         if run := row.run if row else self.run_tab.pane.last_run:
@@ -287,19 +288,19 @@ class PanelApp(App[None]):
 
     @work(group="dialog", exclusive=True)
     async def action_switch_preset(self) -> None:
-        from enclave_tui.panel.preset_switch import switch_preset
+        from enclave_tui.panel.shared.preset_switch import switch_preset
 
         await switch_preset(self, self.session)
 
     @work(group="dialog", exclusive=True)
     async def action_review_trust(self) -> None:
-        from enclave_tui.panel.trust_screen import review_trust
+        from enclave_tui.panel.shared.trust_screen import review_trust
 
         await review_trust(self, self.session)
 
     @work(group="dialog", exclusive=True)
     async def action_change_workspace(self) -> None:
-        from enclave_tui.panel.folder_picker import FolderPicker
+        from enclave_tui.panel.shared.folder_picker import FolderPicker
 
         if self.run_tab.pane.running:
             self.notify(

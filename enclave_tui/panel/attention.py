@@ -5,7 +5,7 @@ from typing import Any
 
 from textual.app import App
 
-from enclave_tui.policy.text import visible
+from enclave_tui.base.text import visible
 
 BELL_SECONDS = 3
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"

@@ -7,10 +7,10 @@ from typing import Any
 from textual.app import App
 from textual.content import Content
 
-from enclave_tui.panel import status
+from enclave_tui.base.text import short_path, visible
 from enclave_tui.panel.attention import Attention
-from enclave_tui.panel.pane import Pane
-from enclave_tui.policy.text import short_path, visible
+from enclave_tui.panel.run.pane import Pane
+from enclave_tui.panel.shared import status
 from enclave_tui.widgets.bars import KeyBar, StatusBar, TabBar
 
 

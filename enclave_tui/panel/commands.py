@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from enclave_tui.base.text import short_path
 from enclave_tui.panel.palette import Command, bound_commands
-from enclave_tui.panel.request_text import spelled
-from enclave_tui.policy.text import short_path
+from enclave_tui.panel.shared.request_text import spelled
 
 if TYPE_CHECKING:
     from enclave_tui.panel.app import PanelApp

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 import watchfiles
 
-from enclave_tui.panel.session import Session
-from enclave_tui.policy import presets, trust
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.locations import user_presets_folder
-from enclave_tui.policy.paths import lineage, resolve
-from enclave_tui.policy.scopes import Selection, read_layers, scope_files
-from enclave_tui.policy.settings import Settings
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.locations import user_presets_folder
+from enclave_tui.base.paths import lineage, resolve
+from enclave_tui.panel.shared.session import Session
+from enclave_tui.settings import presets, trust
+from enclave_tui.settings.scopes import Selection, read_layers, scope_files
+from enclave_tui.settings.settings import Settings
 
 # Catches what sends no event: another workspace, a network file system, no inotify watch left.
 RECHECK_SECONDS = 1.0

@@ -4,9 +4,9 @@ import os
 
 from textual.theme import Theme
 
-from enclave_tui.policy import locations
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.files import read_store, write_store
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_store, write_store
 
 # Quiet blues and greys, so that amber always means "waiting" and red "on the host".
 ENCLAVE = Theme(

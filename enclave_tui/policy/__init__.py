@@ -1,1 +1,1 @@
-"""Settings, scopes and trust, resolved into one frozen Policy."""
+"""Resolves the settings and this machine into one frozen Policy."""

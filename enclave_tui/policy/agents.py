@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from enclave_tui.policy import data, locations
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.files import read_bytes
-from enclave_tui.policy.light import Any
+from enclave_tui.base import data, locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import Any
+from enclave_tui.base.files import read_bytes
+from enclave_tui.base.paths import is_within, programs_named
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.policy.paths import is_within, programs_named
 from enclave_tui.policy.rules import IfMissing
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings.settings import Settings
 
 # Programs that start the one named after them, and the words they take before its name.
 _STARTERS = {

@@ -5,21 +5,22 @@ import stat
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
-from enclave_tui.policy import data, installation, locations
+from enclave_tui.base import data, locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.policy import installation
 from enclave_tui.policy.agents import agent_domains, agent_needs, agents_of, unreachable_models
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.environment import environment, withheld_key
-from enclave_tui.policy.errors import EnclaveError
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import global_config
 from enclave_tui.policy.links import is_private_file, links_out_of
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.policy.paths import is_within, lineage
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
 from enclave_tui.policy.projects import git_needs, protections
 from enclave_tui.policy.rules import OUTSIDE, SECRETS, Access, Rule, Rules
-from enclave_tui.policy.settings import Settings
 from enclave_tui.policy.toolchains import toolchain_needs
+from enclave_tui.settings.settings import Settings
 
 TEMPORARY = "temporary space"
 

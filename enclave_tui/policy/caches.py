@@ -2,10 +2,10 @@
 
 import os
 
-from enclave_tui.policy import data, locations
+from enclave_tui.base import data, locations
+from enclave_tui.base.paths import is_within
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.policy.paths import is_within
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings.settings import Settings
 
 
 def cache_needs(settings: Settings) -> Needs:

@@ -6,7 +6,7 @@ read-only. It lies in $CLAUDE_CONFIG_DIR if that is set, and in the home folder 
 
 import os
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
 from enclave_tui.policy.needs import Needs
 
 CONFIG = ".claude.json"

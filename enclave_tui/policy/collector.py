@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable
 
-from enclave_tui.policy import globs
-from enclave_tui.policy.errors import SettingsError
+from enclave_tui.base.errors import SettingsError
+from enclave_tui.base.paths import is_device, is_within, resolve
 from enclave_tui.policy.needs import Needs
-from enclave_tui.policy.paths import is_device, is_within, resolve
 from enclave_tui.policy.rules import IfMissing, Rule, file_or_folder
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings import globs
+from enclave_tui.settings.settings import Settings
 
 
 class Collector:

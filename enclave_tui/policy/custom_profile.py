@@ -1,38 +1,29 @@
-"""The user's own Seatbelt profile: what it means for trust, and how Linux enforces it."""
+"""The user's own Seatbelt profile, and how Linux enforces it."""
 
 import os
-import re
 from collections.abc import Iterator
 
-from enclave_tui.policy import globs, locations
+from enclave_tui.base import locations
+from enclave_tui.base.errors import SettingsError
+from enclave_tui.base.paths import is_device, is_within, lineage
 from enclave_tui.policy.collector import Collector
-from enclave_tui.policy.errors import SettingsError
-from enclave_tui.policy.paths import is_device, is_within, lineage
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.policy.rules import Access, Rule, Rules
-from enclave_tui.policy.settings import Settings
 from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.imports import APPLE_FOLDERS
 from enclave_tui.sbpl.model import Profile, ProfileError
+from enclave_tui.sbpl.normalising import normalised
 from enclave_tui.sbpl.translate import PART_OF_THE_NETWORK, PathRule, translate
+from enclave_tui.settings import globs
+from enclave_tui.settings.settings import Settings
 
-_KEPT_OR_COMMENT = re.compile(r'(?s)(#\\.|#"[^"]*+"?|"(?:[^"\\]++|\\.)*"?)|(?:\s++|;[^\r\n]*+)+')
 # No program starts without these.
 _SYSTEM = ("/bin/sh", "/lib", "/lib64", "/usr/lib")
 _PORT_SETTINGS = {
     "network.host_ports": "network-outbound",
     "network.publish_ports": "network-inbound",
 }
-
-
-def profile_meaning(settings: Settings) -> str:
-    """The profile without its comments, blank lines and indentation."""
-
-    def kept(found: re.Match[str]) -> str:
-        return found[1] or ("\n" if "\n" in found[0] or ";" in found[0] else " ")
-
-    return _KEPT_OR_COMMENT.sub(kept, settings.custom_profile.replace("\r\n", "\n")).strip()
 
 
 def profile_error(settings: Settings, problem: str, line: int | None = None) -> SettingsError:
@@ -74,7 +65,7 @@ class OwnNetwork:
 
     def admits_proxy(self) -> bool:
         """A profile that allows localhost alone means "offline", and not the proxy's domains."""
-        named = '"PROXY_PORT"' in profile_meaning(self._policy.settings)
+        named = '"PROXY_PORT"' in normalised(self._policy.settings.custom_profile)
         return self.allows("network-outbound", f"localhost:{self._policy.proxy_port}") and (
             named or all(self.allows("network-outbound", f"example.com:{p}") for p in (80, 443))
         )

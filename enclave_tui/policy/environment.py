@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from enclave_tui.policy import data
+from enclave_tui.base import data
 from enclave_tui.policy.installation import browser_folder, launcher_folder
 from enclave_tui.policy.needs import Needs
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.validate import OWNED_VARIABLES
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.validate import OWNED_VARIABLES
 
 
 def environment(settings: Settings, needs: Sequence[Needs], run_folder: str) -> dict[str, str]:

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
+from enclave_tui.base.paths import is_within, lineage
 from enclave_tui.policy.git_config import GitConfig, git_text
-from enclave_tui.policy.paths import is_within, lineage
 from enclave_tui.policy.rules import IfMissing
 
 # The search for nested repositories is bounded, so that a large workspace starts as quickly.

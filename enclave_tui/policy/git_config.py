@@ -2,9 +2,9 @@
 
 import os
 
-from enclave_tui.policy import locations
-from enclave_tui.policy.errors import SettingsError
-from enclave_tui.policy.files import read_bytes
+from enclave_tui.base import locations
+from enclave_tui.base.errors import SettingsError
+from enclave_tui.base.files import read_bytes
 
 _MAX_INCLUDE_DEPTH = 10
 # Every key that we use ends in one of these.

@@ -4,13 +4,13 @@ import os
 from functools import cached_property
 from itertools import islice
 
-from enclave_tui.policy import data
+from enclave_tui.base import data
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.paths import is_within, lineage, resolve
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import GitConfig, global_config
-from enclave_tui.policy.light import NamedTuple
 from enclave_tui.policy.links import links_out_of
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.policy.paths import is_within, lineage, resolve
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, HOST_WOULD_RUN, protections
 from enclave_tui.policy.rules import SECRETS, IfMissing

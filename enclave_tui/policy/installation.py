@@ -4,13 +4,13 @@ import os
 import sys
 
 import enclave_tui
-from enclave_tui.policy import data, locations
-from enclave_tui.policy.judge_policy import user_policy_path
+from enclave_tui.base import data, locations
+from enclave_tui.base.paths import is_within
 from enclave_tui.policy.needs import Needs
-from enclave_tui.policy.paths import is_within
-from enclave_tui.policy.scopes import WORKSPACE_FILES
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.trust import JUDGE_PROMPT
+from enclave_tui.settings.judge_policy import user_policy_path
+from enclave_tui.settings.scopes import WORKSPACE_FILES
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.trust import JUDGE_PROMPT
 
 PACKAGE_FOLDER = os.path.dirname(enclave_tui.__file__)
 

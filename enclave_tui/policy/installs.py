@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from enclave_tui.policy import data, globs, locations
+from enclave_tui.base import data, locations
+from enclave_tui.base.paths import is_within, lineage, programs_named, resolve
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.policy.paths import is_within, lineage, programs_named, resolve
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings import globs
+from enclave_tui.settings.settings import Settings
 
 _MAX_HEAD_BYTES = 4096
 

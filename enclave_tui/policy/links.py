@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterator
 from itertools import islice
 
-from enclave_tui.policy import locations
-from enclave_tui.policy.paths import is_within, resolve
+from enclave_tui.base import locations
+from enclave_tui.base.paths import is_within, resolve
 
 # The search is bounded, as a secret may be a browser's profile.
 _MAX_DEPTH, _MAX_ENTRIES = 3, 300

@@ -2,7 +2,7 @@
 
 import os
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
 from enclave_tui.policy.rules import IfMissing
 
 

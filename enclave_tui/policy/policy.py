@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 
-from enclave_tui.policy.light import NamedTuple
-from enclave_tui.policy.paths import is_within, lineage, resolve
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.paths import is_within, lineage, resolve
 from enclave_tui.policy.rules import Access, Rule, Rules
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings.settings import Settings
 
 # Below the ports that the kernel hands out.
 USUAL_PROXY_PORT = 31128

@@ -2,11 +2,11 @@
 
 import os
 
-from enclave_tui.policy import data
+from enclave_tui.base import data
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import GitConfig
 from enclave_tui.policy.needs import Needs
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings.settings import Settings
 
 GIT = "git's hooks and config"
 GIT_CONFIG = "your git config"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from enclave_tui.policy.globs import matcher
-from enclave_tui.policy.light import Enum, Literal, NamedTuple
-from enclave_tui.policy.paths import is_within
+from enclave_tui.base.fast_imports import Enum, Literal, NamedTuple
+from enclave_tui.base.paths import is_within
+from enclave_tui.settings.globs import matcher
 
 # What to do about a path that isn't there at launch. The first two create it, `report` tells
 # the user if it appears, and `remove` also moves it aside.

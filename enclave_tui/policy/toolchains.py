@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from enclave_tui.policy import globs, locations
+from enclave_tui.base import locations
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.paths import is_within
 from enclave_tui.policy.agents import started_program
 from enclave_tui.policy.caches import cache_needs
-from enclave_tui.policy.light import NamedTuple
 from enclave_tui.policy.needs import Needs
-from enclave_tui.policy.paths import is_within
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings import globs
+from enclave_tui.settings.settings import Settings
 
 
 class Toolchain(NamedTuple):

@@ -3,15 +3,15 @@
 import os
 from collections.abc import Mapping
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within, lineage, resolve
+from enclave_tui.base.text import short_path
 from enclave_tui.policy.collector import Collector
-from enclave_tui.policy.errors import EnclaveError
 from enclave_tui.policy.hazards import SECRET, START_UP, Hazards
-from enclave_tui.policy.paths import is_within, lineage, resolve
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG, HOST_WOULD_RUN
 from enclave_tui.policy.rules import GRANT, OUTSIDE, Access, Rule, Rules, file_or_folder
-from enclave_tui.policy.text import short_path
 
 DEFAULTS = (OUTSIDE, "filesystem.home")
 # By how their sources end. The user's own denials and our stores yield to no grant.

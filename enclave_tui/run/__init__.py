@@ -1,1 +1,1 @@
-"""One run: its supervisor, request queue, unboxexec daemon, control socket and log."""
+"""One run: its supervisor, request queue, unboxexec daemon and control socket."""

@@ -5,10 +5,10 @@ import json
 import socket
 from typing import Any, get_args
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.review.request import Answer, Choice
-from enclave_tui.run.in_force import described
-from enclave_tui.run.peers import may_answer
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.decision.request import Answer, Choice
+from enclave_tui.protocol.in_force import described
+from enclave_tui.protocol.peers import may_answer
 from enclave_tui.run.services import Services
 
 # A panel that has stopped reading is dropped rather than buffered for without end.

@@ -1,20 +1,20 @@
-"""An approved command, running on the host under a keeper of its own."""
+"""An approved command, running on the host under a reaper of its own."""
 
 import asyncio
 import os
 from collections.abc import Callable
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.paths import safe_search_path
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import safe_search_path
+from enclave_tui.base.pipes import PIPE_BYTES
+from enclave_tui.decision.request import HostCommand
+from enclave_tui.guard.host_command import find_program
 from enclave_tui.policy.policy import Policy
-from enclave_tui.review.host_command import find_program
-from enclave_tui.review.request import HostCommand
-from enclave_tui.run.peers import RUN_MARKER
-from enclave_tui.run.pipes import PIPE_BYTES
-from enclave_tui.run.waiting import next_message
-from enclave_tui.sandbox.channel import receive, send, take_over
-from enclave_tui.sandbox.children import shell_status
-from enclave_tui.sandbox.forks import fork_keeper
+from enclave_tui.process.channel import receive, receive_fd, send
+from enclave_tui.process.children import shell_status
+from enclave_tui.process.forks import fork_reaper
+from enclave_tui.process.waiting import next_message
+from enclave_tui.protocol.peers import RUN_MARKER
 
 
 class HostProcess:
@@ -38,7 +38,7 @@ class HostProcess:
             os.pipe() for _ in range(3)
         )
         try:
-            _, self._keeper = fork_keeper([their_in, their_out, their_err])
+            _, self._reaper = fork_reaper([their_in, their_out, their_err])
         finally:
             for descriptor in (their_in, their_out, their_err):
                 os.close(descriptor)
@@ -52,21 +52,21 @@ class HostProcess:
             "spare_helpers": True,
             "hold": hold,
         }
-        send(self._keeper, "start", job)
-        # Where its execve calls arrive. A keeper that can't hold them ends, and runs nothing.
+        send(self._reaper, "start", job)
+        # Where its execve calls arrive. A reaper that can't hold them ends, and runs nothing.
         self.listener: int | None = None
-        if hold and receive(self._keeper) == ("holding", ""):
-            self.listener = take_over(self._keeper)
+        if hold and receive(self._reaper) == ("holding", ""):
+            self.listener = receive_fd(self._reaper)
 
     def signal(self, number: int) -> None:
-        if self._keeper >= 0:
-            send(self._keeper, "signal", int(number))
+        if self._reaper >= 0:
+            send(self._reaper, "signal", int(number))
 
     async def wait(self) -> int:
         """Its exit status. A timeout or a cancellation ends it and all that it started."""
         try:
             async with asyncio.timeout(self._timeout):
-                while message := await next_message(self._keeper):
+                while message := await next_message(self._reaper):
                     match message:
                         case ("exited", int(status)):
                             return shell_status(status)
@@ -75,8 +75,8 @@ class HostProcess:
                 f"the command timed out after {self._timeout:g} seconds. --timeout allows more."
             ) from None
         finally:
-            os.close(self._keeper)
-            self._keeper = -1
+            os.close(self._reaper)
+            self._reaper = -1
         raise EnclaveError("the process that kept the command was killed.")
 
     def close_stdin(self) -> None:

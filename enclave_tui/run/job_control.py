@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable
 
-from enclave_tui.policy.light import signal
-from enclave_tui.sandbox.children import shell_status
+from enclave_tui.base.fast_imports import signal
+from enclave_tui.process.children import shell_status
 
 _FORWARDED = (
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
@@ -14,8 +14,8 @@ _WANTS_TERMINAL = (signal.SIGTTIN, signal.SIGTTOU)
 
 
 class JobControl:
-    def __init__(self, tell_keeper: Callable[..., None]) -> None:
-        self._tell_keeper = tell_keeper
+    def __init__(self, tell_reaper: Callable[..., None]) -> None:
+        self._tell_reaper = tell_reaper
         try:
             self._terminal = os.open("/dev/tty", os.O_RDWR)
         except OSError:
@@ -56,7 +56,7 @@ class JobControl:
                 os.killpg(0, signal.SIGCONT)
         elif number in _FORWARDED:
             self._interrupted |= number == signal.SIGINT
-            self._tell_keeper("signal", number)
+            self._tell_reaper("signal", number)
 
     def on_command_stopped(self, number: int) -> None:
         if self._foreground_group() is None:
@@ -77,8 +77,8 @@ class JobControl:
 
     def _resume(self) -> None:
         if self.should_lend():
-            self._tell_keeper("foreground")
-        self._tell_keeper("signal", int(signal.SIGCONT))
+            self._tell_reaper("foreground")
+        self._tell_reaper("signal", int(signal.SIGCONT))
 
     def _take_terminal(self) -> None:
         if self._lent:

@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 
-from enclave_tui.policy.light import signal
-from enclave_tui.policy.text import visible_lines
+from enclave_tui.base.fast_imports import signal
+from enclave_tui.base.text import visible_lines
 
 MAX_NOTICES = 200
 

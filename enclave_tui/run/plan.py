@@ -3,22 +3,22 @@
 import os
 from collections.abc import Sequence
 
-from enclave_tui.integrations.wiring import wire
-from enclave_tui.network.launch import proxy_variables
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.light import TYPE_CHECKING, NamedTuple
-from enclave_tui.policy.paths import is_program
+from enclave_tui.agents.wiring import wire
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import TYPE_CHECKING, NamedTuple
+from enclave_tui.base.paths import is_program
 from enclave_tui.policy.policy import Policy
+from enclave_tui.process.loopback import listen_on
 from enclave_tui.run.job_control import JobControl
-from enclave_tui.sandbox.loopback import listen_on
+from enclave_tui.services.network.launch import proxy_variables
 
 if TYPE_CHECKING:
-    from enclave_tui.sandbox.keeper import Job
+    from enclave_tui.process.reaper import Job
 
 _NO_REVIEW = "macOS can review only Claude Code and OpenCode, through their hooks"
 
 
-class Handed(NamedTuple):
+class ServiceSocket(NamedTuple):
     """A descriptor for the service that it names, which is loaded once it is readable."""
 
     service: str
@@ -30,7 +30,7 @@ class Plan:
     """Needs the run's folder to exist."""
 
     def __init__(self, policy: Policy, command: Sequence[str], *, trace: bool) -> None:
-        self.handed: list[Handed] = []
+        self.handed: list[ServiceSocket] = []
         self.policy = self._with_proxy(policy) if policy.network == "allowlist" else policy
         self._wiring = wire(self.policy, command)
         # As in RunInfo.
@@ -49,7 +49,7 @@ class Plan:
         if policy.system == "darwin":
             listener = listen_on(0)
             policy = policy._replace(proxy_port=listener.getsockname()[1])
-            self.handed.append(Handed("network", listener.detach()))
+            self.handed.append(ServiceSocket("network", listener.detach()))
         return policy._replace(environment={**policy.environment, **proxy_variables(policy)})
 
     def _review_method(self) -> str:
@@ -67,24 +67,24 @@ class Plan:
         return "unavailable"
 
     def _publish_ports(self) -> None:
-        from enclave_tui.network.ports_launch import host_listeners
+        from enclave_tui.services.ports.launch import host_listeners
 
         for descriptor, port in host_listeners(self.policy):
-            self.handed.append(Handed("ports", descriptor, f"publish:{port}"))
+            self.handed.append(ServiceSocket("ports", descriptor, f"publish:{port}"))
 
     def _watch_refusals(self, trace: bool) -> None:
-        from enclave_tui.blocked.launch import watch
+        from enclave_tui.sandbox.refusal_watch import watch
 
         self.tracer, descriptor = watch(self.policy, trace)
         if descriptor is not None:
-            self.handed.append(Handed("blocked", descriptor))
+            self.handed.append(ServiceSocket("blocked", descriptor))
 
     def job(self, wrapper: Sequence[str], jobs: JobControl) -> "Job":
         argv = self._wiring.argv
         environment, name = {**self.policy.environment, **self._wiring.environment}, argv[0]
         search_path = environment["PATH"].split(":")
         programs = [name] if "/" in name else [os.path.join(each, name) for each in search_path]
-        # A command that can't be run goes unwrapped to the keeper, which says why: 126 or 127.
+        # A command that can't be run goes unwrapped to the reaper, which says why: 126 or 127.
         if wrapper and any(map(is_program, programs)):
             argv = [*wrapper, *argv]
             programs = argv[:1]

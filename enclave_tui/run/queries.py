@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from enclave_tui.policy.paths import resolve
-from enclave_tui.run.in_force import described
+from enclave_tui.base.paths import resolve
+from enclave_tui.protocol.in_force import described
+from enclave_tui.protocol.wire import BadRequest, check_path_length, check_strings
 from enclave_tui.run.services import Services
-from enclave_tui.run.wire import BadRequest, check_path_length, check_strings
 
 
 async def answer_query(services: Services, message: dict[str, Any]) -> dict[str, Any]:
@@ -24,7 +24,7 @@ async def answer_query(services: Services, message: dict[str, Any]) -> dict[str,
 def _explain_command(
     services: Services, argv: list[str], folder: str
 ) -> tuple[str, str, int | None]:
-    from enclave_tui.review.why import ask_command
+    from enclave_tui.explain.why import ask_command
 
     policy = services.run.policy
     check_path_length(folder + argv[0])

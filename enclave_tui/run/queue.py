@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.review.decision import Decision
-from enclave_tui.review.grants import Grant, GrantStore, grant_for
-from enclave_tui.review.request import Answer, Request
-from enclave_tui.run import directory
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.decision.decision import Decision
+from enclave_tui.decision.grants import Grant, GrantStore, grant_for
+from enclave_tui.decision.request import Answer, Request
+from enclave_tui.protocol import directory
 from enclave_tui.run.supervisor import Run
 
 MAX_WAITING = 64

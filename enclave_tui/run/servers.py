@@ -7,12 +7,12 @@ import json
 import socket
 from collections.abc import Awaitable, Callable
 
+from enclave_tui.process.forks import adopt_orphans
+from enclave_tui.process.waiting import accept
 from enclave_tui.run.control import ControlServer
 from enclave_tui.run.services import Services
 from enclave_tui.run.supervisor import Run
 from enclave_tui.run.unboxexec import Exchange
-from enclave_tui.run.waiting import accept
-from enclave_tui.sandbox.forks import adopt_orphans
 
 MAX_CONNECTIONS = 128
 _BUSY = {

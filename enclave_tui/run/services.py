@@ -5,24 +5,24 @@ from collections.abc import Coroutine
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
+from enclave_tui.protocol.wire import BadRequest
 from enclave_tui.run.queue import RequestQueue
 from enclave_tui.run.supervisor import Run
-from enclave_tui.run.wire import BadRequest
 
 if TYPE_CHECKING:
-    from enclave_tui.blocked.service import Blocked
-    from enclave_tui.guard.service import Review
-    from enclave_tui.network.ports import Ports
-    from enclave_tui.network.service import Network
-    from enclave_tui.run.widening import Writes
+    from enclave_tui.services.blocked import Blocked
+    from enclave_tui.services.commands.service import Review
+    from enclave_tui.services.network.service import Network
+    from enclave_tui.services.ports.service import Ports
+    from enclave_tui.services.writes import Writes
 
 # Each has a class of the same name.
 _MODULES = {
-    "blocked": "blocked.service",
-    "network": "network.service",
-    "ports": "network.ports",
-    "review": "guard.service",
-    "writes": "run.widening",
+    "blocked": "services.blocked",
+    "network": "services.network.service",
+    "ports": "services.ports.service",
+    "review": "services.commands.service",
+    "writes": "services.writes",
 }
 
 

@@ -5,28 +5,28 @@ import select
 import time
 from collections.abc import Callable, Sequence
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, signal
+from enclave_tui.base.files import remove_if_present
+from enclave_tui.base.sockets import listen_at
+from enclave_tui.base.text import visible
+from enclave_tui.decision.grants import GrantStore
+from enclave_tui.decision.request import summarise
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.files import remove_if_present
-from enclave_tui.policy.light import TYPE_CHECKING, Any, signal
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.text import visible
-from enclave_tui.policy.toml_text import effective_config
-from enclave_tui.review.grants import GrantStore
-from enclave_tui.review.request import summarise
-from enclave_tui.run import directory, folder
+from enclave_tui.process.channel import receive, receive_fd, send
+from enclave_tui.process.children import reap_children
+from enclave_tui.protocol import directory, folder
+from enclave_tui.protocol.log import Log
 from enclave_tui.run.job_control import JobControl
-from enclave_tui.run.log import Log
 from enclave_tui.run.notices import Notices, say
-from enclave_tui.run.plan import Handed, Plan
-from enclave_tui.run.sockets import listen_at
+from enclave_tui.run.plan import Plan, ServiceSocket
 from enclave_tui.sandbox import prepare
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.availability import backend_name
-from enclave_tui.sandbox.channel import receive, send, take_over
-from enclave_tui.sandbox.children import reap_children
 from enclave_tui.sandbox.launch import Launched, launch
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.toml_text import effective_config
 
 if TYPE_CHECKING:
     from enclave_tui.run.services import Services
@@ -50,7 +50,7 @@ class Run:
             granted=GrantStore(settings.workspace).writable_paths(),
         )
         self._trace = trace
-        self.handed: list[Handed] = []
+        self.handed: list[ServiceSocket] = []
         self.was_watched = False
         self.notices = Notices(self.record)
         self.status: int | None = None
@@ -63,8 +63,8 @@ class Run:
         self._services: Services | None = None
         self._failure: str | None = None
 
-    def tell_keeper(self, *message: object) -> None:
-        send(self.launched.keeper, *message)
+    def tell_reaper(self, *message: object) -> None:
+        send(self.launched.reaper, *message)
 
     def run(self, jobs: JobControl) -> int:
         """Returns the command's status, negative for a signal."""
@@ -77,7 +77,7 @@ class Run:
             plan = Plan(policy, self.command, trace=self._trace)
             self._start(plan, jobs)
             self.control_listener = listen_at(control_path)
-            self.tell_keeper("start", plan.job(self.launched.wrapper, jobs))
+            self.tell_reaper("start", plan.job(self.launched.wrapper, jobs))
             try:
                 if self.info.review == "execve":
                     self._take_held_commands()
@@ -120,23 +120,23 @@ class Run:
         self.launched = launched = launch(policy, self.arrivals, plan.tracer)
         for port, listener in launched.listeners:
             service = "network" if port == policy.proxy_port else "ports"
-            self.handed.append(Handed(service, listener, str(port)))
+            self.handed.append(ServiceSocket(service, listener, str(port)))
         how = f"{self.info.preset}, {self.info.backend}"
         self.record("started", summarise(self.command), how, data={"pid": self.info.pid})
 
-        self.readers[launched.keeper] = lambda: self._on_keeper(jobs)
+        self.readers[launched.reaper] = lambda: self._on_reaper(jobs)
         self.readers[jobs.wakeups] = lambda: self._on_signals(jobs)
-        if launched.sentinel is not None:
-            self.readers[launched.sentinel] = self._on_sentinel
+        if launched.monitor is not None:
+            self.readers[launched.monitor] = self._on_monitor
         elif policy.sandboxed:
             self.poll_seconds = _ARRIVAL_POLL_SECONDS
 
     def _take_held_commands(self) -> None:
-        match receive(self.launched.keeper):
+        match receive(self.launched.reaper):
             case ("holding", ""):
-                self.handed.append(Handed("review", take_over(self.launched.keeper)))
+                self.handed.append(ServiceSocket("review", receive_fd(self.launched.reaper)))
             case message:
-                problem = message[1] if message else "its keeper was killed"
+                problem = message[1] if message else "its reaper was killed"
                 self._failure = f"Its commands can't be held for review: {problem}."
 
     @property
@@ -162,7 +162,7 @@ class Run:
         """What the trace or the system log still holds. A second call returns nothing."""
         for handed in self.handed:
             if handed.service == "blocked":
-                from enclave_tui.blocked.launch import finish_watch
+                from enclave_tui.sandbox.refusal_watch import finish_watch
 
                 return finish_watch(handed.descriptor)
         return []
@@ -171,8 +171,8 @@ class Run:
         for notice in self.arrivals.check():
             self.notices.give(notice)
 
-    def _on_keeper(self, jobs: JobControl) -> None:
-        match receive(self.launched.keeper):
+    def _on_reaper(self, jobs: JobControl) -> None:
+        match receive(self.launched.reaper):
             case ("stopped", number):
                 jobs.on_command_stopped(number)
             case ("exited", status):
@@ -180,15 +180,15 @@ class Run:
             case _:
                 self._failure = "The process that kept its command was killed."
 
-    def _on_sentinel(self) -> None:
-        match receive(self.launched.sentinel or -1):
+    def _on_monitor(self) -> None:
+        match receive(self.launched.monitor or -1):
             case ("notice", text):
                 self.notices.give(text)
             case ("widened", problem):
                 self.on_widened(problem)
             case message:
-                # Without the sentinel the boundary would decay, so the run doesn't go on.
-                self._failure = message[1] if message else "Its sentinel was killed."
+                # Without the mount monitor the boundary would decay, so the run doesn't go on.
+                self._failure = message[1] if message else "Its mount monitor was killed."
 
     def _on_signals(self, jobs: JobControl) -> None:
         # A stopped job is sent SIGTERM and SIGCONT together, and must not resume first.
@@ -214,16 +214,16 @@ class Run:
         return self.publish({"logged": entry._asdict()})
 
     def _finish(self, jobs: JobControl) -> None:
-        os.close(self.launched.keeper)
+        os.close(self.launched.reaper)
         try:
             os.waitpid(self.launched.pid, 0)
         except ChildProcessError:
             pass
         jobs.on_command_ended()
         late: list[str] = []
-        if (sentinel := self.launched.sentinel) is not None:
-            send(sentinel, "finish")
-            while message := receive(sentinel):
+        if (monitor := self.launched.monitor) is not None:
+            send(monitor, "finish")
+            while message := receive(monitor):
                 late += message[1:] if message[0] == "notice" else ()
         if self.policy.sandboxed:
             late += self.arrivals.check() + self.arrivals.check_new_repositories()

@@ -10,17 +10,17 @@ import signal
 import socket
 from typing import Any
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.text import command_line, short_path
-from enclave_tui.review.decision import decide_command
-from enclave_tui.review.host_command import resolve_command
-from enclave_tui.review.request import HostCommand, summarise
-from enclave_tui.run import wire
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import command_line, short_path
+from enclave_tui.decision.decision import decide_command
+from enclave_tui.decision.request import HostCommand, summarise
+from enclave_tui.guard.host_command import resolve_command
+from enclave_tui.protocol import wire
+from enclave_tui.protocol.unboxexec_client import FORWARDED_SIGNALS
 from enclave_tui.run.host_process import HostProcess
 from enclave_tui.run.queries import answer_query
 from enclave_tui.run.queue import Denied
 from enclave_tui.run.services import Services
-from enclave_tui.run.unboxexec_client import FORWARDED_SIGNALS
 
 MAX_BUFFERED_BYTES = 64 << 20
 _CHANGED = "not run: its program or folder changed while it waited. Ask again."

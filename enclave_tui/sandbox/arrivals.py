@@ -2,12 +2,12 @@
 
 import os
 
+from enclave_tui.base.text import short_path
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import global_config
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT
 from enclave_tui.policy.rules import GRANT, Access, Rule
-from enclave_tui.policy.text import short_path
 
 
 class Arrivals:

@@ -4,11 +4,7 @@ import errno
 import os
 import sys
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.light import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from enclave_tui.policy.settings import Settings
+from enclave_tui.base.errors import EnclaveError
 
 _FIX = "\nFix: "
 _INSTALL = {
@@ -134,18 +130,3 @@ def _proc(name: str) -> str:
             return file.read().strip()
     except OSError:
         return ""
-
-
-def sandbox_problem(settings: "Settings | None" = None) -> Unavailable | None:
-    """Tries a real launch on throwaway folders, so it can't disagree with one.
-
-    The settings, by default those of the current folder, say which bubblewrap may be trusted.
-    """
-    from enclave_tui.doctor.trial import Trial, bubblewrap_for
-    from enclave_tui.policy.settings import Settings
-
-    try:
-        with Trial(bubblewrap_for(settings or Settings(os.getcwd(), ()))) as trial:
-            return trial.launch_problem()
-    except OSError as error:
-        return Unavailable(f"No sandbox could be tried: {error}.", "enclave doctor")

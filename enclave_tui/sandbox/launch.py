@@ -1,15 +1,15 @@
-"""Starts a back end, up to the point where its keeper waits for the command."""
+"""Starts a back end, up to the point where its reaper waits for the command."""
 
 import os
 import sys
 from collections.abc import Sequence
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.light import NamedTuple
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.policy.policy import Policy
+from enclave_tui.process.forks import fork_reaper
 from enclave_tui.sandbox import availability
 from enclave_tui.sandbox.arrivals import Arrivals
-from enclave_tui.sandbox.forks import fork_keeper
 
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 
@@ -17,8 +17,8 @@ SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 class Launched(NamedTuple):
     # Once this process has ended, so has everything that the command started.
     pid: int
-    keeper: int
-    sentinel: int | None = None
+    reaper: int
+    monitor: int | None = None
     # Goes before the command's own words.
     wrapper: Sequence[str] = ()
     # Process 1 of a bubblewrap sandbox, as the host numbers it.
@@ -30,10 +30,10 @@ class Launched(NamedTuple):
 def launch(policy: Policy, arrivals: Arrivals, tracer: Sequence[str] = ()) -> Launched:
     """Raises Unavailable when no policy could start here, and EnclaveError when this one can't."""
     if not policy.sandboxed:
-        return Launched(*fork_keeper())
+        return Launched(*fork_reaper())
     if policy.system == "darwin":
         wrapper = seatbelt_wrapper(policy)
-        return Launched(*fork_keeper(), wrapper=wrapper)
+        return Launched(*fork_reaper(), wrapper=wrapper)
     if sys.platform != "linux":
         raise availability.Unavailable(
             f"There is no sandbox for {sys.platform}.", "use Linux or macOS"
@@ -44,10 +44,10 @@ def launch(policy: Policy, arrivals: Arrivals, tracer: Sequence[str] = ()) -> La
 
 
 def seatbelt_wrapper(policy: Policy) -> list[str]:
-    from enclave_tui.sandbox import seatbelt
+    from enclave_tui.sandbox.macos import seatbelt
 
     if policy.settings.custom_profile:
-        from enclave_tui.sandbox.seatbelt_proof import prove_boundary
+        from enclave_tui.sandbox.macos.seatbelt_proof import prove_boundary
 
         prove_boundary(policy)
     if not os.access(SANDBOX_EXEC, os.X_OK):

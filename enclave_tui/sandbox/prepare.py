@@ -3,9 +3,9 @@
 import os
 import sys
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import write_atomically
 from enclave_tui.policy import installation
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.files import write_atomically
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Rule
 
@@ -30,8 +30,8 @@ def write_launchers() -> None:
     browser = "open" if sys.platform == "darwin" else "xdg-open"
     programs = {
         f"{installation.launcher_folder()}/enclave": "cli",
-        f"{installation.browser_folder()}/xdg-open": "network.login_client",
-        f"{installation.browser_folder()}/{browser}": "network.login_client",
+        f"{installation.browser_folder()}/xdg-open": "protocol.login_client",
+        f"{installation.browser_folder()}/{browser}": "protocol.login_client",
     }
     for path, module in programs.items():
         if not os.path.exists(path):
@@ -45,7 +45,7 @@ def _write_launcher(path: str, module: str) -> None:
     script = f'#!/bin/sh\nexec {shlex.join(isolated_python(f"enclave_tui.{module}"))} "$@"\n'
     write_atomically(path, os.fsencode(script), mode=0o700)
     # uv installs no bytecode, and a sandbox can't save any for what only it imports.
-    for needed in (module, "cli.unboxexec", "integrations.hook_client"):
+    for needed in (module, "cli.unboxexec", "agents.hook_client"):
         import_module(f"enclave_tui.{needed}")
     if sys.platform == "linux":
         import_module("enclave_tui.sandbox.linux.init")

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.settings import Settings
-from enclave_tui.sandbox import bubblewrap, seatbelt
+from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.sandbox.macos import seatbelt
+from enclave_tui.settings.settings import Settings
 
 ON_HOST = "# sandbox.enabled = false: the command runs on the host\n"
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from enclave_tui.terminal.escape_filter import EscapeFilter
 from enclave_tui.terminal.ghostty import (
     Terminal,
     check,
@@ -13,7 +14,6 @@ from enclave_tui.terminal.ghostty import (
     read_buf,
     set_mode,
 )
-from enclave_tui.terminal.sieve import Sieve
 
 GRAPHEME_CLUSTERS = 2027
 
@@ -28,13 +28,13 @@ class Feeder:
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
         self._handle = handle(terminal)
-        self._sieve = Sieve()
+        self._escape_filter = EscapeFilter()
         self._may_have_margins = False
         self._flag = ffi.new("bool*")
 
     def feed(self, data: bytes) -> Iterator[None]:
         """Interpret output, yielding after each step: a few bytes can ask for a lot of work."""
-        for routine, sequence in self._sieve.sift(data):
+        for routine, sequence in self._escape_filter.sift(data):
             if self._may_have_margins and not routine.isascii() and self._has_margins():
                 self._write_within_margins(routine)
             elif routine:

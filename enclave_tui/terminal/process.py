@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from enclave_tui.sandbox.children import shell_status
+from enclave_tui.process.children import shell_status
 
 GRACE_SECONDS = 3.0
 """How long a child may outlive its hangup."""

@@ -3,7 +3,7 @@ from support import flags
 
 from enclave_tui.blocked.feed import Feed
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.scopes import Selection, load_settings
+from enclave_tui.settings.scopes import Selection, load_settings
 
 
 @pytest.fixture

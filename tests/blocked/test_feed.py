@@ -8,20 +8,20 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import repository, write
 
+from enclave_tui.base.paths import is_within
 from enclave_tui.blocked.feed import Feed
 from enclave_tui.blocked.refusal import MORE, Refusal
 from enclave_tui.blocked.rows import FOLD_AT, MAX_ROWS
-from enclave_tui.blocked.sighting import Sighting
 from enclave_tui.blocked.wording import MAX_SUMMARY_ROWS, summary
 from enclave_tui.policy import hazards
 from enclave_tui.policy.needs import expand
-from enclave_tui.policy.paths import is_within
 from enclave_tui.policy.rules import OUTSIDE
 from enclave_tui.policy.widening import widened
+from enclave_tui.sandbox.refusal_report import RefusalReport
 
 
 def refuse(feed, path, operation="write", error="EROFS", source=""):
-    feed.see(Sighting((str(path),), error, operation), (), source)
+    feed.see(RefusalReport((str(path),), error, operation), (), source)
     return feed.rows()
 
 
@@ -148,7 +148,7 @@ def test_updates_add_up_to_the_list_and_no_count_is_lost(policy_with, home, step
     feed, shown, confirmed = Feed(policy), {}, 0
     for names, operation, then in [*steps, (["f"], "write", "publish")]:
         path = "/".join([str(home), *names])
-        confirmed += bool(feed.see(Sighting((path,), "EROFS", operation)))
+        confirmed += bool(feed.see(RefusalReport((path,), "EROFS", operation)))
         if then == "allow":
             feed.set_policy(policy := widened(policy, path))
         elif then:
@@ -175,7 +175,7 @@ def test_a_flood_keeps_the_latest_and_counts_the_rest(feed_with, home):
     feed, sizes = feed_with(), []
     tracemalloc.start()
     for number in range(3000):
-        feed.see(Sighting((f"{home}/{number}/a",), "EROFS", "write"))
+        feed.see(RefusalReport((f"{home}/{number}/a",), "EROFS", "write"))
         if number % 1000 == 999:
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
@@ -203,7 +203,7 @@ def test_a_link_loop_ends(feed_with, home):
 def test_changes_that_a_turn_has_no_time_for_come_in_the_next(feed_with, home):
     feed = feed_with()
     for name in "abc":
-        feed.see(Sighting((f"{home}/{name}",), "EROFS", "write"))
+        feed.see(RefusalReport((f"{home}/{name}",), "EROFS", "write"))
     assert [row.target for row in feed.changes(0)] == [f"{home}/a"] and feed.has_changes
     assert [row.target for row in feed.changes()] == [f"{home}/b", f"{home}/c"]
     assert not feed.has_changes
@@ -213,7 +213,7 @@ def test_a_batch_looks_for_hazards_once_and_the_next_looks_again(feed_with, home
     feed, looks = feed_with(), []
     monkeypatch.setattr(hazards, "expand", lambda entry: looks.append(entry) or expand(entry))
     for name in ("a", "b", "c"):
-        feed.see(Sighting((str(write(home / name / "file")),), "EROFS", "write"))
+        feed.see(RefusalReport((str(write(home / name / "file")),), "EROFS", "write"))
     assert [row.danger for row in feed.changes()] == [""] * 3
     assert looks and len(looks) == len(set(looks))
 

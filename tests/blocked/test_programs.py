@@ -44,8 +44,8 @@ RUST = """fn main() {
 
 
 def rows_for(output, feed, folder):
-    for sighting in Scanner().feed(output.encode() + b"\n"):
-        feed.see(sighting, [str(folder)])
+    for report in Scanner().feed(output.encode() + b"\n"):
+        feed.see(report, [str(folder)])
     return [row for row in feed.rows() if not row.noise]
 
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enclave_tui.blocked.scanner import BURST_LINES, LINES_PER_SECOND, Scanner
-from enclave_tui.blocked.sighting import MAX_SIGHTINGS, Sighting, from_json, merged
+from enclave_tui.sandbox.refusal_report import MAX_REPORTS, RefusalReport, from_json, merged
 
 TOUCH = b"touch: cannot touch '/srv/a b': Read-only file system"
-SEEN = Sighting(("/srv/a b",), "EROFS", "write")
+SEEN = RefusalReport(("/srv/a b",), "EROFS", "write")
 MIXED = (
     "\x1b[1;31mOSError\x1b[0m: [Errno 30] Read-only file system: \x1b[35m'/srv/é 終'\x1b[0m\r\n"
     "warning: An error occurred while redirecting file '/srv/fish'\r\nopen: Permission denied\r\n"
@@ -22,14 +22,14 @@ MIXED = (
 
 def scan(*reads):
     scanner = Scanner(lambda: 0)
-    return merged(sighting for data in reads for sighting in scanner.feed(data))
+    return merged(report for data in reads for report in scanner.feed(data))
 
 
 def test_colour_and_links_are_no_part_of_a_path():
-    paths = {sighting.paths[0]: sighting.times for sighting in scan(MIXED)}
+    paths = {report.paths[0]: report.times for report in scan(MIXED)}
     assert paths == {"/srv/é 終": 1, "/srv/fish": 1, "/srv/z z": 2, "gone": 1, "x": 1}
     linked = b"cat: \x1b]8;;file:///other\x1b\\/srv/a\x1b]8;;\x07: Permission denied\n"
-    assert scan(linked) == [Sighting(("/srv/a",), "EACCES")]
+    assert scan(linked) == [RefusalReport(("/srv/a",), "EACCES")]
 
 
 @given(st.lists(st.integers(0, len(MIXED))))
@@ -61,7 +61,7 @@ def test_a_byte_at_a_time_after_much_other_output():
     ],
 )
 def test_other_spellings(line, paths):
-    assert [sighting.paths for sighting in scan(line.encode() + b"\n")] == [paths]
+    assert [report.paths for report in scan(line.encode() + b"\n")] == [paths]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_flood_is_counted_but_not_read_and_reading_resumes():
     scanner = Scanner(lambda: now[0])
     assert scanner.feed((TOUCH + b"\n") * 100_000) == [
         SEEN._replace(times=BURST_LINES),
-        Sighting((), "EROFS", "", 100_000 - BURST_LINES),
+        RefusalReport((), "EROFS", "", 100_000 - BURST_LINES),
     ]
     now[0] += 2 / LINES_PER_SECOND
     assert scanner.feed(TOUCH + b"\n") == [SEEN]
@@ -99,24 +99,24 @@ def test_a_flood_is_counted_but_not_read_and_reading_resumes():
 def test_missing_files_crowd_out_no_refusal():
     missing = b"".join(b"cat: f%d: No such file or directory\n" % n for n in range(5000))
     seen = scan(missing, TOUCH + b"\n")
-    assert SEEN in seen and all(sighting.paths for sighting in seen)
+    assert SEEN in seen and all(report.paths for report in seen)
 
 
 def test_a_batch_fits_a_control_message_and_loses_no_count():
-    many = [Sighting((f"/{n}" + "\U0001f600" * 1000,), "EROFS") for n in range(5000)]
+    many = [RefusalReport((f"/{n}" + "\U0001f600" * 1000,), "EROFS") for n in range(5000)]
     batch = merged(many)
-    assert len(batch) <= MAX_SIGHTINGS + 1 and len(json.dumps(batch)) < 1 << 20
-    assert sum(sighting.times for sighting in batch) == 5000
+    assert len(batch) <= MAX_REPORTS + 1 and len(json.dumps(batch)) < 1 << 20
+    assert sum(report.times for report in batch) == 5000
 
 
 PIECES = [*"'\"`‘’\\: /\r\n\0$(", "\\u", "d800", "\\0", "\x1b[", "Permission denied", ", open "]
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30), st.binary(max_size=9))
-def test_any_output_gives_only_sightings_that_the_run_accepts(pieces, noise):
+def test_any_output_gives_only_reports_that_the_run_accepts(pieces, noise):
     text = "".join(pieces).encode()
-    for sighting in scan(noise + text + b"Permission denied" + text + b"\n"):
-        assert from_json(json.loads(json.dumps(sighting))) == sighting
+    for report in scan(noise + text + b"Permission denied" + text + b"\n"):
+        assert from_json(json.loads(json.dumps(report))) == report
 
 
 @pytest.mark.parametrize(
@@ -127,5 +127,5 @@ def test_any_output_gives_only_sightings_that_the_run_accepts(pieces, noise):
         [["/a"], "EROFS", "", -1],
     ],
 )
-def test_a_malformed_sighting_is_ignored(item):
+def test_a_malformed_report_is_ignored(item):
     assert from_json(item) is None

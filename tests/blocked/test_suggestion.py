@@ -11,13 +11,13 @@ from enclave_tui.blocked.refusal import Refusal
 from enclave_tui.blocked.suggestion import MAX_SUGGESTIONS, advice_for_run, drafted
 from enclave_tui.blocked.suggestion_needs import ALLOWED, DENIED, NO_SETTING, NOISE, TOO_MANY
 from enclave_tui.blocked.suggestion_review import verdict_on
-from enclave_tui.policy import saving
+from enclave_tui.decision.grants import GrantStore, new_grant
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.draft import Draft
-from enclave_tui.policy.patterns import first_match
-from enclave_tui.policy.scopes import Selection, load_settings
-from enclave_tui.review.grants import GrantStore, new_grant
-from enclave_tui.run.log import Log, logged_runs
+from enclave_tui.protocol.log import Log, logged_runs
+from enclave_tui.settings.edit import saving
+from enclave_tui.settings.edit.draft import Draft
+from enclave_tui.settings.patterns import first_match
+from enclave_tui.settings.scopes import Selection, load_settings
 
 HOST, WRITE, READ = "unboxexec_allowed_commands", "filesystem.allow_write", "filesystem.allow_read"
 

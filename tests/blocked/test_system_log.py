@@ -6,12 +6,11 @@ import os
 import pytest
 from support import wait_for, write
 
-from enclave_tui.blocked import system_log
 from enclave_tui.blocked.feed import Feed
-from enclave_tui.blocked.launch import finish_watch, log_tag, watch
-from enclave_tui.blocked.sighting import Sighting, from_json
-from enclave_tui.sandbox import seatbelt
-from enclave_tui.sandbox.channel import receive
+from enclave_tui.process.channel import receive
+from enclave_tui.sandbox.macos import seatbelt, system_log
+from enclave_tui.sandbox.refusal_report import RefusalReport, from_json
+from enclave_tui.sandbox.refusal_watch import finish_watch, log_tag, watch
 
 # The helper is a fork, as in a run; only the test runner has threads.
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -73,7 +72,7 @@ def test_the_launched_profile_carries_the_tag(policy):
 def test_a_denial_arrives_while_the_run_lasts_and_log_ends_with_the_run(policy, log):
     started = log(f"Sandbox: curl(7) deny(1) network-outbound remote:*:443\n{log_tag(policy)}")
     descriptor = watch(policy, trace=False).descriptor
-    assert from_json(receive(descriptor)[1][0]) == Sighting(("*:443",), "EPERM", "connect")
+    assert from_json(receive(descriptor)[1][0]) == RefusalReport(("*:443",), "EPERM", "connect")
     assert not has_ended(started)
     os.close(descriptor)
     wait_for(lambda: has_ended(started))

@@ -6,11 +6,11 @@ import shlex
 import pytest
 from support import enclave, flags, linux_only, live_shell, on_host, sandboxed, wait_for, write
 
-from enclave_tui.policy import data
+from enclave_tui.base import data
 from enclave_tui.policy.agents import agents_of
 from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.rules import Access
-from enclave_tui.policy.settings import Settings
+from enclave_tui.settings.settings import Settings
 
 LOGINS = {
     "claude": ".claude/.credentials.json",

@@ -11,7 +11,7 @@ import zipfile
 import pytest
 from support import ENCLAVE, Terminal, on_host, repository, sandboxed, write
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
 
 TOKEN = "made-up-token"
 

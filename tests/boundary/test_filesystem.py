@@ -7,7 +7,7 @@ import tempfile
 import pytest
 from support import enclave, linux_only, live_shell, on_host, repository, sandboxed, wait_for, write
 
-from enclave_tui.policy import data
+from enclave_tui.base import data
 from enclave_tui.policy.needs import expand
 
 ALLOW_WRITE, DENY_WRITE = "filesystem.allow_write", "filesystem.deny_write"

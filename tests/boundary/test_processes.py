@@ -110,15 +110,15 @@ def test_a_kill_during_start_up_leaves_nothing(preset, nap, workspace):
 
 
 @linux_only
-def test_the_run_ends_if_its_sentinel_dies():
+def test_the_run_ends_if_its_monitor_dies():
     with live_shell() as shell:
         pid = shell.process.pid
         listing = subprocess.run(
             ["ps", "-o", "pid=,comm=", "--ppid", str(pid)], capture_output=True
         )
-        (sentinel,) = (row.split()[0] for row in listing.stdout.splitlines() if b"bwrap" not in row)
-        os.kill(int(sentinel), signal.SIGKILL)
-        assert shell.process.wait() == 125 and "sentinel" in shell.process.stderr.read()
+        (monitor,) = (row.split()[0] for row in listing.stdout.splitlines() if b"bwrap" not in row)
+        os.kill(int(monitor), signal.SIGKILL)
+        assert shell.process.wait() == 125 and "mount monitor" in shell.process.stderr.read()
 
 
 def test_bad_settings_run_nothing(workspace, home):

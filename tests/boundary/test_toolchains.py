@@ -10,7 +10,7 @@ import pytest
 from support import enclave, flags, linux_only, on_host, sandboxed, write
 
 from enclave_tui.policy import toolchains
-from enclave_tui.policy.settings import Layer, Settings
+from enclave_tui.settings.settings import Layer, Settings
 
 HIDDEN = {"filesystem.home": "hidden"}
 NOTHING = HIDDEN | {"toolchains.mode": "manual"}

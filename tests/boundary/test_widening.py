@@ -18,14 +18,14 @@ from support import (
     write,
 )
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
+from enclave_tui.base.files import write_store
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.files import write_store
 from enclave_tui.policy.policy import profile_parameters
-from enclave_tui.policy.scopes import Selection, load_settings
-from enclave_tui.sandbox import seatbelt
+from enclave_tui.sandbox.macos import seatbelt
 from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
+from enclave_tui.settings.scopes import Selection, load_settings
 
 pytestmark = linux_only
 HIDDEN_HOME = {"filesystem.home": "hidden"}

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 from command_line import enclave
 
-from enclave_tui.policy.scopes import Selection, load_settings
+from enclave_tui.settings.scopes import Selection, load_settings
 
 SETTINGS = r"""
 preset = "free"

@@ -3,9 +3,9 @@ import re
 import pytest
 from command_line import enclave
 
-from enclave_tui.policy.settings import Layer, Settings
-from enclave_tui.policy.template import template
-from enclave_tui.policy.validate import parse_settings
+from enclave_tui.settings.edit.template import template
+from enclave_tui.settings.settings import Layer, Settings
+from enclave_tui.settings.validate import parse_settings
 
 PLACES = {
     "init": "src/shop/enclave.toml",

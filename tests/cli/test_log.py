@@ -8,10 +8,10 @@ import pytest
 from command_line import enclave
 from support import ENCLAVE, PATIENCE, background, live_shell, sandboxed, write
 
-from enclave_tui.review.grants import GrantStore, new_grant
-from enclave_tui.run.log import Log, logged_runs, logs_folder
+from enclave_tui.decision.grants import GrantStore, new_grant
+from enclave_tui.protocol.log import Log, logged_runs, logs_folder
 
-FORMAT_1 = Path(__file__).parents[1] / "run/fixtures/log_format_1.jsonl"
+FORMAT_1 = Path(__file__).parents[1] / "protocol/fixtures/log_format_1.jsonl"
 
 
 def records(*words):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import ENCLAVE, Terminal, enclave, flags, linux_only, repository, sandboxed, write
 
-from enclave_tui.policy import data
+from enclave_tui.base import data
 
 START = "(version 1)\n(allow default)\n(deny file-write*)\n"
 GLOBS = {

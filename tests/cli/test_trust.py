@@ -2,8 +2,8 @@ import pytest
 from command_line import enclave
 from support import ENCLAVE, Terminal
 
-from enclave_tui.policy import trust
-from enclave_tui.policy.toml_text import toml_value
+from enclave_tui.settings import trust
+from enclave_tui.settings.toml_text import toml_value
 
 SHOW_MARK = (ENCLAVE, "run", "--", "sh", "-c", 'echo "mark=<$MARK>"')
 QUESTION = r"\[Q]uit\? "

@@ -19,15 +19,15 @@ from support import (
     write,
 )
 
+from enclave_tui.base import locations
 from enclave_tui.doctor import boundary, trial
 from enclave_tui.doctor.probing import MISSING, Outcome, fixtures
 from enclave_tui.doctor.promises import PROMISES, judge
-from enclave_tui.policy import locations
 from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.custom_profile import evaluated
-from enclave_tui.policy.settings import Settings
-from enclave_tui.sandbox import seatbelt
+from enclave_tui.sandbox.macos import seatbelt
 from enclave_tui.sbpl.decide import Decider
+from enclave_tui.settings.settings import Settings
 
 IDS = [promise.id for promise in PROMISES]
 WORKED, REFUSED = Outcome("worked"), Outcome("refused", errno.EPERM, "Operation not permitted")

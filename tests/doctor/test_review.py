@@ -7,7 +7,7 @@ import pytest
 from support import linux_only, write
 
 from enclave_tui.doctor import review, trial
-from enclave_tui.policy.settings import Layer, Settings
+from enclave_tui.settings.settings import Layer, Settings
 
 
 def review_row(workspace, **values):

@@ -8,16 +8,17 @@ import pytest
 from support import ENCLAVE, linux_only, repository, write
 
 from enclave_tui.doctor.promises import PROMISES
-from enclave_tui.policy.settings import Settings
+from enclave_tui.doctor.trial import sandbox_problem
 from enclave_tui.sandbox import availability
+from enclave_tui.settings.settings import Settings
 
 pytestmark = linux_only
 
 OPTIONAL = "--set=sandbox.availability=optional"
 _FILTERED = """
 import errno, os, sys
-from enclave_tui.sandbox.linux import seccomp as s
-from enclave_tui.sandbox.linux.libc import call
+from enclave_tui.process.linux import seccomp as s
+from enclave_tui.process.linux.libc import call
 call("prctl", 38, 1, 0, 0, 0)
 clone = next(iter(s._ABIS[os.uname().machine].values()))[1]
 new_user = s.load(s._FIRST_ARGUMENT) + s.when(s._IF_ANY_BIT, 0x10000000, s.refuse(errno.EPERM))
@@ -86,7 +87,7 @@ def test_missing_bubblewrap(machine, scratch, monkeypatch):
     monkeypatch.setenv("PATH", str(scratch))
     check = machine.agrees_on("launch")
     assert "not installed" in check["detail"] and "bubblewrap" in check["fix"]
-    report, problem = machine.doctor(), availability.sandbox_problem()
+    report, problem = machine.doctor(), sandbox_problem()
     assert {report[promise.id]["status"] for promise in PROMISES} == {"skip"}
     assert (problem.cause, problem.fix) == (check["detail"], check["fix"])
     assert_falls_back_and_says_so(machine, "not installed")
@@ -174,9 +175,9 @@ def test_a_bubblewrap_in_the_workspace_is_never_run(machine, workspace, home, mo
     fake_bubblewrap(workspace, monkeypatch, f": >{home}/ran")
     write(workspace / "enclave.toml", config)
     assert machine.doctor()["launch"]["status"] == "ok"
-    assert availability.sandbox_problem() is None
+    assert sandbox_problem() is None
     monkeypatch.chdir(home)
-    assert availability.sandbox_problem(Settings(str(workspace), ())) is None
+    assert sandbox_problem(Settings(str(workspace), ())) is None
     assert not (home / "ran").exists()
 
 

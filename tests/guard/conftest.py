@@ -4,7 +4,7 @@ import pytest
 
 from enclave_tui.guard.ruling import Guard
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.settings import Layer, Settings
+from enclave_tui.settings.settings import Layer, Settings
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import sys
 import pytest
 from support import ENCLAVE, on_host, repository, write
 
+from enclave_tui.decision.grants import new_grant
 from enclave_tui.guard.command import MAX_LINE, MAX_NESTING, MAX_PARTS
 from enclave_tui.guard.rules import denial, entry_for
-from enclave_tui.review.grants import new_grant
 
 HIDING_PLACES = [
     *("ls; rm x", "ls && rm x", "ls || rm x", "ls | rm x", "ls & rm x", "ls\nrm x", "(rm x)"),

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from judge_support import KEY, said, settings_with
 from support import enclave, write
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.judge import prompt, providers
 from enclave_tui.judge.ruling import MAX_REASON_CHARACTERS, parse_reply
 from enclave_tui.judge.setup import judge_from
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.judge_policy import MAX_POLICY_BYTES
-from enclave_tui.policy.settings import Settings
-from enclave_tui.policy.trust import JUDGE_PROMPT, Untrusted
+from enclave_tui.settings.judge_policy import MAX_POLICY_BYTES
+from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.trust import JUDGE_PROMPT, Untrusted
 
 ALLOW = said("allow")
 

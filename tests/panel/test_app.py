@@ -14,7 +14,7 @@ from textual.widgets import Input
 
 from enclave_tui import __version__
 from enclave_tui.panel.theme import save_theme
-from enclave_tui.run.control_client import RunAttached
+from enclave_tui.protocol.control_client import RunAttached
 from enclave_tui.widgets.dialogs import TextDialog
 
 

@@ -10,14 +10,14 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from support import enclave, flags, write
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.errors import EnclaveError
 from enclave_tui.policy.policy import profile_parameters
 from enclave_tui.policy.rules import Access
-from enclave_tui.policy.scopes import Selection, load_settings
-from enclave_tui.sandbox import seatbelt
+from enclave_tui.sandbox.macos import seatbelt
 from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
+from enclave_tui.settings.scopes import Selection, load_settings
 
 NAMES = ["a b", 'q"uote', "it's", "[id]", "(p)", "back\\slash", "é.d", "$x+", "a;b#", "-", "n\nl"]
 ROOTS = ["src/shop", "src/other", "data", ".ssh"]

@@ -8,8 +8,8 @@ from support import Terminal, linux_only, on_host, write
 
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Rule, Rules
-from enclave_tui.policy.scopes import Selection, load_settings
-from enclave_tui.sandbox import bubblewrap
+from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.settings.scopes import Selection, load_settings
 
 
 @linux_only

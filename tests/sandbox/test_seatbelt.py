@@ -8,17 +8,17 @@ import sys
 import pytest
 from support import flags, linux_only, repository, write
 
-from enclave_tui.network.ports_launch import host_listeners
+from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.policy.build import build_policy
-from enclave_tui.policy.errors import EnclaveError, SettingsError
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.policy.rules import Rule, Rules
-from enclave_tui.policy.scopes import Selection, load_settings
-from enclave_tui.sandbox import seatbelt
-from enclave_tui.sandbox.seatbelt_proof import prove_boundary
+from enclave_tui.sandbox.macos import seatbelt
+from enclave_tui.sandbox.macos.seatbelt_proof import prove_boundary
 from enclave_tui.sbpl import vocabulary
 from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
+from enclave_tui.services.ports.launch import host_listeners
+from enclave_tui.settings.scopes import Selection, load_settings
 
 EXPECTED = r"""(version 1)
 (allow default)

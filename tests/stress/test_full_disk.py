@@ -45,7 +45,7 @@ def test_a_host_command_that_cannot_be_logged_does_not_run(on_small_disk, worksp
 
 
 def test_a_failed_save_keeps_the_old_file(on_small_disk):
-    save = """from enclave_tui.policy import files, locations
+    save = """from enclave_tui.base import files, locations
 files.write_atomically(locations.config_folder() + "/config.toml", b"# new" * 5000)"""
     output = on_small_disk(f"""
         mkdir -p $XDG_CONFIG_HOME/enclave; echo '# old' > $XDG_CONFIG_HOME/enclave/config.toml

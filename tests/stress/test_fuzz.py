@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from rich.cells import cell_len
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.run import wire
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.protocol import wire
 from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.lint import lint

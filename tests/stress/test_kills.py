@@ -16,7 +16,7 @@ from support import (
     wait_for,
 )
 
-from enclave_tui.policy import locations
+from enclave_tui.base import locations
 
 pytestmark = linux_only
 STEPS = ("sending", "waiting", "running")

@@ -8,8 +8,8 @@ from contextlib import ExitStack, asynccontextmanager
 
 from support import PATIENCE, linux_only, live_shell
 
-from enclave_tui.review.request import Answer
-from enclave_tui.run import control_client as control
+from enclave_tui.decision.request import Answer
+from enclave_tui.protocol import control_client as control
 from enclave_tui.run.queue import MAX_WAITING
 
 pytestmark = linux_only

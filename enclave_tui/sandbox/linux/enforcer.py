@@ -5,11 +5,11 @@ import os
 import stat
 from collections.abc import Container, Iterable
 
-from enclave_tui.policy.paths import is_device, is_within, lineage
+from enclave_tui.base.paths import is_device, is_within, lineage
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
-from enclave_tui.sandbox import layout
-from enclave_tui.sandbox.layout import Guard
+from enclave_tui.sandbox.linux import layout
+from enclave_tui.sandbox.linux.layout import Guard
 from enclave_tui.sandbox.linux.mounts import Mounts
 
 # The path changed under us, which raises another event.

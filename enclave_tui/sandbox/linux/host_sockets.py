@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.sandbox.linux.processes import process_ids
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.process.linux.processes import process_ids
 
 
 def working_folders() -> set[str]:

@@ -7,11 +7,12 @@ To the run:    ("ready", ports), then a listener for each of those ports
 import os
 import sys
 
-from enclave_tui.sandbox.channel import hand_over, receive, send
-from enclave_tui.sandbox.keeper import keep
-from enclave_tui.sandbox.linux import inherited, landlock, seccomp
-from enclave_tui.sandbox.linux.libc import call
-from enclave_tui.sandbox.loopback import listen_on_localhost
+from enclave_tui.process.channel import receive, send, send_fd
+from enclave_tui.process.linux import seccomp
+from enclave_tui.process.linux.libc import call
+from enclave_tui.process.loopback import listen_on_localhost
+from enclave_tui.process.reaper import keep
+from enclave_tui.sandbox.linux import inherited, landlock
 
 _SET_DUMPABLE = 4
 
@@ -31,7 +32,7 @@ def main() -> None:
     os.close(real_stderr)
     send(channel, "ready", [port for port, _ in listeners])
     for _, listener in listeners:
-        hand_over(channel, listener)
+        send_fd(channel, listener)
     # Otherwise the command could trace us, and speak to the run in our name.
     call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
     keep(channel, inherited.disarm)

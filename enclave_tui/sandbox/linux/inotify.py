@@ -4,8 +4,8 @@ import errno
 import os
 import struct
 
-from enclave_tui.policy.light import NamedTuple
-from enclave_tui.sandbox.linux.libc import call
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.process.linux.libc import call
 
 _MOVED_FROM, _MOVED_TO, _CREATED, _DELETED = 0x40, 0x80, 0x100, 0x200
 _OVERFLOW, _ONLY_FOLDERS = 0x4000, 0x1000000

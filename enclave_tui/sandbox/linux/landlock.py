@@ -3,7 +3,7 @@
 import os
 import struct
 
-from enclave_tui.sandbox.linux.libc import call
+from enclave_tui.process.linux.libc import call
 
 # The ABI versions that can refuse each kind of socket: Linux 6.12 and Linux 7.1.
 ABSTRACT_SOCKETS = 6

@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from enclave_tui.sandbox.linux.libc import call
+from enclave_tui.process.linux.libc import call
 
 CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _NS_GET_USERNS = 0xB701

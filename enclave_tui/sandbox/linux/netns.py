@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
 
-from enclave_tui.sandbox.channel import hand_over, receive, send, take_over
-from enclave_tui.sandbox.forks import fork_quiet_helper
-from enclave_tui.sandbox.linux.libc import call
+from enclave_tui.process.channel import receive, receive_fd, send, send_fd
+from enclave_tui.process.forks import fork_quiet_helper
+from enclave_tui.process.linux.libc import call
 from enclave_tui.sandbox.linux.mounts import join_owner
 
 _CLONE_NEWNET = 0x40000000
@@ -29,7 +29,7 @@ class SocketMaker:
         send(self._channel, int(family))
         with suppress(EOFError):
             if receive(self._channel) == ("made",):
-                return socket.socket(fileno=take_over(self._channel))
+                return socket.socket(fileno=receive_fd(self._channel))
         raise OSError("no socket could be made in the sandbox")
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ def _make(channel: int, init_pid: int) -> None:
             send(channel, "failed")
         else:
             send(channel, "made")
-            hand_over(channel, made)
+            send_fd(channel, made)
 
 
 def tcp_sockets(init_pid: int) -> int:

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Iterable
 
-from enclave_tui.policy.globs import listing
 from enclave_tui.policy.policy import Policy
+from enclave_tui.settings.globs import listing
 
-# Few enough that the sentinel's other duties wait a millisecond or so.
+# Few enough that the mount monitor's other duties wait a millisecond or so.
 _FOLDERS_PER_STEP = 20
 
 

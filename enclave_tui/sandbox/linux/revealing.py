@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterable
 
-from enclave_tui.policy.paths import is_within, lineage
+from enclave_tui.base.paths import is_within, lineage
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
-from enclave_tui.sandbox import layout
-from enclave_tui.sandbox.linux import mounts
-from enclave_tui.sandbox.linux.libc import call
+from enclave_tui.process.linux.libc import call
+from enclave_tui.sandbox.linux import layout, mounts
 
 
 def can_reveal(before: Policy, path: str) -> bool:

@@ -1,22 +1,23 @@
-"""Starts bubblewrap with our init inside it and the sentinel beside it."""
+"""Starts bubblewrap with our init inside it and the mount monitor beside it."""
 
 import os
 import sys
 from collections.abc import Sequence
 
-from enclave_tui.policy.errors import EnclaveError
-from enclave_tui.policy.files import read_bytes
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_bytes
+from enclave_tui.base.locations import HIDDEN_NAME
+from enclave_tui.base.paths import programs_named
+from enclave_tui.base.text import quoted, warn
 from enclave_tui.policy.installation import browser_folder, launcher_folder
-from enclave_tui.policy.locations import HIDDEN_NAME
-from enclave_tui.policy.paths import programs_named
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
-from enclave_tui.policy.text import quoted, warn
-from enclave_tui.sandbox import availability, bubblewrap
+from enclave_tui.process.channel import receive, receive_fd, send
+from enclave_tui.process.forks import channel_pair, fork_quiet_helper
+from enclave_tui.sandbox import availability
 from enclave_tui.sandbox.arrivals import Arrivals
-from enclave_tui.sandbox.channel import receive, send, take_over
-from enclave_tui.sandbox.forks import channel_pair, fork_quiet_helper
 from enclave_tui.sandbox.launch import Launched, trial
+from enclave_tui.sandbox.linux import bubblewrap
 from enclave_tui.sandbox.prepare import IMPORT_US
 
 _INIT = f"{IMPORT_US}; from enclave_tui.sandbox.linux.init import main; main()"
@@ -37,38 +38,40 @@ def start_bubblewrap(policy: Policy, arrivals: Arrivals, tracer: Sequence[str]) 
             "Name folders instead of the files in them."
         )
 
-    keeper, keepers_end = channel_pair()
+    reaper, reapers_end = channel_pair()
     # Not a pipe: if we were killed, bubblewrap would die writing to it, and strand its child.
     information = _nameless_file(policy.run_folder)
     informations_end = os.dup(information)
     # Until init is up, standard error is ours: a failure is then explained, not just printed.
     complaints, complaints_end = os.pipe()
-    handed = (keepers_end, informations_end, real_stderr := os.dup(2))
+    handed = (reapers_end, informations_end, real_stderr := os.dup(2))
     for descriptor in handed:
         os.set_inheritable(descriptor, True)
     sockets = [f"{policy.run_folder}/unboxexec.sock", *policy.sockets]
     argv = [*tracer, program, *arguments, "--chdir", "/", "--info-fd", str(informations_end), "--"]
-    argv += [sys.executable, "-IS", "-c", _INIT, str(keepers_end), str(real_stderr)]
+    argv += [sys.executable, "-IS", "-c", _INIT, str(reapers_end), str(real_stderr)]
     actions = [(os.POSIX_SPAWN_DUP2, complaints_end, 2)]
     pid = os.posix_spawn(argv[0], argv, _locale(), file_actions=actions, setpgroup=0)
     for descriptor in (*handed, complaints_end):
         os.close(descriptor)
-    send(keeper, "confine", sockets, _inner_ports(policy))
-    sentinel = _fork_sentinel(policy, arrivals)
+    send(reaper, "confine", sockets, _inner_ports(policy))
+    monitor = _fork_monitor(policy, arrivals)
 
     with open(information, "rb") as details, open(complaints, errors="replace") as complaint:
-        if not (ready := receive(keeper)):
-            os.close(keeper)
-            os.close(sentinel)
+        if not (ready := receive(reaper)):
+            os.close(reaper)
+            os.close(monitor)
             raise _failure(program, complaint.read().strip())
         init_pid = _child_pid(os.pread(details.fileno(), 4096, 0))
-    send(sentinel, "join", init_pid)
-    listeners = [(port, take_over(keeper)) for port in ready[1]]
-    while (message := receive(sentinel))[:1] == ("notice",):
+    send(monitor, "join", init_pid)
+    listeners = [(port, receive_fd(reaper)) for port in ready[1]]
+    while (message := receive(monitor))[:1] == ("notice",):
         warn(message[1])
     if message != ("ready",):
-        raise EnclaveError(message[1] if message else "The sandbox's sentinel died. Try again.")
-    return Launched(pid, keeper, sentinel, init_pid=init_pid, listeners=listeners)
+        raise EnclaveError(
+            message[1] if message else "The sandbox's mount monitor died. Try again."
+        )
+    return Launched(pid, reaper, monitor, init_pid=init_pid, listeners=listeners)
 
 
 def _nameless_file(folder: str) -> int:
@@ -112,11 +115,11 @@ def _keep_launcher_on_path(policy: Policy) -> list[str]:
     return ["--ro-bind", extended.name, profile]
 
 
-def _fork_sentinel(policy: Policy, arrivals: Arrivals) -> int:
+def _fork_monitor(policy: Policy, arrivals: Arrivals) -> int:
     def main(channel: int) -> None:
-        from enclave_tui.sandbox.linux.sentinel import stand_guard
+        from enclave_tui.sandbox.linux.mount_monitor import run_monitor
 
-        stand_guard(channel, policy, arrivals)
+        run_monitor(channel, policy, arrivals)
 
     return fork_quiet_helper(main)
 

@@ -1,0 +1,1 @@
+"""Errors, text, paths, files and other utilities that know nothing of sandboxes."""

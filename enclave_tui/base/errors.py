@@ -1,0 +1,16 @@
+"""Failures that the user can fix. They reach the user as text, never as a traceback."""
+
+# The exit status of `enclave run` when enclave, and not the command, has failed.
+OWN_FAILURE = 125
+
+
+class EnclaveError(Exception):
+    """Its message names the cause and the fix."""
+
+
+class SettingsError(EnclaveError):
+    def __init__(self, source: str, problem: str, line: int | None = None) -> None:
+        super().__init__(f"{source}, line {line}: {problem}" if line else f"{source}: {problem}")
+        self.source = source
+        self.problem = problem
+        self.line = line

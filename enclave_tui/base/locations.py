@@ -1,0 +1,106 @@
+"""Where we keep things."""
+
+import os
+import stat
+from _blake2 import blake2b  # hashlib would load OpenSSL on every launch
+from functools import cache
+
+from enclave_tui.base.errors import EnclaveError
+
+XDG_DEFAULTS = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+}
+# What the link that stands for a hidden file leads to.
+HIDDEN_NAME = "hidden-by-enclave"
+# A socket's path holds 104 bytes on macOS, and our names take up to 30 of them.
+_MAX_SOCKET_FOLDER = 72
+
+
+def home() -> str:
+    return _real_home(os.path.expanduser("~"))
+
+
+@cache
+def _real_home(spelled: str) -> str:
+    """A launch asks some two hundred times."""
+    return os.path.realpath(spelled)
+
+
+def xdg(variable: str) -> str:
+    value = os.environ.get(variable, "")
+    if os.path.isabs(value):
+        return os.path.normpath(value)
+    return os.path.join(home(), XDG_DEFAULTS[variable])
+
+
+def config_folder() -> str:
+    return os.path.join(xdg("XDG_CONFIG_HOME"), "enclave")
+
+
+def user_presets_folder() -> str:
+    return os.path.join(config_folder(), "presets")
+
+
+def state_folder() -> str:
+    return os.path.join(xdg("XDG_STATE_HOME"), "enclave")
+
+
+def cache_folder() -> str:
+    return os.path.join(xdg("XDG_CACHE_HOME"), "enclave")
+
+
+def digest(text: str) -> str:
+    return blake2b(os.fsencode(text), digest_size=12).hexdigest()
+
+
+def project_key(workspace: str) -> str:
+    """A name for the workspace's real path that people can still recognise."""
+    name = "".join(c if c.isascii() and c.isalnum() else "-" for c in os.path.basename(workspace))
+    return f"{name[:40]}-{digest(workspace)}"
+
+
+def project_state(workspace: str) -> str:
+    """Holds the workspace's trust record, grants and logs."""
+    return os.path.join(state_folder(), "projects", project_key(workspace))
+
+
+def project_cache(workspace: str) -> str:
+    return os.path.join(cache_folder(), project_key(workspace))
+
+
+def temporary_root() -> str:
+    """Holds a folder for each run. Not under $TMPDIR, which may be too long for a socket."""
+    return os.path.join(os.path.realpath("/tmp"), f"enclave-{os.getuid()}")
+
+
+def run_folder(run_id: str) -> str:
+    return os.path.join(temporary_root(), f"run-{run_id}")
+
+
+def control_folder() -> str:
+    """Holds the sockets through which runs and panels find each other."""
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    if not (os.path.isabs(runtime) and os.access(runtime, os.W_OK)):
+        return os.path.join(temporary_root(), "control")
+    folder = os.path.join(os.path.realpath(runtime), "enclave")
+    if len(os.fsencode(folder)) > _MAX_SOCKET_FOLDER:
+        return os.path.join(temporary_root(), f"control-{digest(folder)}")
+    return folder
+
+
+def make_private(folder: str) -> str:
+    """Creates the folder, and refuses one that another user could have prepared."""
+    if os.path.dirname(folder) == temporary_root():
+        make_private(temporary_root())
+    try:
+        os.mkdir(folder, 0o700)
+    except FileExistsError:
+        status = os.lstat(folder)
+        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
+            raise EnclaveError(f"{folder} is not a folder of your own. Remove it.") from None
+        if status.st_mode & 0o077:
+            os.chmod(folder, 0o700)
+    return folder

@@ -1,0 +1,151 @@
+"""What would let a refused operation through: the narrowest grant, or else some advice."""
+
+import os
+import re
+from functools import cache
+from typing import NamedTuple
+
+from enclave_tui.base import locations
+from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.base.text import short_path
+from enclave_tui.blocked.confirming import BYTECODE, Confirmed
+from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.projects import GIT, GIT_CONFIG
+from enclave_tui.policy.rules import OUTSIDE, SECRETS, Access, file_or_folder
+
+_HOME = "filesystem.home"
+# Folders that many programs share, so that one program's need is no reason to open them.
+_SHARED_IN_HOME = (
+    *(".local", ".local/lib", ".var", "Desktop", "Documents", "Library", "Library/Caches"),
+    *("Library/Application Support", "Library/Logs", "Library/Preferences"),
+)
+_SHARED = re.compile(r"/(private/)?([^/]*|usr/(local|local/lib|lib|share)|var/(lib|log|cache|tmp))")
+_TEMPORARY_NAME = re.compile(r"^\.?tmp\.?\w{6}|\.(tmp|lock|swp)\b|^sed\w{6}$|XXX")
+_ON_THE_HOST = "Use the host: enclave unboxexec -- COMMAND"
+_ADVICE = {
+    GIT: f"Git runs what this says. {_ON_THE_HOST}",
+    "filesystem.deny_write": "Take it out of filesystem.deny_write.",
+    "filesystem.deny_read": "Take it out of filesystem.deny_read, or add it to allow_read.",
+    'sandbox.workspace = "read-only"': "Add it to filesystem.allow_write, or change that setting.",
+}
+_ADVICE[GIT_CONFIG] = _ADVICE[GIT]
+
+
+class Remedy(NamedTuple):
+    # Refusals with the same place share a row.
+    place: str
+    proposal: str = ""
+    advice: str = ""
+    # "file" or "folder": what the proposal must be created as, if a grant would guess wrong.
+    create: str = ""
+    # Whether the row may fold into one for a folder above.
+    folds: bool = False
+
+
+def remedy_for(policy: Policy, refused: Confirmed) -> Remedy:
+    path, rule = refused.path, refused.rule
+    if BYTECODE.search(path):
+        return Remedy("__pycache__", advice="Python carries on without its cache of bytecode.")
+    by_default = rule.source in (OUTSIDE, _HOME)
+    if by_default and refused.writing and refused.access is not Access.PRIVATE:
+        return _narrowest(policy, refused)
+    folder = os.path.dirname(path)
+    if by_default or refused.access is Access.PRIVATE:
+        place = path if is_shared(policy, folder) else folder
+        return Remedy(place, advice=advice_for(refused), folds=True)
+    place = path if rule.pattern else rule.path
+    if not refused.writing or rule.source in _ADVICE:
+        return Remedy(place, advice=advice_for(refused))
+    # A secret or a protected path: no more of it than was asked for.
+    needs_folder = refused.operation == "entry" or not os.path.lexists(path)
+    if needs_folder and is_within(folder, place):
+        path = next(step for step in lineage(folder) if step == place or os.path.isdir(step))
+    return Remedy(place, path, create=_to_create(path, refused))
+
+
+def advice_for(refused: Confirmed) -> str:
+    """For when no grant is the remedy. It depends on the rule alone, so the sandbox may hear it."""
+    source = refused.rule.source
+    if refused.access is Access.PRIVATE:
+        setting = "allow_write" if refused.writing else "allow_read"
+        return (
+            f"The sandbox has a {short_path(refused.rule.path)} of its own. Add the path to "
+            f"filesystem.{setting}, or to network.unix_sockets if it is a socket."
+        )
+    if source.startswith("the custom profile"):
+        return "Change the profile."
+    if source == SECRETS and not refused.writing:
+        return f"Only filesystem.allow_read can show a secret. {_ON_THE_HOST}"
+    if source == _HOME:
+        return f"Add it to filesystem.allow_{'write' if refused.writing else 'read'}."
+    return _ADVICE.get(source, _ON_THE_HOST)
+
+
+def _narrowest(policy: Policy, refused: Confirmed) -> Remedy:
+    """A file's whole folder, because editors save by renaming, unless that folder is shared."""
+    path = refused.path
+    steps = list(lineage(path))
+    present = next(index for index, step in enumerate(steps) if os.path.exists(step))
+    folder = os.path.dirname(path)
+    is_temporary = present > 0 and _TEMPORARY_NAME.search(os.path.basename(path))
+    changes_folder = refused.operation == "entry" or is_temporary
+    makes_folder = refused.operation == "folder" and not is_temporary
+    if present > 1 or (present == 1 and makes_folder):
+        # A grant creates the folder, so the first that is missing will do.
+        choices, around = steps[:present][::-1], steps[present]
+    elif os.path.isdir(path) and not changes_folder:
+        choices, around = [path], path
+    else:
+        choices, around = [folder] if changes_folder else [folder, path], folder
+    proposal = next((each for each in choices if not is_shared(policy, each)), "")
+    place = (proposal or path) if is_shared(policy, around) else around
+    if not os.access(steps[present] if present or not changes_folder else folder, os.W_OK):
+        return Remedy(place, advice="You can't write there outside the sandbox either.", folds=True)
+    if not proposal:
+        shared = short_path(choices[-1])
+        if not os.path.exists(choices[-1]):
+            return Remedy(place, advice=f"Create {shared} outside the sandbox, and try again.")
+        return Remedy(place, advice=f"That needs all of {shared}. {_ON_THE_HOST}")
+    create = _to_create(proposal, refused)
+    is_file = (create or file_or_folder(path)) == "file" if present else os.path.isfile(path)
+    alone = proposal == path and is_file
+    advice = "This file alone: a program that saves by renaming will still fail." if alone else ""
+    return Remedy(place, proposal, advice, create, folds=True)
+
+
+def _to_create(proposal: str, refused: Confirmed) -> str:
+    if os.path.lexists(proposal):
+        return ""
+    if proposal != refused.path or refused.operation == "folder":
+        needed = "folder"
+    elif refused.operation in ("open", "write"):
+        needed = "file"
+    else:
+        return ""
+    return "" if needed == file_or_folder(proposal) else needed
+
+
+def is_shared(policy: Policy, folder: str) -> bool:
+    """Whether a folder is too wide to propose: it holds the home folder or other projects."""
+    return (
+        is_within(policy.home, folder)
+        or is_within(policy.workspace, folder)
+        or folder in _shared_in(policy.home)
+        or _SHARED.fullmatch(folder) is not None
+    )
+
+
+@cache
+def _shared_in(home: str) -> set[str]:
+    folders = [*map(locations.xdg, locations.XDG_DEFAULTS)]
+    folders += (f"{home}/{name}" for name in _SHARED_IN_HOME)
+    return set(map(os.path.realpath, folders))
+
+
+def create(path: str, kind: str) -> None:
+    """Makes a missing proposal, empty, as what the refused program meant it to be."""
+    if kind and not os.path.lexists(path) and os.path.realpath(path) == path:
+        if kind == "folder":
+            os.makedirs(path, 0o700)
+        else:
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))

@@ -1,0 +1,1 @@
+"""Requests, grants, and the order in which rules and grants decide."""

@@ -1,0 +1,1 @@
+"""Explains a Policy or a profile, for `enclave why` and the panel."""

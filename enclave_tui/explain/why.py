@@ -1,0 +1,211 @@
+"""Answers "may it do this?" from a Policy or from a Seatbelt profile."""
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from urllib.parse import urlsplit
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within, programs_named
+from enclave_tui.base.text import did_you_mean, quoted, short_path
+from enclave_tui.decision.connection import decide_connection
+from enclave_tui.decision.decision import Decision, decide_command
+from enclave_tui.decision.grants import Grant, GrantStore
+from enclave_tui.explain.why_path import explain_path
+from enclave_tui.guard.host_command import resolve_command
+from enclave_tui.policy.policy import Policy
+from enclave_tui.protocol.query_client import ask_run
+from enclave_tui.sbpl import vocabulary
+from enclave_tui.sbpl.decide import Decider, Verdict
+
+# Each plain question, and the Seatbelt operation that stands for it.
+PLAIN_OPERATIONS = {
+    "read": "file-read-data",
+    "write": "file-write-data",
+    "connect": "network-outbound",
+    "run": "process-exec",
+}
+OPERATIONS = (*PLAIN_OPERATIONS, *vocabulary.OPERATIONS, *vocabulary.OPERATION_ALIASES)
+MAX_TARGET = 100_000
+_EXAMPLES = {"read": "~/.ssh", "write": "~/notes", "connect": "example.com", "run": "gh pr view"}
+_PORTS = {"http": 80, "ws": 80, "ssh": 22, "git": 9418, "ftp": 21}
+
+
+def check_question(operation: str, target: str) -> None:
+    if operation not in OPERATIONS:
+        raise EnclaveError(
+            f"{quoted(operation[:80])} is not read, write, connect, run or a Seatbelt operation. "
+            + did_you_mean(operation, OPERATIONS)
+        )
+    if operation in PLAIN_OPERATIONS and not target.strip():
+        raise EnclaveError(f"Say what to {operation}, as in: {operation} {_EXAMPLES[operation]}")
+    if len(target) > MAX_TARGET or "\0" in target:
+        raise EnclaveError(f"A target holds at most {MAX_TARGET:,} characters, and no NUL.")
+
+
+def command_words(words: Sequence[str]) -> list[str]:
+    """Several words as they are, or one line as a shell would split it."""
+    try:
+        argv = list(words) if len(words) > 1 else shlex.split(words[0])
+    except ValueError as error:
+        raise EnclaveError(f"Can't split that command into words: {error}.") from None
+    if not argv or not argv[0]:
+        raise EnclaveError("The command has no name. Start it with a program.")
+    return argv
+
+
+def ask_policy(
+    policy: Policy, operation: str, target: str, folder: str, *, inside: bool = False
+) -> Verdict:
+    """For read, write and connect. `inside` says that this process is in the policy's sandbox."""
+    address = _address(target) if operation == "connect" else ""
+    if not policy.sandboxed:
+        return Verdict("allow", "sandbox.enabled = false, so the command runs on the host", None)
+    if address:
+        return _explain_address(policy, address, inside=inside)
+    if operation == "connect":
+        return _explain_socket(policy, resolved(operation, target, folder))
+    path = os.path.join(folder, os.path.expanduser(target))
+    return explain_path(policy, path, writing=operation == "write", inside=inside)
+
+
+def explained(decision: Decision, asked: str = "a panel asks you") -> Verdict:
+    verdict, reason, fix, _ = decision
+    if verdict == "ask":
+        reason += f", so {asked}, and with none attached it is refused"
+    return Verdict(verdict, f"{reason}. To allow it, {fix}" if fix else reason, None)
+
+
+def ask_command(policy: Policy, grants: Iterable[Grant], argv: list[str], folder: str) -> Verdict:
+    """What `enclave unboxexec` would do with it."""
+    try:
+        command = resolve_command(policy, argv, folder, {}, 0)
+    except EnclaveError as problem:
+        return Verdict("deny", f"it can't run on the host: {problem}", None)
+    verdict, reason, _ = explained(decide_command(policy, grants, command))
+    return Verdict(verdict, f"on the host, through unboxexec: {reason}", None)
+
+
+def is_proxied(policy: Policy, operation: str, target: str) -> bool:
+    """The proxy decides this one, whatever the profile."""
+    return operation == "connect" and policy.network == "allowlist" and bool(_address(target))
+
+
+def only_seatbelt_knows(policy: Policy) -> bool:
+    """A Mac runs a custom profile as it is, so the Policy doesn't hold its rules."""
+    return policy.sandboxed and policy.system == "darwin" and bool(policy.settings.custom_profile)
+
+
+def resolved(operation: str, target: str, folder: str) -> str:
+    """The real path that read, write or connect is about; an address stays as it is."""
+    if operation == "connect" and _address(target):
+        return target
+    return os.path.realpath(os.path.join(folder, os.path.expanduser(target.removeprefix("unix:"))))
+
+
+def for_profile(
+    parameters: Mapping[str, str], operation: str, target: str, folder: str
+) -> tuple[str, str]:
+    """The question in Seatbelt's terms. No link is followed: the path may be another machine's."""
+    if operation == "connect":
+        target = _address(target) or _absolute(target.removeprefix("unix:"), parameters, folder)
+    elif operation == "run":
+        target = _program(command_words([target])[0])
+    operation = PLAIN_OPERATIONS.get(operation, operation)
+    takes_path = operation.startswith(("file", "process-exec"))
+    is_number = operation == "file-ioctl" and target.isdecimal()
+    if target and not is_number and (takes_path or target.startswith("~/")):
+        target = _absolute(target, parameters, folder)
+    return operation, target
+
+
+def ask_profile(decider: Decider, operation: str, target: str) -> Verdict:
+    try:
+        return decider.decide(operation, target)
+    except ValueError as error:
+        raise EnclaveError(f"{error}.") from None
+
+
+def _absolute(path: str, parameters: Mapping[str, str], folder: str) -> str:
+    if path == "~" or path.startswith("~/"):
+        path = parameters["HOME"] + path[1:]
+    return os.path.join(folder, path)
+
+
+def _program(name: str) -> str:
+    if "/" in name:
+        return name
+    if found := next(programs_named(name, os.environ.get("PATH", os.defpath)), None):
+        return os.path.realpath(found)
+    raise EnclaveError(f"{quoted(name[:300])} is not on the PATH. Give its full path.")
+
+
+def _address(target: str) -> str:
+    """The target as tcp:HOST:PORT or udp:HOST:PORT, or nothing for a socket's path."""
+    if target.startswith(("/", "~", "./", "../", "unix:")):
+        return ""
+    protocol, _, rest = target.partition(":")
+    if protocol not in ("tcp", "udp"):
+        protocol, rest = "tcp", target
+    if rest.count(":") > 1 and not set(rest) & set("[/@"):
+        rest = f"[{rest}]"
+    try:
+        url = urlsplit(rest if "//" in rest else f"//{rest}")
+        host, port = url.hostname, url.port or _PORTS.get(url.scheme, 443)
+    except ValueError:
+        host = None
+    if not host or any(character.isspace() for character in host):
+        raise EnclaveError(
+            f"{quoted(target[:300])} is not an address. Write a host, HOST:PORT, a URL or a "
+            "socket's path."
+        )
+    return f"{protocol}:{host}:{port}"
+
+
+def _explain_address(policy: Policy, address: str, *, inside: bool) -> Verdict:
+    settings = policy.settings
+    for error in settings.unenforced():
+        raise error
+    protocol, _, rest = address.partition(":")
+    host, _, port = rest.rpartition(":")
+    is_local = host in ("localhost", "127.0.0.1", "::1")
+    is_lent = is_local and protocol == "tcp" and int(port) in settings["network.host_ports"]
+    if is_lent and policy.network != "open":
+        return Verdict("allow", f"port {port} is in network.host_ports", None)
+    own = ". Only servers started in the same sandbox are on its localhost"
+    own *= policy.system == "linux" and is_local
+    if policy.network == "allowlist" and protocol == "udp":
+        reason = 'the proxy carries only TCP. To allow it, set network.mode = "open"'
+        return Verdict("deny", reason + own, None)
+    if policy.network == "allowlist":
+        verdict, reason, _ = explained(_decide_connection(policy, host, int(port), inside=inside))
+        return Verdict(verdict, reason + own, None)
+    if policy.network == "open":
+        return Verdict("allow", 'network.mode = "open" reaches every address', None)
+    if settings["network.mode"] != "none":
+        reason = (
+            "the custom profile doesn't allow the whole network, so on Linux there is none. "
+            "To allow it, add (allow network*) to the profile"
+        )
+    else:
+        reason = 'network.mode = "none". To allow it, set network.mode = "allowlist" or "open"'
+    return Verdict("deny", reason + own, None)
+
+
+def _decide_connection(policy: Policy, host: str, port: int, *, inside: bool) -> Decision:
+    if inside:
+        return Decision(*ask_run(query="review.connect", host=host, port=port)["decision"])
+    return decide_connection(policy, GrantStore(policy.workspace).all(), host, port)
+
+
+def _explain_socket(policy: Policy, path: str) -> Verdict:
+    if is_within(path, policy.run_folder):
+        return Verdict("allow", f"{short_path(path)} is in this run's own folder", None)
+    if any(is_within(path, listed) for listed in policy.sockets):
+        return Verdict("allow", f"{short_path(path)} is in network.unix_sockets", None)
+    also = " and allow it in the custom profile" * bool(policy.settings.custom_profile)
+    reason = (
+        "the host's sockets are out of reach. "
+        f"To allow it, add {short_path(path)} to network.unix_sockets{also}"
+    )
+    return Verdict("deny", reason, None)

@@ -1,1 +1,0 @@
-"""A sandbox's ways in and out: the proxy and forwarded ports."""

@@ -1,0 +1,111 @@
+"""The Activity tab's log: a filter above a list that is parsed only where it is in sight."""
+
+import asyncio
+
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from enclave_tui.base.text import visible
+from enclave_tui.panel.activity import text
+from enclave_tui.panel.shared.wording import counted
+from enclave_tui.protocol.log_filter import Filter
+from enclave_tui.widgets.line_list import LineList
+
+# Filtering lets keys and painting through after this many lines.
+_SLICE = 200
+_WIDE_COLUMNS = 120
+
+
+class LogBox(Vertical):
+    DEFAULT_CSS = """
+    LogBox {
+        & > Input { display: none; padding: 0 1; }
+        & > Static { height: 1; color: $text-muted; text-style: bold; }
+        & > LineList { height: 1fr; }
+    }
+    """
+
+    def __init__(self) -> None:
+        super().__init__(classes="box")
+        hint = "words, by:user, event:denied, kind:network, !word"
+        self.input = Input(placeholder=hint, compact=True, max_length=200)
+        self.list: LineList[bytes] = LineList(self._line)
+        self._heading = Static(markup=False)
+        self._wide = False
+        self._filter = Filter("")
+        # Newest first: all that were read.
+        self._lines: list[bytes] = []
+        self._note = ""
+        # The list shows what matches once nobody holds this.
+        self._filtering = asyncio.Lock()
+
+    def compose(self) -> ComposeResult:
+        yield from (self.input, self._heading, self.list)
+
+    def on_resize(self) -> None:
+        self._wide = self.size.width >= _WIDE_COLUMNS
+        self._heading.update(text.heading(wide=self._wide), layout=False)
+        self.list.refresh()
+
+    def _line(self, line: bytes) -> Content:
+        return text.entry_line(line, wide=self._wide)
+
+    async def take(self, lines: list[bytes], note: str, *, on_top: bool, rewind: bool) -> None:
+        """New lines, newest first, which go on top of the others or replace them."""
+        if on_top and not lines and note == self._note:
+            return
+        async with self._filtering:
+            self._lines, self._note = lines + self._lines if on_top else lines, note
+            shown = await self._matching(lines)
+            shown = [*shown, *self.list.items] if on_top else shown
+            self._show(shown, cursor=0 if rewind else None)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        event.stop()
+        if event.value.strip() != self._filter.text:
+            self._filter = Filter(event.value)
+            self._filter_again()
+
+    @work(group="filter", exclusive=True)
+    async def _filter_again(self) -> None:
+        async with self._filtering:
+            # The newest matches show while the rest are searched.
+            newest = await self._matching(self._lines[:_SLICE])
+            self._show(newest, cursor=0, searching=len(self._lines) > _SLICE)
+            self._show(newest + await self._matching(self._lines[_SLICE:]))
+
+    async def _matching(self, lines: list[bytes]) -> list[bytes]:
+        wanted, found = self._filter, []
+        for start in range(0, len(lines), _SLICE):
+            if not wanted.text or wanted is not self._filter:
+                return lines  # For a filter that has changed, `_filter_again` is next in line.
+            found += wanted.select(lines[start : start + _SLICE])
+            await asyncio.sleep(0)
+        return found
+
+    def _show(self, lines: list[bytes], cursor: int | None = None, searching: bool = False) -> None:
+        total, filtered = len(self._lines), bool(self._filter.text)
+        self.list.when_empty = "Nothing matches." if filtered else "Nothing has run here yet."
+        count = f"{len(lines):,} of " * filtered + counted(total, "event")
+        if searching:
+            self.list.when_empty = count = "searching…"
+        self.border_subtitle = Content(visible(" · ".join(filter(None, (self._note, count)))))
+        self.list.show(lines, follow_top=True, cursor=cursor)
+        self.list.post_message(LineList.Moved())
+
+    def open_filter(self) -> None:
+        self.input.display = True
+        self.screen.set_focus(self.input)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self.leave_filter()
+
+    def leave_filter(self, *, clear: bool = False) -> None:
+        if clear:
+            self.input.clear()
+        self.screen.set_focus(self.list)
+        self.input.display = bool(self.input.value.strip())

@@ -1,0 +1,95 @@
+"""What the Presets tab asks, above all before something could be lost."""
+
+import asyncio
+from typing import Any
+
+from textual.app import App
+from textual.content import Content
+
+from enclave_tui.base.text import short_path, visible
+from enclave_tui.panel.shared.diff_text import diff_text
+from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
+from enclave_tui.panel.shared.policy_words import judge_problem
+from enclave_tui.panel.shared.session import Session
+from enclave_tui.settings import presets
+from enclave_tui.settings.edit import user_presets
+from enclave_tui.settings.edit.draft import Draft
+from enclave_tui.settings.edit.draft_file import DraftFile
+from enclave_tui.settings.settings import Settings
+from enclave_tui.widgets.dialogs import ChoiceDialog, Option, TextDialog, confirm_danger
+
+
+async def ask_about_unsaved(app: App[Any], draft: Draft, options: list[Option]) -> str | None:
+    files = "\n".join(f"  {f.scope:<8} {short_path(f.path)}" for f in draft.unsaved_files)
+    body = f"These edits are not saved:\n\n{files}" if files else "A value is half typed."
+    return await app.push_screen_wait(ChoiceDialog("Unsaved settings", body, options))
+
+
+async def settle_clash(app: App[Any], draft: Draft, file: DraftFile) -> bool:
+    """Whether the user decided. No file is written."""
+    theirs, merged = DraftFile(file.scope, file.path), file.merged_with_disk()
+    secrets = {*file.values.get("env.set", ()), *theirs.values.get("env.set", ())}
+    body = Content("\n").join(
+        [
+            Content(f"{short_path(file.path)} changed while you had unsaved edits.\n"),
+            Content.styled("Their change", "bold"),
+            diff_text(file.saved or "", theirs.text, secrets),
+            Content.styled("\nYours", "bold"),
+            diff_text(file.saved or "", file.text, secrets),
+        ]
+    )
+    options = [Option("b", "keep both")] if merged else []
+    options += [Option("m", "keep mine"), Option("t", "take theirs")]
+    answer = await app.push_screen_wait(GuardedDialog("Changed on disk", body, options))
+    if answer == "m":
+        file.overrule(theirs)
+    elif answer:
+        draft.files[file.scope] = merged if merged and answer == "b" else theirs
+    return bool(answer)
+
+
+async def try_out_judge(app: App[Any], settings: Settings) -> None:
+    """With the unsaved edits, so that a judge can be tried before it is saved."""
+    from enclave_tui.judge.check import try_judge
+
+    works, words = False, judge_problem(settings)
+    if not words:
+        app.notify("Asking the judge about two sample commands…", timeout=2)
+        works, words = await asyncio.to_thread(try_judge, settings)
+    app.notify(
+        visible(words),
+        title="The judge works" if works else "The judge doesn't work",
+        severity="information" if works else "error",
+        timeout=10,
+        markup=False,
+    )
+
+
+async def rename_preset(app: App[Any], session: Session, name: str) -> None:
+    found = user_presets.mentions(session.selection, name)
+    body = _listed(found, "These files choose it, and will get the new name:").strip()
+    ask = TextDialog(f"Rename {name}", body, value=name, check=user_presets.name_problem)
+    if new_name := await app.push_screen_wait(ask):
+        user_presets.rename(name, new_name, found)
+        _follow(session, name, new_name)
+
+
+async def delete_preset(app: App[Any], session: Session, name: str) -> None:
+    found, successor = user_presets.mentions(session.selection, name), user_presets.successor(name)
+    body = f"This deletes {short_path(presets.user_preset_path(name))}."
+    if session.settings.preset.name == name:
+        body += f" The next run will use {successor}."
+    body += _listed(found, f"These files choose it, and will choose {successor} instead:")
+    if await confirm_danger(app, f"Delete {visible(name)}?", body, Option("y", "delete")):
+        user_presets.delete(name, successor, found)
+        _follow(session, name, successor)
+
+
+def _listed(found: list[user_presets.Mention], heading: str) -> str:
+    paths = "".join(f"\n  {short_path(mention.path)}" for mention in found)
+    return paths and f"\n\n{heading}{paths}"
+
+
+def _follow(session: Session, old: str, new: str) -> None:
+    selection = session.selection
+    session.select(selection._replace(preset=new) if selection.preset == old else selection)

@@ -1,0 +1,347 @@
+"""The Presets tab: the presets, an editor of the settings, and what they come to."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
+from textual.widgets import Static
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.panel.presets import draft_questions as questions
+from enclave_tui.panel.presets import draft_status
+from enclave_tui.panel.presets import keys as presets_keys
+from enclave_tui.panel.presets.command_tester import CommandTester
+from enclave_tui.panel.presets.external_editor import edit_outside
+from enclave_tui.panel.presets.preset_box import PresetShelf
+from enclave_tui.panel.presets.preview_pane import PreviewPane
+from enclave_tui.panel.presets.settings_editor import ScopeBar, SettingsEditor
+from enclave_tui.panel.presets.settings_form import SettingsForm
+from enclave_tui.panel.shared.one_at_a_time import OneAtATime
+from enclave_tui.panel.shared.preset_switch import use_preset
+from enclave_tui.panel.shared.save_dialog import save_draft, save_with_review
+from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.trust_screen import review_trust
+from enclave_tui.settings import presets
+from enclave_tui.settings.edit.draft import Draft
+from enclave_tui.settings.edit.save_plan import NEW_PRESET
+from enclave_tui.settings.settings import Settings
+from enclave_tui.widgets.dialogs import DISCARD, SAVE
+
+_SECTION_STARTS = {
+    "sandbox": "sandbox.enabled",
+    "network": "network.mode",
+    "controls": "guard.mode",
+    "judge": "judge.provider",
+}
+_TALL_ENOUGH, _WIDE_ENOUGH = 32, 110
+
+
+class PresetsTab(Widget):
+    HELP = presets_keys.HELP
+    BINDINGS: ClassVar[list[BindingType]] = presets_keys.BINDINGS
+    DEFAULT_CSS = """
+    PresetsTab {
+        height: 1fr;
+        #notice { display: none; height: auto; max-height: 3; padding: 0 1; }
+        #work { height: 1fr; }
+        SettingsEditor { width: 45%; min-width: 47; }
+        #results { width: 1fr; }
+        &.short SettingsForm #help { display: none; }
+        &.short.editing SettingsForm #help { display: block; }
+        &.narrow #verdict { text-wrap: nowrap; text-overflow: ellipsis; max-height: 2; }
+        &.narrow.testing #verdict { text-wrap: wrap; max-height: 100; }
+        &.narrow.testing SettingsEditor, &.zoomed SettingsEditor { display: none; }
+        &.zoomed CommandTester { display: none; }
+    }
+    """
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.draft = Draft(session.selection, session.settings)
+        # What the draft came to when it last made sense.
+        self.settings = session.settings
+        self.shelf, self.editor = PresetShelf(), SettingsEditor(SettingsForm(self._form_edited))
+        self.preview, self.tester = PreviewPane(), CommandTester()
+        self._notice = Static(id="notice", markup=False)
+        self._notice_text = ""
+        self._keys_shown_for: tuple[bool, ...] = ()
+        self._ask = OneAtATime(self)
+
+    def compose(self) -> ComposeResult:
+        yield from (self.shelf, self._notice)
+        with Horizontal(id="work"):
+            yield self.editor
+            yield Vertical(self.preview, self.tester, id="results")
+
+    def on_mount(self) -> None:
+        self.session.changed.subscribe(self, lambda _: self._follow_session())
+
+    # What the App calls
+
+    def focus_first(self) -> None:
+        self._follow_session()
+        self.action_show_presets()
+
+    def show_section(self, section: str) -> None:
+        self.call_later(self.action_show_section, section)
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self.draft.unsaved_files) or self.editor.form.has_typed_entry
+
+    async def confirm_leave(self) -> bool:
+        if not self.unsaved:
+            return True
+        options = [SAVE, DISCARD]
+        answer = await questions.ask_about_unsaved(self.app, self.draft, options)
+        if answer == DISCARD.key:
+            self._discard()
+        return await self._save() if answer == SAVE.key else bool(answer)
+
+    # Showing
+
+    def _follow_session(self) -> None:
+        self.editor.take_typing()
+        selection, old = self.session.selection, self.draft.selection
+        if (selection.workspace, selection.config) != (old.workspace, old.config):
+            self.draft = Draft(selection, self.session.settings)
+        self.draft.selection = selection
+        clashes = self.draft.follow_disk()
+        self._show_everything()
+        if clashes and self.display and self.screen.is_active:
+            self._ask(self._settle_clashes())
+
+    def _show_everything(self) -> None:
+        self.editor.load(self.draft)
+        self.shelf.show(self.session.settings, self.session.live_settings)
+        self._show_draft()
+
+    def _show_draft(self) -> None:
+        problem = None
+        try:
+            self.settings = self.draft.settings()
+        except EnclaveError as error:
+            problem = error
+        self._show_results(self.settings)
+        self.editor.show(self.draft, self.settings)
+        title = draft_status.title(self.session, self.settings if self.unsaved else None)
+        if title.markup != self.shelf.border_title:
+            self.shelf.border_title = title
+        notice = draft_status.notice(self.session, self.draft, self.settings, problem)
+        if notice.plain != self._notice_text:
+            self._notice_text, self._notice.display = notice.plain, bool(notice)
+            self._notice.update(notice)
+        self._show_keys()
+
+    def on_row_list_moved(self) -> None:
+        self._show_keys()
+
+    def _show_keys(self) -> None:
+        sandboxed = self.settings["sandbox.enabled"]
+        state = self.unsaved, bool(self.session.untrusted), self._is_at_judge, sandboxed
+        if state != self._keys_shown_for:
+            self._keys_shown_for = state
+            self.refresh_bindings()
+
+    def _show_results(self, settings: Settings) -> None:
+        if self.display:
+            saved = self.session.settings if self.unsaved else None
+            self.preview.show(settings, saved, self.session.command)
+            self.tester.show(settings, self.session.command)
+
+    def _form_edited(self, trial: Draft | None) -> None:
+        if not trial:
+            self._show_draft()
+            return
+        try:
+            self._show_results(trial.settings())
+        except EnclaveError:
+            # The notice already says why.
+            pass
+
+    def on_text_area_changed(self) -> None:
+        if self.editor.take_typing():
+            self._show_draft()
+
+    def on_resize(self) -> None:
+        self._fold()
+        self.editor.show(self.draft, self.settings)
+
+    def on_descendant_focus(self) -> None:
+        self._fold()
+
+    def _fold(self) -> None:
+        """A short screen has room for the presets or for the editor."""
+        if not self.shelf.list.has_focus:
+            self.shelf.point_at_chosen()
+        short = self.size.height < _TALL_ENOUGH
+        self.set_class(short, "short")
+        self.set_class(self.size.width < _WIDE_ENOUGH, "narrow")
+        if (focused := self.screen.focused) and self in focused.ancestors:
+            self.shelf.set_class(short and focused is not self.shelf.list, "folded")
+            self.set_class(self.editor in focused.ancestors, "editing")
+            self.set_class(focused is self.tester.input, "testing")
+
+    # Moving about
+
+    @property
+    def _is_at_judge(self) -> bool:
+        rows = self.editor.form.list
+        return bool(rows.rows) and rows.row.setting.key.startswith("judge.")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        focused = self.screen.focused
+        usable = {
+            "save": self.unsaved,
+            "discard": self.unsaved,
+            "trust": bool(self.session.untrusted),
+            "leave_field": focused is not None and focused in (self.editor.toml, self.tester.input),
+            "show_form": self.editor.shows_toml or focused is not self.editor.form.list,
+            "show_toml": focused is None or focused is not self.editor.toml,
+            "other_backend": bool(self.settings["sandbox.enabled"]),
+            "try_judge": self._is_at_judge and focused is self.editor.form.list,
+            "show_presets": focused is not self.shelf.list,
+        }
+        return usable.get(action, True)
+
+    def action_leave_field(self) -> None:
+        self._uncover_editor()
+        if self.editor.shows_toml:
+            self.screen.set_focus(self.editor.scopes)
+        else:
+            self.screen.set_focus(self.editor.form.list)
+
+    def _uncover_editor(self) -> None:
+        self.remove_class("zoomed", "testing")
+
+    async def action_show_section(self, section: str) -> None:
+        await self.action_show_form()
+        self.editor.form.show_section(_SECTION_STARTS[section])
+
+    def action_show_presets(self) -> None:
+        self.screen.set_focus(self.shelf.list)
+
+    def action_test_command(self) -> None:
+        self.remove_class("zoomed")
+        self.screen.set_focus(self.tester.input)
+
+    async def action_show_form(self) -> None:
+        self._uncover_editor()
+        await self.editor.use_toml(False)
+        self._show_draft()
+
+    async def action_show_toml(self, key: str = "") -> None:
+        """Opens at the key, or at the error of a broken file."""
+        if not self.editor.form.keep_entry():
+            return
+        broken = [scope for scope, file in self.draft.files.items() if file.error]
+        if broken and not self.draft.file.error:
+            self.draft.scope = broken[0]
+        self._uncover_editor()
+        await self.editor.use_toml(True)
+        self.editor.load(self.draft)
+        self._show_draft()
+        file = self.draft.file
+        line = file.error.line if file.error else None
+        if key and (place := file.text.find(key.rpartition(".")[2])) >= 0:
+            line = file.text.count("\n", 0, place) + 1
+        if line and self.editor.toml:
+            self.editor.toml.move_cursor((line - 1, 0))
+
+    async def on_settings_form_needs_toml(self, event: SettingsForm.NeedsToml) -> None:
+        await self.action_show_toml(event.key)
+
+    def action_next_scope(self) -> None:
+        scopes = list(self.draft.files)
+        self._edit_scope(scopes[(scopes.index(self.draft.scope) + 1) % len(scopes)])
+
+    async def on_settings_editor_asked(self, event: SettingsEditor.Asked) -> None:
+        await self.run_action(event.action)
+
+    def on_scope_bar_picked(self, event: ScopeBar.Picked) -> None:
+        self._edit_scope(event.scope)
+
+    def _edit_scope(self, scope: str) -> None:
+        if self.editor.form.keep_entry():
+            self.draft.scope = scope
+            self.editor.load(self.draft)
+            self._show_draft()
+
+    def action_other_backend(self) -> None:
+        self.preview.language = "bubblewrap" if self.preview.language == "seatbelt" else "seatbelt"
+        self._show_results(self.settings)
+
+    def action_zoom(self) -> None:
+        if self.has_class("zoomed"):
+            self.action_leave_field()
+        else:
+            self.add_class("zoomed")
+            self.screen.set_focus(self.preview.view)
+
+    # Questions
+
+    def action_save(self) -> None:
+        self._ask(self._save())
+
+    def action_try_judge(self) -> None:
+        self.run_worker(questions.try_out_judge(self.app, self.settings), group="judge")
+
+    def action_new_preset(self) -> None:
+        self._ask(self._save(NEW_PRESET))
+
+    async def _save(self, destination: str = "") -> bool:
+        if not (self.editor.form.keep_entry() and await self._settle_clashes()):
+            return False
+        if not (self.unsaved or destination):
+            return True
+        return await save_draft(self.app, self.session, self.draft, destination)
+
+    async def _settle_clashes(self) -> bool:
+        while clashes := self.draft.follow_disk():
+            if not await questions.settle_clash(self.app, self.draft, clashes[0]):
+                return False
+            self._show_everything()
+        return True
+
+    def action_discard(self) -> None:
+        self._ask(self._confirm_discard())
+
+    async def _confirm_discard(self) -> None:
+        if await questions.ask_about_unsaved(self.app, self.draft, [DISCARD]):
+            self._discard()
+
+    def _discard(self) -> None:
+        self.editor.form.action_cancel_entry()
+        for file in self.draft.unsaved_files:
+            file.discard()
+        self._show_everything()
+
+    def action_trust(self) -> None:
+        self._ask(review_trust(self.app, self.session))
+
+    def action_edit_outside(self) -> None:
+        self._ask(self._edit_outside())
+
+    async def _edit_outside(self) -> None:
+        own = self.shelf.own_preset if self.shelf.list.has_focus else ""
+        if own or await self.confirm_leave():
+            path = presets.user_preset_path(own) if own else self.draft.file.path
+            await edit_outside(self.app, self.session, path)
+
+    def on_preset_shelf_asked(self, event: PresetShelf.Asked) -> None:
+        self._ask(self._act_on_preset(event.what, event.name))
+
+    async def _act_on_preset(self, what: str, name: str) -> None:
+        if what == "use":
+            await use_preset(self.app, self.session, name)
+        elif not await self.confirm_leave():
+            return
+        elif what == "default":
+            await save_with_review(self.app, self.session, {"preset": name})
+        elif what == "rename":
+            await questions.rename_preset(self.app, self.session, name)
+        else:
+            await questions.delete_preset(self.app, self.session, name)

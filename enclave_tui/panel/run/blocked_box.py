@@ -1,0 +1,253 @@
+"""The Blocked box: what was refused and why, one key from allowed."""
+
+import os
+from collections.abc import Hashable, Sequence
+from typing import ClassVar
+
+from textual import work
+from textual.binding import BindingType
+from textual.content import Content
+from textual.message import Message
+
+from enclave_tui.base.text import short_path, visible
+from enclave_tui.blocked.refusal import MORE, Refusal
+from enclave_tui.panel.run.card import Field, path_field, prose
+from enclave_tui.panel.run.steady_list import SteadyList
+from enclave_tui.panel.shared.fairness import each_run_in_sight
+from enclave_tui.panel.shared.feed import WARNING, Row
+from enclave_tui.panel.shared.request_text import spelled
+from enclave_tui.policy.projects import GIT
+from enclave_tui.policy.rules import OUTSIDE, SECRETS
+from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.widgets.fitting import shortened
+from enclave_tui.widgets.keys import Hint, clickable, in_order
+
+# The newest of them stay at the list's end, where a flood can't scroll them away.
+_PINNED_WARNINGS = 2
+SAVED = "Saved. It holds from that project's next run on."
+# For a wide column, and for a narrow one.
+_SHORT_RULES = {
+    OUTSIDE: ("outside the workspace", "read-only"),
+    SECRETS: (SECRETS, "secret"),
+    GIT: ("git hooks and config", "git"),
+    "filesystem.home": ("home is hidden", "hidden"),
+    "not on the allow-list": ("not on the allow-list", "unlisted"),
+}
+_VERB_COLUMNS, _WIDE_RULES, _NARROW_RULES = 8, 21, 9
+_WIDE_RULES_FROM = 50
+
+
+def _target(row: Row, width: int) -> str:
+    refusal = row.refusal
+    if refusal.operation in ("write", "read"):
+        folded = "/…" if refusal.examples else ""
+        path = spelled(short_path(refusal.target)) + folded
+        if len(path) > width and refusal.target.startswith(inside := f"{row.run.workspace}/"):
+            path = spelled(refusal.target.removeprefix(inside)) + folded
+        return shortened(path, width)
+    return Content(spelled(refusal.target[: width + 1])).truncate(width, ellipsis=True).plain
+
+
+def row_line(row: Row, width: int, *, with_rule: bool = True) -> Content:
+    refusal = row.refusal
+    if refusal.operation == WARNING:
+        words = visible(f"{refusal.target} {refusal.rule}"[: width + 1])
+        return Content.styled(f"! {words}", "$text-warning").truncate(width, ellipsis=True)
+    verb, colour = refusal.operation, "$text-muted" if refusal.noise else "$text-error"
+    if refusal.state == "allowed":
+        verb, colour = "allowed", "$text-success"
+    elif refusal.operation == MORE:
+        verb, colour = "and", "$text-muted"
+    count = f" ×{refusal.count:,}" if refusal.count > 1 else ""
+    label = verb.ljust(_VERB_COLUMNS) if with_rule else f"{verb} "
+    target = _target(row, max(1, width - len(label) - len(count)))
+    line = Content.assemble((label, colour), target, (count, "$text-warning"))
+    room = width - line.cell_length - 2
+    if not with_rule or room < _NARROW_RULES:
+        return line
+    # Rules line up in a column, which a long path or a long rule may push aside.
+    column = min(room, _WIDE_RULES if width >= _WIDE_RULES_FROM else _NARROW_RULES)
+    rule = _rule(refusal, column).truncate(room, ellipsis=True)
+    return line.truncate(width - max(column, rule.cell_length), pad=True) + rule
+
+
+def _rule(refusal: Refusal, column: int) -> Content:
+    if refusal.danger and refusal.state == "blocked":
+        return Content.styled("danger", "$text-error")
+    rule = refusal.rule.removeprefix(f"{refusal.proposal} is ").removeprefix("denied ")
+    wide, narrow = _SHORT_RULES.get(rule) or (visible(rule[:200]).removesuffix("."),) * 2
+    return Content.styled(wide if len(wide) <= column else narrow, "$text-muted")
+
+
+class BlockedBox(SteadyList[Row]):
+    NAME, KEY, KEY_ROWS = "blocked", "b", 2
+    WHEN_EMPTY = (
+        "Nothing has been blocked.\n\n"
+        "When a sandbox refuses a write, a read or a host, it shows here, one key from allowed."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        in_order("a,s", "allow(False)"),
+        in_order("A,shift+a", "allow(True)"),
+        in_order("enter", "details", "details", "See all of this row"),
+        in_order("h", "noise"),
+        in_order("g", "suggest"),
+    ]
+
+    class Restart(Message):
+        """A grant was saved that this run can't take up."""
+
+        def __init__(self, run: RunInfo) -> None:
+            super().__init__()
+            self.run = run
+
+    shows_noise = False
+    _noise = 0
+
+    def on_mount(self) -> None:
+        self.runs.feed_changed.subscribe(self, self._on_feed_change, immediate=True)
+
+    def _on_feed_change(self, _: None) -> None:
+        self.source_changed()
+
+    def source(self) -> dict[Hashable, Row]:
+        feed = self.runs.feed
+        rows = [row for row in feed.rows if self.shows_noise or not row.refusal.noise]
+        rows = each_run_in_sight(rows, self._matters)
+        self._noise = sum(row.refusal.noise for row in feed.rows)
+        warnings = list(feed.warnings.values())
+        older, pinned = warnings[:-_PINNED_WARNINGS], warnings[-_PINNED_WARNINGS:]
+        return {row.key: row for row in (*older, *rows, *pinned)}
+
+    def _matters(self, row: Row) -> bool:
+        key = (row.run.id, row.refusal.id)
+        return row.is_news and (row.run.id in self.runs.live or key in self.runs.feed.unseen)
+
+    def sync(self) -> None:
+        super().sync()
+        if self.held and self.has_focus:
+            self.runs.mark_feed_seen()
+
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        if has_focus:
+            self.runs.mark_feed_seen()
+
+    def resting_place(self, items: Sequence[Row]) -> int:
+        """The row that the news is about, or else the newest that is still blocked."""
+        if (latest := self.runs.feed.latest_unseen(self.workspace())) in items:
+            return items.index(latest)
+        blocked = [n for n, row in enumerate(items) if row.is_news and row.refusal.proposal]
+        return blocked[-1] if blocked else super().resting_place(items)
+
+    def news(self, width: int) -> Content:
+        """The newest row that the user hasn't looked at, in one line."""
+        if not (row := self.runs.feed.latest_unseen(self.workspace())):
+            return Content()
+        # With nothing waiting, the crossing key leads straight here.
+        keys = self.way_in if self.runs.waiting else self.way_in.removesuffix(f" then {self.KEY}")
+        way = f" · {keys} to see"
+        if row.run.workspace != self.workspace():
+            way = f" from {shortened(spelled(os.path.basename(row.run.workspace)), 12)}{way}"
+        lead = "" if row.refusal.operation == WARNING else "blocked "
+        line = row_line(row, max(12, width - len(way) - len(lead)), with_rule=False)
+        line = Content.assemble((lead, "bold $text-error"), line.stylize_before("$foreground"), way)
+        return clickable(line, "app.show_box('blocked')")
+
+    # The selected row
+
+    def line(self, item: Row, width: int) -> Content:
+        return row_line(item, width)
+
+    def fields(self, item: Row) -> list[Field]:
+        run, refusal = item
+        found = self._subject(item)
+        if refusal.danger:
+            found.append(prose("danger", refusal.danger, "$text-error"))
+        if refusal.operation == WARNING:
+            found.append(prose("warning", f"{refusal.target} {refusal.rule}", "$text-warning"))
+        elif refusal.rule:
+            found.append(prose("why", refusal.rule))
+        if refusal.advice and refusal.state == "blocked":
+            label = "note" if refusal.proposal else "fix"
+            found.append(prose(label, refusal.advice, "$text-muted"))
+        return [*found, self.name_of(run)]
+
+    def _subject(self, row: Row) -> list[Field]:
+        """What a key would allow, and to whom."""
+        return [_proposal(row)] * bool(row.refusal.proposal) + self.place_of(row.run)
+
+    def _choices(self, row: Row | None) -> list[bool]:
+        """The values of `always` that this row can be allowed with."""
+        if not row or not row.refusal.proposal or row.refusal.state != "blocked":
+            return []
+        return [False, True] if self._can_widen(row) else [True]
+
+    def _can_widen(self, row: Row) -> bool:
+        is_fixed = row.run.backend == "seatbelt" and row.refusal.operation != "connect"
+        return row.run.id in self.runs.live and not is_fixed
+
+    def outcome(self, item: Row) -> str:
+        if item.refusal.state != "allowed":
+            return ""
+        if self._can_widen(item):
+            return "Allowed. It can try again now."
+        return "Allowed from the next run on." if item.run.id in self.runs.live else "Allowed."
+
+    def armed_hints(self, item: Row) -> list[Hint]:
+        hints = [("a", "allow this run", "allow(False)"), ("A", "always", "allow(True)")]
+        choices = self._choices(item)
+        return (
+            [("A", "allow always", "allow(True)")] if choices == [True] else hints * bool(choices)
+        )
+
+    def other_hints(self) -> list[Hint]:
+        noise = "hide noise" if self.shows_noise else f"noise {self._noise:,}"
+        hints = [("g", "suggest settings", "suggest")] * bool(self.item)
+        return hints + [("h", noise, "noise")] * bool(self._noise)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "details" or self.item is not None
+
+    async def action_noise(self) -> None:
+        self.shows_noise = not self.shows_noise
+        self.start_afresh()
+        await self.app.run_action("show_box('blocked')")
+
+    async def action_suggest(self) -> None:
+        await self.app.run_action("suggest_settings")
+
+    def action_details(self) -> None:
+        from enclave_tui.panel.run.unblocking import details_dialog
+
+        if row := self.item:
+            self.app.push_screen(details_dialog(row, self.fields(row)))
+
+    def action_allow(self, always: bool) -> None:
+        if not (row := self.taken()) or not (choices := self._choices(row)):
+            return
+        if always not in choices:
+            why = "has ended" if row.run.id not in self.runs.live else "can't be widened on macOS"
+            self.notify(f"That run {why}. A allows it from the next run on.")
+            return
+        self.rearm()
+        self._allow(row, always, was_cut=not self.has_room_for(self._subject(row)))
+
+    @work(group="allow")
+    async def _allow(self, row: Row, always: bool, *, was_cut: bool) -> None:
+        from enclave_tui.panel.run.unblocking import unblock
+
+        if outcome := await unblock(self.app, row, always=always, was_cut=was_cut):
+            self.runs.mark_allowed(row)
+            if (held := self._items.get(row.key)) is not None:
+                self._items[row.key] = Row(row.run, held.refusal._replace(state="allowed"))
+            self.sync()
+            if outcome == "restart":
+                self.post_message(self.Restart(row.run))
+            elif row.run.id not in self.runs.live:
+                self.notify(SAVED)
+
+
+def _proposal(row: Row) -> Field:
+    if row.refusal.operation == "connect":
+        return Field("allows", [row.refusal.proposal], "bold", quote=False)
+    return path_field("opens", row.refusal.proposal, "bold")

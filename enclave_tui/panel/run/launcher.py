@@ -1,0 +1,216 @@
+"""Picks the command for the pane: an installed agent, the shell, or anything typed."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.message import Message
+from textual.strip import Strip
+from textual.widgets import Input, OptionList, SelectionList, Static
+
+from enclave_tui.base import data
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_program, programs_named
+from enclave_tui.base.text import command_line, short_path, visible
+from enclave_tui.panel.shared.session import Session
+from enclave_tui.widgets.choice_list import ChoiceList
+from enclave_tui.widgets.fitting import shortened
+from enclave_tui.widgets.keys import Hints, clickable
+
+_FOLDER_COLUMNS = 56
+# Inside double quotes, the group, a shell still acts on $ and `.
+_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:[^"\\]|\\.)*)\"""")
+_NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?~\[{]|^\w+=")
+
+
+def user_shell() -> str:
+    shell = os.environ.get("SHELL", "")
+    return shell if is_program(shell) else "/bin/sh"
+
+
+def installed_agents() -> dict[str, str]:
+    """Each one's name → its program."""
+    path = os.environ.get("PATH", "")
+    return {
+        name: found for name in data.agents() if (found := next(programs_named(name, path), ""))
+    }
+
+
+def parse_command(line: str) -> list[str]:
+    """Plain words run as they are, so that an agent is recognised by its name."""
+    line = line.strip()
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise EnclaveError(f"{error}. Check the quotes and backslashes.") from None
+    unquoted = _QUOTED.sub(lambda part: "".join(set(part[1] or "") & set("$`")), line)
+    return [user_shell(), "-c", line] if _NEEDS_A_SHELL.search(unquoted) else words
+
+
+class _Agents(SelectionList[str], ChoiceList):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", "toggle")]
+
+    def render_line(self, y: int) -> Strip:
+        """Textual tells on from off by colour alone."""
+        strip, index = super().render_line(y), self.scroll_offset.y + y
+        if index >= self.option_count:
+            return strip
+        mark = "[x]" if self.get_option_at_index(index).value in self.selected else "[ ]"
+        rest = strip.crop(3)
+        return Strip([Segment(mark, next(iter(rest)).style), *rest])
+
+
+class _Programs(ChoiceList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "select", "start", system=True),
+        # Ahead of the digits and the slash of a command line that is typed straight after.
+        Binding("down", "cursor_down", show=False, priority=True),
+    ]
+
+    def action_cursor_down(self) -> None:
+        if self.highlighted == self.option_count - 1:
+            self.screen.focus_next()
+        else:
+            super().action_cursor_down()
+
+
+class _CommandLine(Input):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", "start", system=True),
+        Binding("escape", "app.focus_previous", "leave the field", system=True),
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.simulate_key('tab')", show=False),
+    ]
+
+
+def _switch(key: str, name: str, value: Content, action: str) -> Content:
+    label = Content.assemble((f"{key:<7}", "bold $text-primary"), (f"{name:<8}", "$text-muted"))
+    return clickable(label + value, action)
+
+
+class Launcher(VerticalScroll, can_focus=False):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "next_field", show=False, priority=True),
+        Binding("shift+tab", "previous_field", show=False, priority=True),
+    ]
+    DEFAULT_CSS = """
+    Launcher {
+        align: center middle; padding: 0 2; scrollbar-size-vertical: 1;
+        & > Vertical { width: 100%; max-width: 72; height: auto; }
+        .heading { color: $text-muted; margin-top: 1; }
+        #title { text-style: bold; margin-bottom: 1; }
+        #switches { margin-top: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+        #boundary { color: $text-muted; padding-left: 15; }
+        #obstacle { border: round $error; padding: 0 1; margin-bottom: 1; display: none; }
+        #mistake { color: $text-error; display: none; }
+        OptionList {
+            height: auto; max-height: 12; background: $background;
+            text-wrap: nowrap; text-overflow: ellipsis; scrollbar-size-vertical: 1;
+            &:focus { background-tint: transparent; }
+            &:blur > .option-list--option-highlighted { background: transparent; }
+        }
+    }
+    """
+
+    class Chosen(Message):
+        def __init__(self, command: Sequence[str], agents: Sequence[str]) -> None:
+            super().__init__()
+            self.command, self.agents = tuple(command), tuple(agents)
+
+    def __init__(self, given: Sequence[str]) -> None:
+        super().__init__()
+        agents, shell = installed_agents(), user_shell()
+        rows = [([name], name, short_path(path)) for name, path in agents.items()]
+        rows.append(([shell], visible(os.path.basename(shell)), "your shell"))
+        if len(given) == 1 and given[0] == os.path.basename(shell):
+            rows[-1] = (list(given), *rows[-1][1:])
+        if given and all(list(given) != command for command, _, _ in rows):
+            rows.insert(0, (list(given), command_line(given)[:200], "as given"))
+        self._commands = [command for command, _, _ in rows]
+        labels = (Content.assemble((f" {n:<12} ", "bold"), (note, "dim")) for _, n, note in rows)
+        self._programs = _Programs(*labels, compact=True)
+        self._programs.highlighted = self._commands.index(list(given)) if given else 0
+        self.trace = False
+        self._agents = _Agents(*((name, name) for name in agents), compact=True)
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Hints(id="obstacle")
+            yield Static("What should run?", id="title")
+            yield self._programs
+            yield Static("Or any command", classes="heading")
+            yield _CommandLine(placeholder="npm test", compact=True)
+            yield Static(id="mistake", markup=False)
+            if self._agents.option_count:
+                heading = "Agents that the shell or command may start, with their logins"
+                yield Static(heading, classes="heading")
+                yield self._agents
+            yield Hints(id="switches")
+            yield Static(id="boundary", markup=False)
+
+    def focus_first(self) -> None:
+        self.screen.set_focus(self._programs, scroll_visible=False)
+
+    def action_next_field(self) -> None:
+        self.screen.focus_next("Launcher *")
+
+    def action_previous_field(self) -> None:
+        self.screen.focus_previous("Launcher *")
+
+    def toggle_trace(self, session: Session) -> None:
+        self.trace = not self.trace
+        self.show_boundary(session)
+
+    def show_boundary(self, session: Session) -> None:
+        folder = Content(shortened(short_path(session.selection.workspace), _FOLDER_COLUMNS))
+        about = (" list even the refusals that a program hides", "$text-muted")
+        trace = Content.assemble("[x]" if self.trace else "[ ]", about)
+        switches = [
+            _switch("f", "folder", folder, "app.change_workspace"),
+            _switch("T", "trace", trace, "app.toggle_trace"),
+            _switch(
+                "alt+s", "preset", Content(visible(session.settings.label)), "app.switch_preset"
+            ),
+        ]
+        self.query_one("#switches", Hints).update(Content("\n").join(switches))
+        preset = session.settings.preset
+        # A preset's description holds only while other settings leave it as it is.
+        holds = session.settings.label == preset.name and not session.problem
+        lines = [Content(visible(preset.description))] * holds
+        if names := ", ".join(visible(file.name) for file in session.untrusted):
+            left_out = session.selection.ignore_untrusted
+            note = "left out" if left_out else "you'll be asked first"
+            lines.append(Content.styled(f"Not trusted, so {note}: {names}", "$text-warning"))
+        self.query_one("#boundary", Static).update(Content("\n").join(lines))
+
+    def show_obstacle(self, title: str, text: Content) -> None:
+        """What stands in the way of a launch. An empty title clears it."""
+        box = self.query_one("#obstacle", Static)
+        box.display, box.border_title = bool(title), Content(title)
+        box.update(text)
+
+    def _choose(self, command: list[str]) -> None:
+        is_agent = len(command) == 1 and command[0] in data.agents()
+        self.post_message(self.Chosen(command, () if is_agent else self._agents.selected))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._choose(self._commands[event.option_index])
+
+    def on_input_changed(self) -> None:
+        self.query_one("#mistake").display = False
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        try:
+            if command := parse_command(event.value):
+                self._choose(command)
+        except EnclaveError as error:
+            mistake = self.query_one("#mistake", Static)
+            mistake.update(str(error))
+            mistake.display = True

@@ -1,0 +1,81 @@
+"""The strip of panes, which is drawn in the top border of the current one."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from textual.content import Content
+
+from enclave_tui.base.text import visible
+from enclave_tui.panel.shared.status import HOST_MARK
+from enclave_tui.widgets.keys import clickable
+
+_NAME_COLUMNS = 16
+_KEYS = Content.styled(" new  [ ] switch", "$text-muted not bold")
+_DIVIDER = Content.styled("│", "$text-disabled not bold")
+
+
+class Label(NamedTuple):
+    title: str
+    workspace: str
+    waiting: int = 0
+    rang: bool = False
+    on_host: bool = False
+    status: int | None = None
+
+
+def strip(labels: Sequence[Label], current: int, width: int) -> Content:
+    """Folders go first when room is short, and then the panes furthest from the current one."""
+    if len(labels) == 1:
+        host = [HOST_MARK] * labels[0].on_host
+        return Content(" ").join([Content(labels[0].title), *host, _DIVIDER, _new("+ new pane")])
+    for folders in (True, False):
+        tabs = [_tab(each, n, n == current, folders) for n, each in enumerate(labels)]
+        for line in (_joined(tabs) + _KEYS, _joined(tabs)):
+            if line.cell_length <= width:
+                return line
+    first, end = 0, len(labels)
+    while line.cell_length > width and end - first > 1:
+        if current - first > end - 1 - current:
+            first += 1
+        else:
+            end -= 1
+        before = [_more(labels[:first], first - 1, "‹{}")] if first else []
+        after = [_more(labels[end:], end, "{}›")] if labels[end:] else []
+        line = _joined([*before, *tabs[first:end], *after])
+    return line
+
+
+def _new(words: str) -> Content:
+    return clickable(Content.styled(words, "$text-muted not bold"), "app.new_pane")
+
+
+def _joined(tabs: Sequence[Content]) -> Content:
+    return _DIVIDER.join([*tabs, _new(" +")])
+
+
+def _waiting(count: int) -> Content:
+    return Content.styled(f" ● {count} ", "bold reverse $text-warning") if count else Content()
+
+
+def _more(hidden: Sequence[Label], nearest: int, form: str) -> Content:
+    words = Content.styled(f" {form.format(len(hidden))} ", "$text-muted")
+    waiting = _waiting(sum(label.waiting for label in hidden))
+    return clickable(words + waiting, f"app.show_pane({nearest}, True)")
+
+
+def _tab(label: Label, number: int, is_current: bool, with_folder: bool) -> Content:
+    words = [label.title, *[visible(os.path.basename(label.workspace))] * with_folder]
+    name = " · ".join(Content(word).truncate(_NAME_COLUMNS, ellipsis=True).plain for word in words)
+    style = "bold reverse $primary" if is_current else "$text-muted not bold"
+    tab = Content.styled(f" {name} ", style)
+    if label.on_host:
+        tab += Content.styled(" HOST ", "bold reverse $error")
+    if label.status is not None and not is_current:
+        ended = ("failed ", "$text-error") if label.status else ("done ", "$text-success")
+        tab += Content.styled(*ended)
+    elif label.rang:
+        tab += Content.styled("rang ", "bold $text-warning")
+    show = f"app.show_pane({number}, True)"
+    close = clickable(Content.styled("× " * is_current, style), "app.close_pane")
+    return clickable(tab, show) + close + clickable(_waiting(label.waiting), show)

@@ -1,0 +1,252 @@
+"""The Run tab: the current pane, beside what waits, what was blocked and the network."""
+
+from collections import Counter
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.content import Content
+from textual.widget import Widget
+
+from enclave_tui.panel.run import pane_strip
+from enclave_tui.panel.run.blocked_box import SAVED, BlockedBox
+from enclave_tui.panel.run.help import run_help
+from enclave_tui.panel.run.pane import Pane, confirm_ending
+from enclave_tui.panel.run.side import Side
+from enclave_tui.panel.run.steady_list import SteadyList
+from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
+from enclave_tui.panel.shared.input_delay import LastInput
+from enclave_tui.panel.shared.runs import Runs
+from enclave_tui.protocol import control_client as control
+from enclave_tui.widgets.dialogs import Option
+from enclave_tui.widgets.fitting import set_titles
+from enclave_tui.widgets.keys import clickable, in_order, key_hint, pressable
+
+# A border's corners, and the line and the space beside each.
+_TITLE_MARGIN = 6
+
+
+class RunTab(Widget):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        in_order("r", "again", "run again", "Run the command again"),
+        in_order("n", "launcher", "launcher", "Back to the launcher"),
+        Binding("b", "show_list('blocked')", "blocked", priority=True, system=True),
+        Binding("N", "show_list('network')", show=False, priority=True),
+        in_order("z", "zoom", "zoom", "Zoom the pane in or out"),
+        Binding("x", "stop", "stop", tooltip="Stop the command"),
+        in_order("T", "trace", tooltip="Trace the next run, or stop tracing it"),
+        in_order("f", "folder"),
+        Binding("c", "check_again", "check again", tooltip="Check for a sandbox again"),
+        Binding("H", "run_on_host", "run on host", tooltip="Run on the host, with no sandbox"),
+        Binding("escape", "back", show=False),
+    ]
+    DEFAULT_CSS = """
+    RunTab {
+        height: 1fr; layout: horizontal; layers: main above;
+        #main {
+            width: 1fr; layer: main; border: round $border-blurred;
+            border-title-color: $text-muted; border-subtitle-color: $text-muted;
+        }
+        #main:focus-within {
+            border: round $primary; border-title-color: $text-primary; border-title-style: bold;
+        }
+        #main.host { border: round $error; }
+        Side { layer: main; }
+        Side.floating { layer: above; }
+        &.zoomed #main, &.zoomed #main.host, &.zoomed #main:focus-within { border: none; }
+    }
+    """
+
+    def __init__(self, first: Pane, runs: Runs, last_input: LastInput) -> None:
+        super().__init__()
+        self._runs = runs
+        self.panes, self.pane = [first], first
+        self.side = Side(runs, last_input, lambda: self.pane.session.selection.workspace)
+        self.zoomed = False
+        self._main = Container(first, id="main")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._main, self.side)
+
+    def help_text(self) -> str:
+        """It starts with the part that is in use."""
+        focused = self.screen.focused
+        if isinstance(focused, SteadyList):
+            return run_help(focused.NAME)
+        return run_help("queue" if self._runs.waiting else "panes")
+
+    def on_mount(self) -> None:
+        self._runs.changed.subscribe(self, self._on_run_event, immediate=True)
+        self._runs.feed_changed.subscribe(self, lambda _: self._show_bottom_line(), immediate=True)
+        self.on_resize()
+        self.focus_main()
+
+    def _on_run_event(self, event: control.Event) -> None:
+        if isinstance(event, control.RunAttached):
+            for pane in self.panes:
+                if pane.terminal.pid == event.run.pid:
+                    pane.last_run = event.run
+        if isinstance(event, control.Asked | control.Settled | control.RunAttached):
+            self._show_titles()
+        elif isinstance(event, control.Updated) and event.topic == "ports":
+            self._show_bottom_line()
+
+    # Panes
+
+    async def add(self, pane: Pane) -> None:
+        pane.display = False
+        self.panes.append(pane)
+        await self._main.mount(pane)
+
+    def show(self, pane: Pane) -> None:
+        self.pane, pane.rang = pane, False
+        for each in self.panes:
+            each.display = each is pane
+        self.side.turn_to(pane.terminal.pid)
+        self.on_pane_changed()
+
+    def discard(self, pane: Pane) -> None:
+        """Of a pane that is not the current one. Its command is hung up on."""
+        self.panes.remove(pane)
+        self._show_titles()
+        for widget in (pane, *pane.tabs.values()):
+            if widget is not self:
+                widget.remove()
+
+    def on_pane_changed(self) -> None:
+        if self.zoomed and not self.pane.running:
+            self._set_zoom(False)
+        self._show_titles()
+        self.refresh_bindings()
+
+    def labels(self) -> list[pane_strip.Label]:
+        waiting = Counter(asked.run.pid for asked in self._runs.waiting.values())
+        return [
+            pane_strip.Label(
+                pane.title,
+                pane.session.selection.workspace,
+                waiting[pane.terminal.pid or 0],
+                pane.rang,
+                pane.on_host,
+                pane.status,
+            )
+            for pane in self.panes
+        ]
+
+    def _show_titles(self) -> None:
+        room = self.app.size.width - self.side.columns_taken - _TITLE_MARGIN
+        title = pane_strip.strip(self.labels(), self.panes.index(self.pane), room)
+        set_titles(self._main, title=title)
+        self._main.set_class(self.pane.on_host, "host")
+        self._show_bottom_line()
+
+    def _show_bottom_line(self) -> None:
+        """While the lists are out of sight, their news shows here, covering nothing."""
+        ending, news = self.pane.ending(), Content()
+        if self.pane.running and self.screen.focused is self.side.queue:
+            # An empty floating queue is invisible, so nothing else shows where keys go.
+            ending = clickable(key_hint("esc", "to type here"), "app.cross('pane')")
+        if self.side.floating and not self.side.has_list_in_front:
+            room = self.app.size.width - _TITLE_MARGIN - (ending.cell_length + 3) * bool(ending)
+            news = self.side.blocked.news(room) or self.side.network.news()
+        if self.pane.status is not None and not news:
+            keys = [("r", "run again"), ("n", "launcher")]
+            ending += Content(" · ") + pressable(keys, " · ")
+        set_titles(self._main, subtitle=Content(" · ").join(filter(None, (news, ending))))
+
+    # Layout and focus
+
+    def on_resize(self) -> None:
+        rows = self.app.size.height - (1 if self.zoomed else 3)
+        self.side.fit(self.app.size.width, rows, zoomed=self.zoomed)
+        self._show_titles()
+
+    def on_descendant_focus(self) -> None:
+        if (focused := self.screen.focused) and self in focused.ancestors:
+            self.side.bring_forward(focused)
+            self._show_bottom_line()
+
+    def focus_first(self) -> None:
+        """Not the terminal, which would swallow the next key."""
+        if self.pane.running or self._runs.waiting:
+            self.side.focus_box(self.side.queue)
+        else:
+            self.focus_main()
+
+    def focus_main(self) -> None:
+        self.side.bring_forward(self.pane)
+        self.pane.focus_first()
+
+    action_back = focus_main
+
+    def action_show_list(self, name: str) -> None:
+        self.side.focus_box(getattr(self.side, name))
+
+    def action_zoom(self) -> None:
+        self._set_zoom(not self.zoomed)
+        if not self._runs.waiting:
+            self.focus_main()
+
+    def _set_zoom(self, zoomed: bool) -> None:
+        self.zoomed = zoomed
+        self.set_class(zoomed, "zoomed")
+        self.on_resize()
+        self.post_message(Pane.Changed())
+
+    @work(group="restart", exclusive=True)
+    async def on_blocked_box_restart(self, event: BlockedBox.Restart) -> None:
+        if not (pane := next((each for each in self.panes if each.run == event.run), None)):
+            self.notify(SAVED)
+            return
+        body = (
+            "This sandbox can't be widened while it runs, so the grant holds from the next run on. "
+            f"Restarting ends {pane.title} and all that it started."
+        )
+        options = [Option("y", "restart"), Option("n", "later")]
+        if await self.app.push_screen_wait(GuardedDialog("Saved. Restart?", body, options)) == "y":
+            pane.restart()
+
+    # The current pane's keys
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "show_list":
+            return not getattr(self.side, str(parameters[0])).is_in_use
+        pane = self.pane
+        running, shown = pane.running, pane.terminal.display
+        stuck = not shown and pane.preflight.lacks_sandbox()
+        usable = {
+            "again": shown and not running,
+            "launcher": shown and not running,
+            "zoom": running,
+            "stop": running,
+            "trace": not shown,
+            "folder": not shown,
+            "check_again": stuck,
+            "run_on_host": stuck,
+        }
+        return usable.get(action, True)
+
+    def action_again(self) -> None:
+        self.pane.run_again()
+
+    def action_launcher(self) -> None:
+        self.pane.show_launcher()
+
+    def action_trace(self) -> None:
+        self.pane.launcher.toggle_trace(self.pane.session)
+
+    async def action_folder(self) -> None:
+        await self.app.run_action("change_workspace")
+
+    def action_check_again(self) -> None:
+        self.pane.check_again()
+
+    def action_run_on_host(self) -> None:
+        self.pane.run_on_host()
+
+    @work(group="stop", exclusive=True)
+    async def action_stop(self) -> None:
+        if await confirm_ending([pane := self.pane], "Stop"):
+            pane.terminal.stop()

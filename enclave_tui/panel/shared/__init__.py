@@ -1,0 +1,1 @@
+"""The state, dialogs and wording that several tabs use."""

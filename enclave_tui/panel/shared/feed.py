@@ -1,0 +1,123 @@
+"""What the Blocked box lists: every run's refusals, its warnings, and requests that were denied."""
+
+from collections import deque
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from enclave_tui.blocked.refusal import MORE, Refusal
+from enclave_tui.panel.shared.fairness import excess
+from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.protocol.log import Entry
+
+WARNING, DENIED = "warning", "denied"
+MAX_ROWS_A_RUN, MAX_RUNS, MAX_WARNINGS = 500, 50, 20
+_MAX_CHARACTERS = 2000
+
+
+class Row(NamedTuple):
+    run: RunInfo
+    refusal: Refusal
+
+    @property
+    def key(self) -> Hashable:
+        """With all that an answer acts on, so that a row never comes to mean something else."""
+        refusal = self.refusal
+        effect = (refusal.proposal, refusal.danger, refusal.create)
+        return self.run.id, refusal.id, refusal.target, effect
+
+    @property
+    def is_news(self) -> bool:
+        refusal = self.refusal
+        quiet = refusal.noise or refusal.operation in (MORE, DENIED)
+        return refusal.state == "blocked" and not quiet
+
+
+class Feed:
+    """Bounded by run, so that one's flood pushes out nothing of another's, and no warning."""
+
+    def __init__(self) -> None:
+        # By run and identity, the most recent last.
+        self._rows: dict[tuple[str, Hashable], Row] = {}
+        self._of_run: dict[str, dict[Hashable, None]] = {}
+        self.warnings: dict[Hashable, Row] = {}
+        # What has happened since the user last looked, the most recent last.
+        self.unseen: dict[Hashable, Row] = {}
+        # Hosts whose refusal is no news, because it was the user's own answer.
+        self._just_denied: deque[tuple[str, str]] = deque(maxlen=100)
+
+    @property
+    def rows(self) -> Iterable[Row]:
+        return self._rows.values()
+
+    def latest_unseen(self, workspace: str) -> Row | None:
+        """That folder's, if it has any, however much has happened elsewhere since."""
+        rows = list(reversed(self.unseen.values()))
+        return next((row for row in rows if row.run.workspace == workspace), next(iter(rows), None))
+
+    @property
+    def unseen_counts(self) -> tuple[int, int]:
+        """Of refusals, and of warnings."""
+        warnings = sum((WARNING, key) in self.unseen for key in self.warnings)
+        return len(self.unseen) - warnings, warnings
+
+    def update(self, run: RunInfo, refusals: Iterable[Refusal]) -> None:
+        for refusal in refusals:
+            if refusal.state == "gone":
+                self._drop(run.id, refusal.id)
+            else:
+                self._put(refusal.id, Row(run, refusal))
+
+    def note(self, run: RunInfo, entry: Entry) -> bool:
+        """Whether the entry is one for the feed. A refused host has a row of its own."""
+        if (entry.event, entry.kind, entry.by) == ("denied", "network", "user"):
+            self._just_denied.append((run.id, entry.summary))
+        if entry.event != "notice" and (entry.event != "denied" or entry.kind == "network"):
+            return False
+        what, why = entry.summary[:_MAX_CHARACTERS], entry.detail[:_MAX_CHARACTERS]
+        key = (run.id, what)
+        if entry.event == "notice":
+            self.warnings.pop(key, None)
+            row = Row(run, Refusal(WARNING, what, why, time=entry.time, id=-1))
+            self.warnings[key] = self.unseen[WARNING, key] = row
+            for oldest in excess(self.warnings, MAX_WARNINGS):
+                del self.warnings[oldest]
+                self.unseen.pop((WARNING, oldest), None)
+        else:
+            count = known.refusal.count + 1 if (known := self._rows.get(key)) else 1
+            self._put(what, Row(run, Refusal(DENIED, what, why, count, time=entry.time, id=-2)))
+        return True
+
+    def mark_allowed(self, row: Row) -> None:
+        """Every row of that run with the same remedy."""
+        for key, each in self._rows.items():
+            if each.run.id == row.run.id and each.refusal.proposal == row.refusal.proposal:
+                self._rows[key] = Row(each.run, each.refusal._replace(state="allowed"))
+                self.unseen.pop(key, None)
+
+    def _put(self, identity: Hashable, row: Row) -> None:
+        key = (row.run.id, identity)
+        known = self._rows.get(key)
+        if known and known.refusal.count >= row.refusal.count:
+            # It didn't happen again, so it keeps its place.
+            self._rows[key] = row
+            if not row.is_news:
+                self.unseen.pop(key, None)
+            elif key in self.unseen:
+                self.unseen[key] = row
+            return
+        self._drop(*key)
+        self._rows[key] = row
+        if row.is_news and (row.run.id, row.refusal.target) not in self._just_denied:
+            self.unseen[key] = row
+        own = self._of_run[row.run.id] = self._of_run.pop(row.run.id, {})
+        own[identity] = None
+        if len(own) > MAX_ROWS_A_RUN:
+            self._drop(row.run.id, next(iter(own)))
+        if len(self._of_run) > MAX_RUNS:
+            for each in self._of_run.pop(oldest := next(iter(self._of_run))):
+                self._drop(oldest, each)
+
+    def _drop(self, run_id: str, identity: Hashable) -> None:
+        self._rows.pop((run_id, identity), None)
+        self.unseen.pop((run_id, identity), None)
+        self._of_run.get(run_id, {}).pop(identity, None)

@@ -1,0 +1,52 @@
+"""A question that can open while the user is typing something else."""
+
+from textual import events
+from textual.await_complete import AwaitComplete
+from textual.content import Content
+from textual.widgets import Button
+
+from enclave_tui.base.text import visible
+from enclave_tui.panel.shared.input_delay import ARMING_SECONDS
+from enclave_tui.widgets.dialogs import ChoiceDialog, Option
+
+
+class GuardedDialog(ChoiceDialog):
+    """An answer counts only after a pause, and a "y" only once the end has been in sight."""
+
+    _quiet_since = float("inf")
+
+    def on_mount(self, event: events.Mount) -> None:
+        self._quiet_since = event.time
+
+    def is_armed_at(self, time: float) -> bool:
+        return time - self._quiet_since >= ARMING_SECONDS
+
+    def on_key(self, event: events.Key) -> None:
+        if not event.is_printable:
+            return
+        if not self.is_armed_at(event.time):
+            event.prevent_default()
+            event.stop()
+        # An answer that came too early doesn't delay the next try; other typing does.
+        if all(event.character != option.key for option in self._options):
+            self._quiet_since = event.time
+            self.set_focus(self.query_one("#body"))
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if not self.is_armed_at(event.time):
+            event.prevent_default()
+            event.stop()
+
+    def dismiss(self, result: str | None = None) -> AwaitComplete:
+        body = self.query_one("#body")
+        if result == "y" and (not body.size or body.scroll_y < body.max_scroll_y):
+            body.scroll_page_down(animate=False)
+            self.query_one("#box").border_subtitle = "see the end to allow it"
+            return AwaitComplete()
+        return super().dismiss(result)
+
+
+def danger_dialog(effect: str, danger: str) -> GuardedDialog:
+    """Before a grant that uncovers a secret or a protected path. Its yes is "y"."""
+    body = Content.assemble(effect, "\n\n", (visible(danger), "bold $text-error"))
+    return GuardedDialog("Danger", body, [Option("y", "allow it anyway")], danger=True)

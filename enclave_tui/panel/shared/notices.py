@@ -1,0 +1,56 @@
+"""Toasts: of an error, and of what runs warn of."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from textual.app import App
+from textual.notifications import SeverityLevel
+
+from enclave_tui.base.text import visible, visible_lines
+from enclave_tui.protocol import control_client as control
+
+# A sandbox can cause notices at will, and toasts must not bury the screen.
+_MAX_TOASTS, TOAST_SECONDS = 3, 10
+
+
+def report(
+    app: App[Any], error: Exception, title: str = "", severity: SeverityLevel = "error"
+) -> None:
+    app.notify(visible_lines(str(error)), title=title, severity=severity, markup=False)
+
+
+class Toasts:
+    """A run's warnings wait while they would cover something that a key allows."""
+
+    def __init__(self, app: App[Any], must_wait: Callable[[], bool]) -> None:
+        self._app, self._must_wait = app, must_wait
+        self._shown: deque[tuple[float, str]] = deque(maxlen=_MAX_TOASTS)
+        self._due: deque[str] = deque(maxlen=_MAX_TOASTS)
+
+    def follow(self, event: control.Event) -> None:
+        match event:
+            case control.Refused(reason):
+                self._due.append(f"Requests can't reach this panel. {reason}")
+            case control.Logged(_, entry) if entry.event == "notice":
+                self._due.append(f"{entry.summary} {entry.detail}")
+        self.update()
+
+    def drop(self) -> None:
+        """The user has seen them elsewhere."""
+        self._due.clear()
+
+    def update(self) -> None:
+        now, must_wait = time.monotonic(), self._must_wait()
+        while self._shown and now - self._shown[0][0] >= TOAST_SECONDS:
+            self._shown.popleft()
+        if must_wait and self._shown:
+            self._due.extend(text for _, text in self._shown)
+            self._shown.clear()
+            self._app.clear_notifications()
+        while self._due and not must_wait and len(self._shown) < _MAX_TOASTS:
+            text = self._due.popleft()
+            self._shown.append((now, text))
+            shown = visible(text[:400])
+            self._app.notify(shown, severity="warning", timeout=TOAST_SECONDS, markup=False)

@@ -1,0 +1,62 @@
+"""What every tab shares: the workspace, its settings and the command in the pane."""
+
+from collections.abc import Sequence
+
+from textual.dom import DOMNode
+from textual.signal import Signal
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.settings import trust
+from enclave_tui.settings.scopes import Selection, load_settings
+from enclave_tui.settings.settings import Settings
+
+
+class Session:
+    def __init__(self, owner: DOMNode, selection: Selection, command: Sequence[str] = ()) -> None:
+        self.selection = selection
+        # The command that is running, or that would run next.
+        self.command = tuple(command)
+        # For the next run: the last that loaded, leaving out untrusted files.
+        self.settings = Settings(selection.workspace, ())
+        # What the pane's live run started with.
+        self.live_settings: Settings | None = None
+        # Why the files on disk don't load now.
+        self.problem: EnclaveError | None = None
+        self.untrusted: list[trust.UntrustedFile] = []
+        # What the user chose to go on without.
+        self._declined: list[trust.UntrustedFile] = []
+        self.changed: Signal[None] = Signal(owner, "session")
+        self._load()
+
+    def select(self, selection: Selection) -> None:
+        self.selection = selection
+        self.reload()
+
+    def go_without(self, files: list[trust.UntrustedFile]) -> None:
+        """Until any file changes again: one that was trusted would lose its restrictions unseen."""
+        self._declined = files
+        self.select(self.selection._replace(ignore_untrusted=True))
+
+    def reload(self) -> None:
+        """Reads the settings again and tells the subscribers of `changed`."""
+        self._load()
+        if self._declined and self._declined != self.untrusted:
+            self._declined = []
+            self.selection = self.selection._replace(ignore_untrusted=False)
+            self._load()
+        self.changed.publish(None)
+
+    def _load(self) -> None:
+        self.problem, self.untrusted = None, []
+        try:
+            try:
+                self.settings = load_settings(self.selection._replace(ignore_untrusted=False))
+            except trust.Untrusted as error:
+                self.untrusted = error.files
+                self.settings = load_settings(self.selection._replace(ignore_untrusted=True))
+            except EnclaveError:
+                if not self.selection.ignore_untrusted:
+                    raise
+                self.settings = load_settings(self.selection)
+        except EnclaveError as error:
+            self.problem = error

@@ -1,0 +1,1 @@
+"""Forks helper processes, talks to them, and ends what a command leaves behind."""

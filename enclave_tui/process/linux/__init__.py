@@ -1,0 +1,1 @@
+"""The Linux system calls that process handling needs."""

@@ -1,0 +1,1 @@
+"""The sockets, folders and log of a run, and the clients that use them."""

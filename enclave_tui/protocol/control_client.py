@@ -1,0 +1,237 @@
+"""One queue for all of this user's runs: what the panel and the scripting commands talk to."""
+
+import asyncio
+import json
+import socket
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import remove_if_present
+from enclave_tui.base.sockets import listen_at
+from enclave_tui.decision.grants import Grant, GrantStore
+from enclave_tui.decision.request import Answer, Request
+from enclave_tui.protocol import directory, folder
+from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.protocol.log import Entry
+
+# A request of 1 MiB grows when its characters are escaped.
+MAX_MESSAGE_BYTES = 16 << 20
+# A run that is suspended with Ctrl-Z doesn't reply.
+REPLY_SECONDS = 3
+# A run that has a question calls us at once; the others can wait to be listed.
+_RESCAN_SECONDS = 0.5
+_ENDED = "That run has ended. Allow it always, and the next one will have it."
+
+
+class RunAttached(NamedTuple):
+    run: RunInfo
+
+
+class RunDetached(NamedTuple):
+    """Its requests have been settled before this."""
+
+    run: RunInfo
+
+
+class Asked(NamedTuple):
+    run: RunInfo
+    request: Request
+
+
+class Settled(NamedTuple):
+    """Answered by anyone, expired or withdrawn."""
+
+    request_id: str
+
+
+class Logged(NamedTuple):
+    run: RunInfo
+    entry: Entry
+
+
+class Updated(NamedTuple):
+    run: RunInfo
+    # The service that sent it: blocked, network or ports.
+    topic: str
+    data: Any
+
+
+class Refused(NamedTuple):
+    """A run won't talk to us, because we are inside a run ourselves."""
+
+    reason: str
+
+
+Event = RunAttached | RunDetached | Asked | Settled | Logged | Updated | Refused
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+async def watch_runs(on_event: Callable[[Event], None]) -> None:
+    """Reports on every run, now and later, until cancelled. Meanwhile runs ask, not refuse."""
+    directory.run_sockets()
+    presence = directory.new_panel_socket()
+    called = asyncio.Event()
+
+    def on_call(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writer.close()
+        called.set()
+
+    listener = socket.socket(fileno=listen_at(presence).detach())
+    server = await asyncio.start_unix_server(on_call, sock=listener)
+    followed: dict[str, asyncio.Task[None]] = {}
+    try:
+        while True:
+            called.clear()
+            paths = directory.run_sockets()
+            followed = {p: task for p, task in followed.items() if p in paths or not task.done()}
+            for path in paths:
+                if path not in followed or (followed[path].done() and not _is_alive(path)):
+                    followed[path] = asyncio.create_task(_follow(path, on_event))
+            timer = asyncio.get_running_loop().call_later(_RESCAN_SECONDS, called.set)
+            await called.wait()
+            timer.cancel()
+    finally:
+        remove_if_present(presence)
+        server.close()
+        for task in followed.values():
+            task.cancel()
+
+
+def _is_alive(path: str) -> bool:
+    return not folder.is_abandoned(locations.run_folder(directory.run_of(path)[0]))
+
+
+async def _follow(path: str, on_event: Callable[[Event], None]) -> None:
+    streams = await _send(path, {"op": "watch"})
+    if not streams:
+        return
+    reader, writer = streams
+    run, waiting = None, set()
+    try:
+        async for line in reader:
+            message = json.loads(line)
+            if "error" in message:
+                on_event(Refused(message["error"]))
+            elif "run" in message:
+                run = RunInfo(**message["run"])
+                on_event(RunAttached(run))
+            elif run and "asked" in message:
+                waiting.add(message["asked"]["id"])
+                on_event(Asked(run, Request(**message["asked"])))
+            elif "settled" in message:
+                waiting.discard(message["settled"])
+                on_event(Settled(message["settled"]))
+            elif run and "logged" in message:
+                on_event(Logged(run, Entry(**message["logged"])))
+            elif run and "update" in message:
+                on_event(Updated(run, message["update"], message["data"]))
+    except (ConnectionResetError, ValueError):
+        pass  # The run was killed, perhaps in the middle of a line.
+    finally:
+        writer.close()
+    for request_id in waiting:
+        on_event(Settled(request_id))
+    if run:
+        on_event(RunDetached(run))
+
+
+async def _send(path: str, message: dict[str, Any]) -> _Streams | None:
+    try:
+        reader, writer = await asyncio.open_unix_connection(path, limit=MAX_MESSAGE_BYTES)
+    except (ConnectionRefusedError, FileNotFoundError):
+        if not _is_alive(path):
+            remove_if_present(path)
+        return None
+    writer.write(json.dumps(message).encode() + b"\n")
+    return reader, writer
+
+
+async def call(path: str, message: dict[str, Any]) -> dict[str, Any] | None:
+    """One exchange with one run. None when it is gone or suspended."""
+    streams = await _send(path, message)
+    if not streams:
+        return None
+    try:
+        async with asyncio.timeout(REPLY_SECONDS):
+            reply: dict[str, Any] = json.loads(await streams[0].readline())
+    except (OSError, ValueError):
+        return None
+    finally:
+        streams[1].close()
+    if "error" in reply:
+        raise EnclaveError(reply["error"])
+    return reply
+
+
+async def call_run(run_id: str, message: dict[str, Any]) -> dict[str, Any] | None:
+    """None when that run has ended."""
+    for path in directory.run_sockets():
+        if directory.run_of(path)[0] == run_id:
+            if (reply := await call(path, message)) is not None:
+                return reply
+            if _is_alive(path):
+                raise EnclaveError("That run doesn't reply. If it is suspended, resume it with fg.")
+    return None
+
+
+async def call_all(message: dict[str, Any]) -> list[dict[str, Any]]:
+    replies = await asyncio.gather(*(call(path, message) for path in directory.run_sockets()))
+    return [reply for reply in replies if reply]
+
+
+async def waiting_requests() -> list[Asked]:
+    return [
+        Asked(RunInfo(**reply["run"]), Request(**request))
+        for reply in await call_all({"op": "status"})
+        for request in reply["requests"]
+    ]
+
+
+async def answer(request_id: str, reply: Answer) -> None:
+    """Raises EnclaveError when the request is no longer waiting: the first answer wins."""
+    message = {"op": "answer", "id": request_id, "answer": reply._asdict()}
+    if not await call_run(request_id.partition("-")[0], message):
+        raise EnclaveError(
+            f"No request {request_id} is waiting. `enclave requests` lists those that are."
+        )
+
+
+async def allow_write(
+    run: RunInfo, path: str, *, always: bool = False, confirmed: bool = False
+) -> Literal["widened", "restart"]:
+    """With "restart" it is saved, and only the project's next run will have it."""
+    message = {"op": "writes.allow", "path": path, "always": always, "confirmed": confirmed}
+    if reply := await call_run(run.id, message):
+        return "widened" if reply["outcome"] == "widened" else "restart"
+    if not always:
+        raise EnclaveError(_ENDED)
+    from enclave_tui.decision.allowing import save_write
+
+    save_write(run.workspace, path, confirmed=confirmed)
+    return "restart"
+
+
+async def allow_domain(run: RunInfo, entry: str, *, always: bool = False) -> None:
+    if always:
+        from enclave_tui.decision.allowing import save_domain
+
+        save_domain(run.workspace, entry)
+    if await call_run(run.id, {"op": "network.allow", "entry": entry}) is None and not always:
+        raise EnclaveError(_ENDED)
+
+
+async def list_grants(workspace: str) -> list[Grant]:
+    """The project's lasting grants, then those of its live runs."""
+    replies = await call_all({"op": "status"})
+    here = (reply for reply in replies if reply["run"]["workspace"] == workspace)
+    return GrantStore(workspace).all() + [Grant(**g) for reply in here for g in reply["grants"]]
+
+
+async def revoke_grant(workspace: str, grant_id: str) -> None:
+    stored = GrantStore(workspace).revoke(grant_id)
+    # Live runs hear of a stored one too, so that they end its tunnels.
+    replies = await call_all({"op": "revoke", "id": grant_id})
+    if not stored and not any(reply["revoked"] for reply in replies):
+        raise EnclaveError(f"There is no grant {grant_id} here. `enclave grants` lists them.")

@@ -1,0 +1,70 @@
+"""The control folder, in which runs and panels find each other's sockets."""
+
+import _socket
+import os
+
+from enclave_tui.base import locations
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.files import remove_if_present
+
+
+class RunInfo(NamedTuple):
+    id: str
+    pid: int
+    command: list[str]
+    workspace: str
+    preset: str
+    # bubblewrap, seatbelt or host
+    backend: str
+    network: str
+    started: float
+    # hooks, execve or unavailable; empty when nothing is to be reviewed.
+    review: str = ""
+    # guard.mode
+    guard: str = "off"
+    trace: bool = False
+
+
+def run_socket(run_id: str, pid: int) -> str:
+    return os.path.join(locations.control_folder(), f"{run_id}.{pid}.run")
+
+
+def new_panel_socket() -> str:
+    return os.path.join(locations.control_folder(), f"{os.urandom(4).hex()}.panel")
+
+
+def _sockets(ending: str) -> list[str]:
+    folder = locations.make_private(locations.control_folder())
+    return sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(ending))
+
+
+def run_sockets() -> list[str]:
+    return _sockets(".run")
+
+
+def panel_sockets() -> list[str]:
+    return _sockets(".panel")
+
+
+def run_of(socket_path: str) -> tuple[str, int]:
+    """The id and process of the run that listens there."""
+    run_id, pid, _ = os.path.basename(socket_path).split(".")
+    return run_id, int(pid)
+
+
+def call_panels() -> bool:
+    """Has every open panel attach, as one may not have noticed a new run yet."""
+    reached = False
+    for path in panel_sockets():
+        caller = _socket.socket(_socket.AF_UNIX)
+        caller.setblocking(False)
+        try:
+            caller.connect(path)
+            reached = True
+        except (ConnectionRefusedError, FileNotFoundError):
+            remove_if_present(path)
+        except BlockingIOError:
+            reached = True  # It is there, but suspended.
+        finally:
+            caller.close()
+    return reached

@@ -1,0 +1,70 @@
+"""A run's own folder: its $TMPDIR, its socket and the settings in force."""
+
+import fcntl
+import os
+import stat
+
+from enclave_tui.base import locations
+from enclave_tui.base.files import remove_if_present
+from enclave_tui.protocol import directory
+
+
+def create(path: str) -> None:
+    """It stays locked for as long as the run lives."""
+    root = locations.make_private(locations.temporary_root())
+    # Under another name until it is locked, so that no sweep takes it for abandoned.
+    fresh = f"{root}/new-{os.path.basename(path)}"
+    os.mkdir(fresh, 0o700)
+    fcntl.flock(os.open(fresh, os.O_RDONLY), fcntl.LOCK_EX)
+    os.mkdir(f"{fresh}/tmp", 0o700)
+    os.rename(fresh, path)
+
+
+def is_abandoned(path: str) -> bool:
+    """Unlike a process id, a lock is never handed to a stranger."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return True
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def sweep_abandoned() -> None:
+    """Removes the folders and control sockets of runs that were killed."""
+    root = locations.temporary_root()
+    sockets = {directory.run_of(path)[0]: path for path in directory.run_sockets()}
+    for name in os.listdir(root):
+        if name.startswith("run-") and is_abandoned(f"{root}/{name}"):
+            if socket_path := sockets.get(name.removeprefix("run-")):
+                remove_if_present(socket_path)
+            remove(f"{root}/{name}")
+
+
+def remove(path: str) -> None:
+    """The usual folder is all but empty, and not worth importing shutil for."""
+    try:
+        for entry in list(os.scandir(path)):
+            (os.rmdir if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+        os.rmdir(path)
+    except OSError:
+        _remove_tree(path)
+
+
+def _remove_tree(path: str) -> None:
+    import shutil
+
+    try:
+        # Some tools, such as Go, leave read-only folders behind.
+        for parent, names, _ in os.walk(path):
+            for folder in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(folder):
+                    os.chmod(folder, stat.S_IRWXU)
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        pass  # The next run tries again.

@@ -1,0 +1,67 @@
+"""A run's Policy, as told to the commands inside it.
+
+They work their answers out from it themselves, so the run follows no path and evaluates no
+profile for them. It holds no variable, and no name from inside a hidden folder.
+"""
+
+import os
+from typing import Any
+
+from enclave_tui.policy.build import TEMPORARY
+from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.rules import Rule, Rules
+from enclave_tui.protocol.query_client import ask_run
+from enclave_tui.settings.settings import PROFILE_KEYS, Settings
+from enclave_tui.settings.table import TABLE
+
+_FIELDS = (
+    *("system", "workspace", "home", "run_folder", "sandboxed", "agents", "tmp_writable"),
+    *("network", "domains", "proxy_port", "sockets", "keychain", "shown_links", "pinned", "notes"),
+)
+_SETTINGS = (*PROFILE_KEYS, *(key for key in TABLE if key.startswith(("network.", "guard."))))
+
+
+def described(policy: Policy) -> dict[str, Any]:
+    def told(rules: Rules) -> list[Rule]:
+        hidden = policy.reads.deciding
+        return [
+            r for r in rules if r.allow or not r.matched or hidden(os.path.dirname(r.path)).allow
+        ]
+
+    return {
+        "fields": {name: getattr(policy, name) for name in _FIELDS},
+        "settings": {key: policy.settings[key] for key in _SETTINGS},
+        "profile_text": policy.settings.profile_text,
+        "reads": told(policy.reads),
+        "writes": told(policy.writes),
+    }
+
+
+def policy_in_force() -> Policy:
+    """Of the run that this process is in."""
+    return from_description(ask_run(query="policy")["policy"])
+
+
+def from_description(told: dict[str, Any]) -> Policy:
+    settings = Settings(told["fields"]["workspace"], (), told["profile_text"])
+    settings.values |= told["settings"]
+    reads, writes = (Rules(Rule(*rule) for rule in told[name]) for name in ("reads", "writes"))
+    return Policy(settings, environment={}, reads=reads, writes=writes, **told["fields"])
+
+
+def for_seatbelt(policy: Policy) -> Policy:
+    """The same boundary without what is Linux's own, and without another look at the disk."""
+    if policy.system == "darwin" or not policy.sandboxed:
+        return policy
+    first, *writes = (r._replace(matched=False) if r.allow else r for r in policy.writes)
+    if policy.settings.custom_profile:
+        # Its own text holds these.
+        writes = [rule for rule in writes if not rule.source.startswith("the custom profile")]
+    else:
+        writes.insert(0, Rule(True, "/private/tmp", TEMPORARY))
+    return policy._replace(
+        system="darwin",
+        reads=Rules(rule for rule in policy.reads if not rule.private),
+        writes=Rules([first, *writes]),
+        network=policy.settings["network.mode"],
+    )

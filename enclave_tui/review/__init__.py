@@ -1,1 +1,0 @@
-"""The decision: allow, deny or ask, with a reason."""

@@ -1,0 +1,1 @@
+"""The Seatbelt back end."""

@@ -1,0 +1,1 @@
+"""Reviews the commands that an agent starts."""

@@ -1,0 +1,184 @@
+"""Holds each execve of a run until it is allowed, and tells a denied one why."""
+
+import asyncio
+import contextlib
+import errno
+import os
+import signal
+import time
+import traceback
+from collections import deque
+from collections.abc import Coroutine
+from functools import cache, partial
+from typing import Any
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import shortened, visible
+from enclave_tui.decision.decision import Decision
+from enclave_tui.guard.ruling import Ruling
+from enclave_tui.process.forks import fork_helper
+from enclave_tui.process.waiting import ready
+from enclave_tui.run.queue import Denied
+from enclave_tui.services.commands import exec_process, exec_target
+from enclave_tui.services.commands.admission import Admission, Held
+from enclave_tui.services.commands.exec_listener import RESTART, Call, Listener
+from enclave_tui.services.commands.exec_process import Process
+from enclave_tui.services.commands.exec_target import Target
+from enclave_tui.services.commands.lineage import Lineage, Passes, Standing
+from enclave_tui.services.commands.service import Review, Subject
+from enclave_tui.services.commands.shell_startup import StartUp
+
+# The kernel tells nobody when a held caller dies or is signalled.
+_WATCH_SECONDS = 0.05
+_ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
+_STOPPING = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGSTOP}
+_SEARCH_SECONDS = 3
+_MAX_TELLING = 16
+_UNREADABLE = Decision("ask", "the program that starts it can't be looked into")
+
+
+class Holder:
+    def __init__(self, review: Review, descriptor: int, *, allowed: bool = False) -> None:
+        """`allowed` says that the first command has passed review, and wasn't the user's own."""
+        self._first_is_allowed = allowed
+        self._review, self._listener = review, Listener(descriptor)
+        self._lineage = Lineage()
+        self._start_up = StartUp(review.guard.programs, review.run.info.started)
+        # The reaper's fork. It may try several files before one runs.
+        self._launcher: Process | None = None
+        # A search of the PATH goes on after a refusal, and must not ask again.
+        self._refused: deque[tuple[object, float]] = deque(maxlen=64)
+        self._telling = asyncio.Semaphore(_MAX_TELLING)
+
+    async def serve(self) -> None:
+        loop, finished = asyncio.get_running_loop(), asyncio.Event()
+
+        def on_readable() -> None:
+            calls = self._listener.receive()
+            for call in calls:
+                self._take(call)
+            if not calls:
+                finished.set()
+
+        loop.add_reader(self._listener.channel, on_readable)
+        try:
+            await finished.wait()
+        finally:
+            loop.remove_reader(self._listener.channel)
+            self._listener.close()
+
+    def _take(self, call: Call) -> None:
+        try:
+            self._sort(call)
+        except OSError as error:
+            # Letting the kernel say so would run a file that has appeared since.
+            self._listener.answer(call, error.errno or errno.EPERM)
+        except Exception:
+            # A fault of ours must not leave this call, or those behind it, waiting for ever.
+            self._listener.answer(call, errno.EPERM)
+            self._review.run.record(
+                "notice",
+                "A command could not be reviewed, so it was refused.",
+                traceback.format_exc(),
+            )
+
+    def _sort(self, call: Call) -> None:
+        try:
+            target = exec_target.target_of(call)
+        except exec_target.Unreadable:
+            return self._take_unreadable(call)
+        caller = exec_process.process_of(call.thread)
+        self._launcher = self._launcher or caller
+        launching = caller == self._launcher
+        held = Held(
+            target,
+            Standing() if launching else self._lineage.standing_of(caller),
+            cache(partial(exec_target.variables_of, call)),
+            cache(partial(exec_target.first_line, call, target)),
+        )
+        attempt, now = (caller.identity, caller.image, target.argv), time.monotonic()
+        if any(each == attempt and now < until for each, until in self._refused):
+            return self._listener.answer(call, errno.EPERM)
+        admission = Admission(self._review.guard, self._start_up, held)
+        if not admission.denial():
+            if launching and self._first_is_allowed:
+                standing = admission.after(admission.subject()[1](self._review.queue.grants()))
+                return self._release(call, caller, target, standing)
+            if given := admission.of_launch() if launching else admission.without_review():
+                return self._release(call, caller, target, given)
+        line, rule = admission.subject()
+        ruling = rule([])
+        if given := admission.unasked(ruling):
+            return self._release(call, caller, target, given)
+
+        async def review() -> None:
+            try:
+                await self._review.settle(rule, Subject(line, target.folder, "exec"))
+                if exec_target.target_of(call) != target:
+                    raise Denied("not run: its program changed while it waited.")
+            except Denied:
+                self._refused.append((attempt, time.monotonic() + _SEARCH_SECONDS))
+                raise
+            self._release(call, caller, target, admission.after(rule(self._review.queue.grants())))
+
+        self._review.services.spawn(self._hold(call, caller.pid, line, review()))
+        return None
+
+    def _take_unreadable(self, call: Call) -> None:
+        caller = exec_process.process_of(call.thread)
+        target = Target("", "", "", [""], self._review.run.policy.workspace)
+        standing = self._lineage.standing_of(caller)
+        off = self._review.run.policy.settings["guard.mode"] == "off"
+        if off or standing.passes is Passes.APPROVAL:
+            return self._release(call, caller, target, standing)
+        line = f"# an unknown command of process {caller.pid}"
+
+        async def review() -> None:
+            subject = Subject(line, target.folder, "exec")
+            await self._review.settle(lambda _: Ruling(_UNREADABLE), subject, judged=False)
+            self._release(call, caller, target, Standing())
+
+        self._review.services.spawn(self._hold(call, caller.pid, line, review()))
+        return None
+
+    def _release(self, call: Call, caller: Process, target: Target, standing: Standing) -> None:
+        if self._listener.is_waiting(call):
+            self._lineage.note(caller, target, standing)
+            self._listener.answer(call)
+
+    async def _hold(
+        self, call: Call, pid: int, line: str, review: Coroutine[Any, Any, None]
+    ) -> None:
+        reviewing, error = asyncio.create_task(review), errno.EPERM
+        try:
+            while not (await asyncio.wait([reviewing], timeout=_WATCH_SECONDS))[0]:
+                if not self._listener.is_waiting(call):
+                    return
+                if pending := exec_process.pending_signals(call.thread) & (_ENDING | _STOPPING):
+                    error = errno.EINTR if pending & _ENDING else RESTART
+                    return
+            reviewing.result()
+        except EnclaveError as refusal:
+            shown = shortened(line, 200)
+            await self._tell(call, pid, f"enclave: {visible(shown)}: {visible(str(refusal))}\n")
+        except (OSError, exec_target.Unreadable):
+            return  # The caller has gone, or its file has.
+        finally:
+            reviewing.cancel()
+            self._listener.answer(call, error)
+
+    async def _tell(self, call: Call, pid: int, text: str) -> None:
+        """In a helper, since a write to the caller's standard error may block."""
+
+        def write(_: int) -> None:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+            signal.alarm(2)
+            os.write(2, text.encode())
+
+        async with self._telling:
+            with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+                stack.callback(os.close, stderr := exec_process.standard_error_of(pid))
+                if self._listener.is_waiting(call):
+                    stack.callback(os.close, channel := fork_helper(write, [stderr] * 3)[1])
+                    await ready(channel)

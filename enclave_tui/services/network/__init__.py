@@ -1,0 +1,1 @@
+"""The proxy that enforces the allow-list."""

@@ -1,0 +1,72 @@
+"""One end of an HTTP connection, on a bare socket that a relay can take over."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+import h11
+
+from enclave_tui.process.waiting import receive
+
+MAX_HEAD_BYTES = 128 << 10
+_HEAD_READ, _BODY_READ = 16 << 10, 128 << 10
+_LINGER_SECONDS = 2
+
+
+class Peer:
+    """`role` is ours: h11.SERVER towards the sandbox, h11.CLIENT towards a server."""
+
+    def __init__(self, connection: socket.socket, role: type[h11.CLIENT | h11.SERVER]) -> None:
+        self.socket, self._role = connection, role
+        self._http = h11.Connection(role, MAX_HEAD_BYTES)
+
+    async def event(self) -> object:
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            size = _BODY_READ if self._http.their_state is h11.SEND_BODY else _HEAD_READ
+            self._http.receive_data(await receive(self.socket, size))
+        return event
+
+    async def send(self, event: h11.Event) -> int:
+        return await self.write(self._http.send(event) or b"")
+
+    async def write(self, data: bytes) -> int:
+        if data:
+            await asyncio.get_running_loop().sock_sendall(self.socket, data)
+        return len(data)
+
+    @property
+    def unread(self) -> bytes:
+        """What has been taken from the socket, beyond the last event."""
+        return self._http.trailing_data[0]
+
+    def start_again(self, *, keep_unread: bool) -> None:
+        """For the next request. h11 may not have seen the last body, so it starts afresh."""
+        unread, self._http = self.unread, h11.Connection(self._role, MAX_HEAD_BYTES)
+        if unread and keep_unread:
+            self._http.receive_data(unread)
+
+    def is_quiet(self) -> bool:
+        """Whether it is still open, and has sent nothing that wasn't asked for."""
+        try:
+            self.socket.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    async def closed(self) -> None:
+        """Returns when it has stopped sending. What comes before that is kept for later."""
+        with suppress(OSError):
+            while len(self.unread) < MAX_HEAD_BYTES:
+                if not (data := await receive(self.socket, _HEAD_READ)):
+                    return
+                self._http.receive_data(data)
+            # Its end would come behind all that it has queued, so it can't be seen.
+            await asyncio.Event().wait()
+
+    async def finish(self) -> None:
+        """Closing with unread data would reset the connection, and could destroy our answer."""
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while await receive(self.socket, _BODY_READ):
+                    await asyncio.sleep(0)

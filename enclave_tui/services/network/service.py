@@ -1,0 +1,115 @@
+"""The proxy, as a part of a run."""
+
+import asyncio
+import os
+import socket
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import h11
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.decision.connection import entry_refusal
+from enclave_tui.decision.grants import new_grant
+from enclave_tui.process.waiting import accept
+from enclave_tui.run.services import Service, Services
+from enclave_tui.services.network.descriptors import raise_limit
+from enclave_tui.services.network.dial import Dialer
+from enclave_tui.services.network.gate import Gate
+from enclave_tui.services.network.heads import Failure
+from enclave_tui.services.network.launch import credential
+from enclave_tui.services.network.proxy import Client, Parts
+from enclave_tui.services.network.resolver import Resolver
+from enclave_tui.services.network.traffic import Row, Traffic
+from enclave_tui.services.network.upstream import Upstreams, basic
+from enclave_tui.settings.domains import parse_entry
+
+MAX_CONNECTIONS = 2000
+
+
+class Network(Service):
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._resolver, self._traffic = Resolver(), Traffic(self.update)
+        self._gate = Gate(services, self._traffic)
+        login = credential(self.run.policy).encode()
+        dialer = Dialer(Upstreams(os.environ), self._resolver, self._gate.permitted)
+        self._parts = Parts(self._gate, dialer, self._traffic, login and basic(login))
+        self._clients: dict[Client, asyncio.Task[None]] = {}
+
+    async def serve(self, descriptor: int, label: str) -> None:
+        # Each takes two descriptors, and the rest of the run needs some.
+        limit = min(MAX_CONNECTIONS, raise_limit() * 3 // 8)
+        busy = Failure(503, f"{limit} connections are open, which is the limit.").response()
+        with socket.socket(fileno=descriptor) as listener:
+            listener.setblocking(False)
+            while True:
+                connection = await accept(listener)
+                if len(self._clients) < limit:
+                    client = Client(self._parts, connection)
+                    self._clients[client] = self.services.spawn(self._serve_one(client, connection))
+                else:
+                    with connection, suppress(OSError):
+                        connection.send(busy)
+                        connection.recv(1 << 16)
+
+    async def _serve_one(self, client: Client, connection: socket.socket) -> None:
+        try:
+            # One end has gone, stalled or broken a body off. The other sees it close.
+            with connection, suppress(OSError, h11.ProtocolError):
+                await client.serve()
+        finally:
+            del self._clients[client]
+
+    def on_revoked(self) -> None:
+        """Ends the connections that no rule or grant allows any more."""
+        allows = cache(self._gate.allows)
+        for client, task in self._clients.items():
+            if client.admitted and not allows(client.admitted.entry):
+                task.cancel()
+
+    def advice(self, output: str) -> list[str]:
+        """For an agent: the refusals that a command's output points to, each told once."""
+        return self._gate.refusals.behind(output)
+
+    async def control(self, message: dict[str, Any]) -> dict[str, Any]:
+        match message:
+            case {"op": "network.allow", "entry": str(text)}:
+                self._require_allowlist()
+                entry = parse_entry(text)
+                if problem := entry_refusal(self.run.policy, entry):
+                    raise EnclaveError(problem)
+                details = entry._asdict()
+                if all(each.details != details for each in self.queue.grants()):
+                    self.queue.remember(new_grant("run", "network", details))
+                # The grant may have just been stored for the project.
+                self.queue.reconsider()
+                self._gate.on_granted(entry)
+                data = details | {"wildcard": "", "choice": "run"}
+                self.run.record("allowed", str(entry), "granted", "network", "user", data)
+                return {"allowed": str(entry)}
+        return await super().control(message)
+
+    async def query(self, message: dict[str, Any]) -> dict[str, Any]:
+        match message:
+            case {"query": "network.allow", "host": str(text)}:
+                self._require_allowlist()
+                entry = parse_entry(text)
+                if entry.host.startswith("*"):
+                    raise EnclaveError("Ask for one host. The user can allow its whole domain.")
+                await self._gate.ask_ahead(entry)
+                return {"allowed": str(entry)}
+        return await super().query(message)
+
+    def _require_allowlist(self) -> None:
+        if self.run.policy.network == "none":
+            raise EnclaveError(
+                'This run has no network. Start it again with network.mode = "allowlist".'
+            )
+
+    def snapshot(self) -> list[Row] | None:
+        return self._traffic.rows() or None
+
+    def close(self) -> None:
+        self._resolver.close()

@@ -1,0 +1,1 @@
+"""Forwards localhost ports in both directions, and opens browser logins."""

@@ -1,0 +1,1 @@
+"""Reads, validates and merges the settings, and keeps the trust store."""

@@ -1,0 +1,1 @@
+"""Edits and saves settings files."""

@@ -1,0 +1,119 @@
+"""Globs in path settings: * and ? within a name, [a-z] for a character, ** across folders."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+
+from enclave_tui.base.errors import EnclaveError
+
+# Each match becomes a mount, and bubblewrap's cost grows with the square of their number.
+MAX_MATCHES = 500
+_TOKEN = r"(?s)\\.|(?<![^/])\*\*/|\*+|\?|\[[!^]?(?:[0-9A-Za-z_.]|(?<=\w)-(?=\w))+\]|."
+
+
+def has_glob(text: str) -> bool:
+    return "*" in text or "?" in text or "[" in text
+
+
+def split_glob(entry: str) -> tuple[str, str]:
+    """The plain folder that an entry starts with, and the pattern below it."""
+    names = entry.split("/")
+    # Everything in a folder is the folder: one mount, however many files it holds.
+    while names and (names[-1] in ("*", "**") or (not names[-1] and len(names) > 1)):
+        names.pop()
+    first = next((index for index, name in enumerate(names) if has_glob(name)), len(names))
+    base = "/".join(names[:first]) or ("/" if entry.startswith("/") else ".")
+    return base, "/".join(name for name in names[first:] if name not in ("", "."))
+
+
+def escape_regex(text: str) -> str:
+    return "".join(f"\\{c}" if c in r"\.+*?()|[]{}^$" else c for c in text)
+
+
+def escape_glob(text: str) -> str:
+    return "".join(f"\\{c}" if c in "*?[\\" else c for c in text)
+
+
+def glob_regex(pattern: str) -> str:
+    """In the syntax that Python, RE2 and Seatbelt share. A backslash quotes the next character."""
+    import re
+
+    parts = []
+    for token in re.findall(_TOKEN, pattern):
+        if token == "**/":
+            parts.append("([^/]+/)*")
+        elif token[0] == "*" or token == "?":
+            parts.append("[^/]" if token == "?" else "[^/]*")
+        elif len(token) > 2 and _is_valid_class(token):
+            parts.append(f"[^/{token[2:]}" if token[1] in "!^" else token)
+        else:
+            parts.append(escape_regex(token[1] if len(token) == 2 else token))
+    return "".join(parts)
+
+
+def _is_valid_class(token: str) -> bool:
+    import re
+
+    return all(low <= high for low, high in re.findall(r"(?=(.)-(.))", token))
+
+
+@cache
+def matcher(pattern: str) -> Callable[[str], object]:
+    """Tests a relative path: true for a match and for anything below one."""
+    regex = f"{glob_regex(pattern)}(/|$)"
+    # Names are untrusted, and many stars would let one make Python's engine backtrack for ever.
+    if pattern.replace("**/", "*").count("*") > 3:
+        import re2
+
+        compiled = re2.compile(os.fsencode(regex))
+        return lambda path: compiled.match(os.fsencode(path))
+    import re
+
+    return re.compile(regex.replace("(/|$)", r"(/|\Z)")).match
+
+
+class Finder:
+    """Expands patterns, reading each folder once however many of them pass through it."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, tuple[list[str], list[str]]] = {}
+
+    def matches(self, base: str, pattern: str) -> list[str]:
+        steps = pattern.split("/")
+        found: set[str] = set()
+        pending, seen = [(base.rstrip("/"), 0)], set()
+        while pending:
+            folder, index = place = pending.pop()
+            if place in seen or folder in found:
+                continue
+            seen.add(place)
+            if folder not in self._listings:
+                self._listings[folder] = listing(folder or "/")
+            names, subfolders = self._listings[folder]
+            if steps[index] == "**":
+                pending += [(f"{folder}/{name}", index) for name in subfolders]
+                while steps[index] == "**" and index + 1 < len(steps):
+                    index += 1
+            paths = [f"{folder}/{name}" for name in filter(matcher(steps[index]), names)]
+            if index + 1 < len(steps):
+                pending += [(path, index + 1) for path in paths]
+            else:
+                found.update(paths)
+            if len(found) > MAX_MATCHES:
+                raise EnclaveError(
+                    f"{base}/{pattern} matches more than the limit of {MAX_MATCHES} paths. "
+                    "Name the folders that hold them instead."
+                )
+        return sorted(found)
+
+
+def listing(folder: str) -> tuple[list[str], list[str]]:
+    """Every name in a folder, and those that are folders themselves and not links."""
+    try:
+        with os.scandir(folder) as scan:
+            entries = list(scan)
+        return [e.name for e in entries], [
+            e.name for e in entries if e.is_dir(follow_symlinks=False)
+        ]
+    except OSError:
+        return [], []

@@ -1,0 +1,131 @@
+"""The table of settings. Validation, merging, forms, trust wording and the reference read it."""
+
+from enclave_tui.base.fast_imports import Any, Literal, NamedTuple
+
+Kind = Literal["switch", "choice", "text", "seconds", "list", "map"]
+# What a text, or each entry of a list, holds.
+Item = Literal[
+    "text", "path", "pattern", "command", "variable", "domain", "port", "agent", "toolchain"
+]
+
+
+class Setting(NamedTuple):
+    key: str
+    kind: Kind
+    default: Any
+    help: str
+    # Finishes "These files would …" when a value loosens the boundary; {} is the value or entry.
+    loosens: str = ""
+    item: Item = "text"
+    # From the strictest to the loosest.
+    choices: tuple[str, ...] = ()
+    # A later scope replaces this list instead of adding to it.
+    replaced: bool = False
+    # False for what a workspace's own files may never set.
+    in_workspace: bool = True
+
+
+def _list(key: str, item: Item, help: str, loosens: str = "", **more: Any) -> Setting:
+    return Setting(key, "list", (), help, loosens, item, **more)
+
+
+def _choice(key: str, default: str, choices: str, help: str, loosens: str, **more: Any) -> Setting:
+    return Setting(key, "choice", default, help, loosens, choices=tuple(choices.split()), **more)
+
+
+def _judge(key: str, kind: Kind, default: Any, help: str, **more: Any) -> Setting:
+    return Setting(f"judge.{key}", kind, default, help, in_workspace=False, **more)
+
+
+# fmt: off
+_ROWS = (
+    Setting("preset", "text", "isolated", "The preset that the other settings build on."),
+    _list("agents", "agent",
+          "Agents that the command may start, besides the one recognised from its name.",
+          "hand the state, login and keys of {} to the sandbox"),
+    Setting("sandbox_profile", "text", "",
+            "Seatbelt text that replaces the generated write rules.",
+            "replace the write rules with a profile of their own"),
+    Setting("sandbox_profile_file", "text", "",
+            "The same, from a file. A relative path starts at the file that names it.",
+            "replace the write rules with the profile in {}", item="path"),
+    _list("unboxexec_allowed_commands", "pattern",
+          "Host commands that run without asking: RE2, matched from the start of the command line.",
+          "run commands matching {} on the host without asking", replaced=True),
+    _list("unboxexec_allowed_env", "variable",
+          "Variables that --env may set without asking.",
+          "let the sandbox set {} for host commands without asking"),
+
+    Setting("sandbox.enabled", "switch", True, "Off runs the command directly on the host.",
+            "turn the sandbox off and run on the host"),
+    _choice("sandbox.availability", "required", "required optional",
+            "With no usable sandbox: stop, or say so and run on the host.",
+            "run on the host when no sandbox is usable"),
+    _choice("sandbox.workspace", "read-write", "read-only read-write",
+            "Whether the command may change the workspace.", "make the workspace writable"),
+
+    _choice("filesystem.home", "readable", "hidden readable",
+            "Hidden leaves only the workspace, toolchains and the agent's state.",
+            "make your home folder readable"),
+    _list("filesystem.allow_write", "path", "More places to write.", "allow writing to {}"),
+    _list("filesystem.deny_write", "path", "Read-only places. Beats allow_write."),
+    _list("filesystem.deny_read", "path", "Places to hide, besides the built-in secrets."),
+    _list("filesystem.allow_read", "path",
+          "Places to show. Beats deny_read; a built-in secret must be named itself.",
+          "allow reading {}"),
+
+    _choice("network.mode", "allowlist", "none allowlist open",
+            "No network, listed domains only, or all of it.", "widen the network to {}"),
+    _list("network.allowed_domains", "domain", "Domains that the allow-list admits.",
+          "allow connections to {}"),
+    _list("network.denied_domains", "domain", "Domains that are always refused."),
+    Setting("network.default_domains", "switch", True,
+            "Whether the allow-list starts with the usual registries and code hosts.",
+            "allow the default domains"),
+    _list("network.host_ports", "port", "Ports of the host's loopback that the sandbox may reach.",
+          "allow connections to port {} of this machine"),
+    _list("network.publish_ports", "port", "Ports of the sandbox that the host may reach.",
+          "publish the sandbox's port {}"),
+    _list("network.unix_sockets", "path", "Host sockets that the sandbox may connect to.",
+          "allow connections to the socket {}"),
+
+    _list("env.pass", "variable", "Host variables to hand in. A trailing * matches any ending.",
+          "hand your {} to the sandbox"),
+    Setting("env.set", "map", {}, "Variables with fixed values. They win over all others.",
+            "set {} for the command"),
+
+    _choice("toolchains.mode", "auto", "manual auto",
+            "With the home hidden: show every toolchain on PATH, or only those included.",
+            "show every toolchain in your home folder"),
+    _list("toolchains.include", "toolchain", "When not empty, the only toolchains to show.",
+          "show the {} toolchain", replaced=True),
+    _list("toolchains.extra_paths", "path", "More folders to show read-only. They don't join PATH.",
+          "allow reading {}"),
+
+    _choice("guard.mode", "off", "on auto off",
+            "Who reviews the commands that the agent starts: you, a model, or nobody.",
+            "lower command review to {}"),
+    _list("guard.allowed_commands", "command", "Commands that need no review.",
+          "let {} run without review"),
+    _list("guard.denied_commands", "command", "Commands that are always refused."),
+    Setting("guard.ask_timeout", "seconds", 300, "How long a request waits before it is denied."),
+
+    _judge("provider", "choice", "anthropic", "Who serves the judge.",
+           choices=("anthropic", "openai", "command")),
+    Setting("judge.model", "text", "",
+            "The model that judges commands. For `anthropic`, claude-haiku-5-5 unless set.",
+            "let the model {} judge commands"),
+    _judge("base_url", "text", "", "The provider's address, when it isn't the usual one."),
+    _judge("api_key_env", "text", "",
+           "The variable that holds the provider's key. The command never gets it.",
+           item="variable"),
+    _judge("command", "list", (), "The program that judges, for the provider `command`.",
+           replaced=True),
+    _judge("timeout", "seconds", 20, "How long one ruling may take, retries included."),
+)
+# fmt: on
+
+TABLE = {setting.key: setting for setting in _ROWS}
+SECTIONS = tuple(dict.fromkeys(key.partition(".")[0] for key in TABLE if "." in key))
+# What tells the six presets apart.
+PRESET_KEYS = ("sandbox.enabled", "guard.mode", "filesystem.home")
