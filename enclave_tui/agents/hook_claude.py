@@ -10,14 +10,8 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 
-from enclave_tui.agents.wiring import (
-    Start,
-    Wiring,
-    hook_command,
-    hook_seconds,
-    hook_variables,
-    is_on,
-)
+from enclave_tui.agents import wiring
+from enclave_tui.agents.wiring import Start, Wiring
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.files import read_bytes, read_text
@@ -125,7 +119,7 @@ def _starts_unhooked(start: Start) -> bool:
         any(word in _UNHOOKED_FLAGS for word in options)
         or "".join(words[:1]) in _UNHOOKED_COMMANDS
         or {"mcp", "serve"} <= set(words)
-        or any(is_on(start.environment.get(name)) for name in _SWITCHES)
+        or any(wiring.is_on(start.environment.get(name)) for name in _SWITCHES)
     )
 
 
@@ -207,7 +201,7 @@ def _switches_hooks_off(settings: dict[str, Any]) -> bool:
         any(settings.get(key) for key in _MANAGED_KEYS)
         or locked is True
         or (type(locked) is list and "hooks" in locked)
-        or any(is_on(settings.get("env", {}).get(name)) for name in _SWITCHES)
+        or any(wiring.is_on(settings.get("env", {}).get(name)) for name in _SWITCHES)
     )
 
 
@@ -232,8 +226,10 @@ def _hooks(policy: Policy) -> dict[str, dict[str, Any]]:
     def group(matcher: str, command: str, **more: object) -> dict[str, Any]:
         return {"matcher": matcher, "hooks": [{"type": "command", "command": command, **more}]}
 
-    assignments = [f"{name}={shlex.quote(value)}" for name, value in hook_variables(policy).items()]
-    call = " ".join([*assignments, shlex.join(hook_command("claude"))])
+    assignments = [
+        f"{name}={shlex.quote(value)}" for name, value in wiring.hook_variables(policy).items()
+    ]
+    call = " ".join([*assignments, shlex.join(wiring.hook_command("claude"))])
     hooks = {}
     if policy.reviews:
         # At the start too, for the commands that the user types.
@@ -244,7 +240,7 @@ def _hooks(policy: Policy) -> dict[str, dict[str, Any]]:
         hooks["PreToolUse"] = group(
             _COMMAND_TOOLS,
             f"{leave_mark}; {call} || exit 2",
-            timeout=hook_seconds(policy) + 30,
+            timeout=wiring.hook_seconds(policy) + 30,
             onFailure="block",
         )
         # New settings could bring hooks of their own, which run unreviewed.

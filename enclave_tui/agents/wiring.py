@@ -95,17 +95,17 @@ def _module(agent: str) -> ModuleType:
 
 
 def _start(command: Sequence[str], environment: Mapping[str, str]) -> Start | None:
-    """None if a starter in front of the agent may drop what we add."""
+    """None if a wrapper in front of the agent may drop what we add."""
     index = program_index(command)
-    variables, starter = dict(environment), ""
+    variables, wrapper = dict(environment), ""
     for word in command[:index]:
         if os.path.basename(word) in ("env", "npm", "npx", "nice", "caffeinate", "time"):
-            starter = os.path.basename(word)
-        elif starter == "env" and word.startswith("-") and word != "--":
+            wrapper = os.path.basename(word)
+        elif wrapper == "env" and word.startswith("-") and word != "--":
             return None
-        elif starter == "env" and "=" in word:
+        elif wrapper == "env" and "=" in word:
             name, _, variables[name] = word.partition("=")
     # `npm exec` takes every option before a -- for its own.
-    if starter == "npm" and "--" not in command[:index]:
+    if wrapper == "npm" and "--" not in command[:index]:
         return None
     return Start(list(command[: index + 1]), list(command[index + 1 :]), variables)

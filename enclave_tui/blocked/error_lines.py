@@ -107,7 +107,7 @@ def _bare(parts: list[str]) -> tuple[str, str]:
     lead_in = _LEAD_IN.match(parts[-1])
     if lead_in and not _ROOTED.search(parts[-1]):
         return parts[-1][lead_in.end() :], lead_in[0]
-    for index in reversed(range(len(parts) > 1, len(parts))):
+    for index in reversed(range(1 if len(parts) > 1 else 0, len(parts))):
         if _LINE_NUMBER.fullmatch(parts[index]):
             break
         if rooted := _ROOTED.search(parts[index]):

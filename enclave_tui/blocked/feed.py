@@ -9,7 +9,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.blocked.confirming import Confirmed, confirm
 from enclave_tui.blocked.refusal import Refusal
 from enclave_tui.blocked.remedy import Remedy, is_shared, remedy_for
-from enclave_tui.blocked.rows import MAX_EXAMPLES, MAX_ROWS, Row, Rows
+from enclave_tui.blocked.rows import MAX_EXAMPLES, MAX_ROWS, RefusalRow, RefusalRows
 from enclave_tui.policy.hazards import Hazards
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
@@ -20,7 +20,7 @@ from enclave_tui.sandbox.refusal_report import RefusalReport
 class Feed:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._rows = Rows(lambda folder: is_shared(self._policy, folder))
+        self._rows = RefusalRows(lambda folder: is_shared(self._policy, folder))
         self._hazards = Hazards(policy)
         self._danger = lru_cache(2 * MAX_ROWS)(self._find_danger)
 
@@ -57,7 +57,7 @@ class Feed:
         self._policy = policy
         self._danger.cache_clear()
 
-        def is_allowed(row: Row) -> bool:
+        def is_allowed(row: RefusalRow) -> bool:
             wanted = {"write": [Access.WRITE], "read": [Access.READ, Access.WRITE]}
             paths = row.paths if len(row.paths) < MAX_EXAMPLES else [*row.paths, row.refusal.target]
             enough = wanted.get(row.refusal.operation)
@@ -75,7 +75,7 @@ class Feed:
             )
         )
 
-    def _mark_allowed(self, is_allowed: Callable[[Row], bool]) -> None:
+    def _mark_allowed(self, is_allowed: Callable[[RefusalRow], bool]) -> None:
         for row in self._rows:
             if row.refusal.state == "blocked" and is_allowed(row):
                 self._rows.set_state(row, "allowed")
@@ -97,12 +97,12 @@ class Feed:
                 break
         return changes
 
-    def _finish_all(self, rows: Iterable[Row]) -> Iterator[Refusal]:
+    def _finish_all(self, rows: Iterable[RefusalRow]) -> Iterator[Refusal]:
         """One fresh look at the disk serves the whole batch."""
         self._hazards = Hazards(self._policy)
         return map(self._finished, rows)
 
-    def _finished(self, row: Row) -> Refusal:
+    def _finished(self, row: RefusalRow) -> Refusal:
         """Danger is looked up last, for the folded proposal and only for rows that get shown."""
         refusal = row.current()
         if refusal.operation != "write" or not refusal.proposal or refusal.state != "blocked":

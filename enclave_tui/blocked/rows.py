@@ -21,7 +21,7 @@ _Kind = tuple[str, str, bool, bool]
 _Key = tuple[_Kind, str]
 
 
-class Row:
+class RefusalRow:
     def __init__(self, key: _Key, refusal: Refusal) -> None:
         self.key, self.refusal = key, refusal
         # By source, because the pane, a hook and a trace may each report the same refusal.
@@ -31,7 +31,7 @@ class Row:
         self.above: list[str] = []
         self.published = False
 
-    def take(self, other: "Row") -> None:
+    def take(self, other: "RefusalRow") -> None:
         ours, theirs = self.refusal, other.refusal
         self.counts += other.counts
         self.paths = list(dict.fromkeys(self.paths + other.paths))[:MAX_EXAMPLES]
@@ -47,17 +47,17 @@ class Row:
         return self.refusal._replace(count=max(self.counts.values()), examples=examples)
 
 
-class Rows:
+class RefusalRows:
     def __init__(self, is_shared: Callable[[str], bool]) -> None:
         self._is_shared = is_shared
         # For real refusals and for noise, the least recent first.
-        self._rows: tuple[dict[_Key, Row], dict[_Key, Row]] = ({}, {})
-        self._below: dict[_Key, dict[Row, None]] = {}
-        self._changed: dict[Row, None] = {}
+        self._rows: tuple[dict[_Key, RefusalRow], dict[_Key, RefusalRow]] = ({}, {})
+        self._below: dict[_Key, dict[RefusalRow, None]] = {}
+        self._changed: dict[RefusalRow, None] = {}
         self._ids = count(1)
-        self._more: Row | None = None
+        self._more: RefusalRow | None = None
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[RefusalRow]:
         yield from (*self._rows[0].values(), *self._rows[1].values())
         if self._more:
             yield self._more
@@ -65,7 +65,7 @@ class Rows:
     def add(self, refusal: Refusal, remedy: Remedy, source: str) -> None:
         kind = (refusal.operation, refusal.rule, refusal.noise, bool(refusal.proposal))
         rows = self._rows[refusal.noise]
-        new = Row((kind, remedy.place), refusal._replace(time=time.time()))
+        new = RefusalRow((kind, remedy.place), refusal._replace(time=time.time()))
         new.counts[source] = refusal.count
         places = lineage(remedy.place) if remedy.folds else [remedy.place]
         if row := next((rows[kind, place] for place in places if (kind, place) in rows), None):
@@ -87,7 +87,7 @@ class Rows:
             if not refusal.noise and was_blocked:
                 self.count_unlisted(oldest.current().count)
 
-    def _fold(self, new: Row) -> Row:
+    def _fold(self, new: RefusalRow) -> RefusalRow:
         """Merges it with the rows below its place, or with enough neighbours, into the oldest."""
         kind, place = new.key
         above = []
@@ -108,10 +108,10 @@ class Rows:
         first.key, first.above = (kind, place), [each for each in above if len(each) < len(place)]
         return first
 
-    def _blocked_below(self, kind: _Kind, folder: str) -> list[Row]:
+    def _blocked_below(self, kind: _Kind, folder: str) -> list[RefusalRow]:
         return [r for r in self._below.get((kind, folder), ()) if r.refusal.state == "blocked"]
 
-    def _remove(self, row: Row) -> None:
+    def _remove(self, row: RefusalRow) -> None:
         kind = row.key[0]
         del self._rows[row.refusal.noise][row.key]
         for folder in row.above:
@@ -127,12 +127,12 @@ class Rows:
         if self._more is None:
             advice = "They came too fast to check, or the list was full."
             refusal = Refusal(MORE, "errors not listed", "", advice=advice, id=next(self._ids))
-            self._more = Row(((MORE, "", False, False), ""), refusal)
+            self._more = RefusalRow(((MORE, "", False, False), ""), refusal)
         self._more.counts[""] += times
         self._more.refusal = self._more.refusal._replace(time=time.time())
         self._changed[self._more] = None
 
-    def set_state(self, row: Row, state: str) -> None:
+    def set_state(self, row: RefusalRow, state: str) -> None:
         row.refusal = row.refusal._replace(state=state)
         self._changed[row] = None
 
@@ -140,7 +140,7 @@ class Rows:
     def has_changed(self) -> bool:
         return bool(self._changed)
 
-    def take_changed(self) -> Iterator[Row]:
+    def take_changed(self) -> Iterator[RefusalRow]:
         """Those that aren't taken stay for the next call."""
         for row in list(self._changed):
             del self._changed[row]

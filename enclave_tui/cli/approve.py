@@ -12,13 +12,8 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="as `enclave requests` prints it")
     lasting = parser.add_mutually_exclusive_group()
     for choice, until in (("run", "for the rest of this run"), ("always", "for this project")):
-        lasting.add_argument(
-            f"--{choice}",
-            dest="choice",
-            action="store_const",
-            const=choice,
-            help=f"remember it {until}",
-        )
+        flag, about = f"--{choice}", f"remember it {until}"
+        lasting.add_argument(flag, dest="choice", action="store_const", const=choice, help=about)
     add_danger_option(parser)
     parser.epilog = """examples:
   enclave approve 3fa9c1-1

@@ -1,18 +1,11 @@
 """The command at the end of `run`, `unboxexec` and `enclave-tui`."""
 
 import argparse
-from collections.abc import Sequence
 from typing import Any
 
 
 class _Command(argparse.Action):
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        namespace: argparse.Namespace,
-        values: str | Sequence[Any] | None,
-        option_string: str | None = None,
-    ) -> None:
+    def __call__(self, _: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         words = list(values or ())
         namespace.command = words[1:] if words[:1] == ["--"] else words
 

@@ -19,17 +19,13 @@ _EXAMPLES = """examples:
   enclave-tui                          the panel
 
 `enclave COMMAND --help` says more."""
-
-
-class _Layout(argparse.RawDescriptionHelpFormatter):
-    def __init__(self, prog: str) -> None:
-        # Given no width, argparse imports shutil for every parser.
-        super().__init__(prog, max_help_position=28, width=80)
+# Given no width, argparse imports shutil for every parser.
+_FORMATTER = partial(argparse.RawDescriptionHelpFormatter, max_help_position=28, width=80)
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options, formatter_class=_Layout, allow_abbrev=False)
+        super().__init__(**options, formatter_class=_FORMATTER, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
         # A run's low statuses belong to its command.

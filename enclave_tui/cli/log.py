@@ -11,15 +11,10 @@ import time
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import visible, warn
 from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
+from enclave_tui.protocol import log_reading
 from enclave_tui.protocol.log import Entry, is_live, logged_runs
 from enclave_tui.protocol.log_filter import Filter, kind_name
-from enclave_tui.protocol.log_reading import (
-    Tail,
-    files_of,
-    has_dropped_events,
-    parse,
-    summarise_run,
-)
+from enclave_tui.protocol.log_reading import Tail, parse
 
 _FOLLOW_SECONDS = 0.1
 
@@ -57,13 +52,13 @@ def main(arguments: argparse.Namespace) -> int:
     printer = _Printer(Filter(arguments.filter), arguments.json)
     runs = logged_runs(workspace)
     if arguments.run:
-        chosen = {arguments.run: files_of(workspace, arguments.run)}
+        chosen = {arguments.run: log_reading.files_of(workspace, arguments.run)}
     else:
         chosen = runs if arguments.all else dict(list(runs.items())[-1:])
     if not chosen and not arguments.json:
         warn("Nothing has run in this workspace yet.")
     for run_id, paths in chosen.items():
-        if has_dropped_events(paths):
+        if log_reading.has_dropped_events(paths):
             warn(f"Run {run_id} was long: its oldest refusals and routine answers are gone.")
         printer.show(paths)
     if arguments.follow:
@@ -104,7 +99,7 @@ def _follow(workspace: str, printer: _Printer, only: str | None, passed_over: se
 
 def _list_runs(workspace: str, wanted: Filter, as_json: bool) -> None:
     for run_id, paths in logged_runs(workspace).items():
-        run = summarise_run(workspace, run_id, paths[0])
+        run = log_reading.summarise_run(workspace, run_id, paths[0])
         started = run.started or Entry(0, run_id, "started", run.command)
         if not wanted.matches(started._replace(event=run.outcome)):
             continue

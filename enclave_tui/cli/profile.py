@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import visible, visible_lines, warn
 from enclave_tui.cli.command_argument import add_command
 from enclave_tui.cli.options import current_workspace
@@ -98,7 +99,7 @@ def _lint_in_force(arguments: argparse.Namespace) -> tuple[str, list[Finding]]:
     elif policy.sandboxed and not check.has_errors(findings):
         findings += compile_on_mac(seatbelt.profile(policy), parameters)
         if is_custom:
-            system = "linux" if arguments.backend == "bubblewrap" else sys.platform
+            system = "linux" if arguments.backend == "bubblewrap" else SYSTEM
             findings += check.launch(settings, arguments.command, system)[1]
     name = settings["sandbox_profile_file"] or "sandbox_profile"
     return name if is_custom else "generated", findings

@@ -3,12 +3,7 @@
 import argparse
 import os
 
-from enclave_tui.cli.options import (
-    add_settings_options,
-    selection_from,
-    trusted_settings,
-    warn_of_unenforced,
-)
+from enclave_tui.cli import options
 from enclave_tui.settings.settings import Settings
 
 
@@ -23,7 +18,7 @@ def add_profile_options(parser: argparse.ArgumentParser) -> None:
         metavar="K=V",
         help="set a parameter; WORKDIR and HOME have ours",
     )
-    add_settings_options(parser)
+    options.add_settings_options(parser)
 
 
 def _definition(text: str) -> tuple[str, str]:
@@ -39,6 +34,6 @@ def is_about_this_run(arguments: argparse.Namespace) -> bool:
 
 
 def next_settings(arguments: argparse.Namespace) -> Settings:
-    settings = trusted_settings(selection_from(arguments))
-    warn_of_unenforced(settings)
+    settings = options.trusted_settings(options.selection_from(arguments))
+    options.warn_of_unenforced(settings)
     return settings

@@ -60,7 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
     elif _ask(pending, "Trust this? [y/N] ", _YES + _NO) not in _YES:
         raise EnclaveError("Nothing was trusted.")
     _grant(workspace, pending)
-    print(f"Trusted {_names(pending)}.")
+    print(f"Trusted {' and '.join(short_path(file.name) for file in pending)}.")
     return 0
 
 
@@ -77,10 +77,6 @@ def ask_about(untrusted: trust.Untrusted) -> bool:
 
 def _grant(workspace: str, shown: list[trust.UntrustedFile]) -> None:
     trust.grant(workspace, {file.name: file.content for file in shown})
-
-
-def _names(files: list[trust.UntrustedFile]) -> str:
-    return " and ".join(short_path(file.name) for file in files)
 
 
 def _show_trusted(contents: trust.Contents) -> None:

@@ -1,8 +1,8 @@
 """Starts the real sandbox, and shows each promise holding."""
 
-import sys
 from collections.abc import Iterator
 
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.doctor import trial as trials
 from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.probe import Places
@@ -48,7 +48,7 @@ def check_boundary(settings: Settings, bubblewrap: str) -> Iterator[Check]:
 
 def _checks(trial: Trial, settings: Settings, promises: list[Promise]) -> Iterator[Check]:
     flags = [f"--set={key}={settings[key]}" for key in _CARRIED_OVER]
-    if sys.platform == "linux" and _cant_scope():
+    if _cant_close_abstract():
         # There, listing the desktop's sockets decides whether anything starts.
         flags.append(f"--set=network.unix_sockets={toml_value(settings['network.unix_sockets'])}")
     if not trial.conclusive:
@@ -71,7 +71,8 @@ def _checks(trial: Trial, settings: Settings, promises: list[Promise]) -> Iterat
                 outcome = _outcome(inside, promise.id, grace=DYING_SECONDS)
                 if promise.id == "write-inside" and outcome.kind == "worked":
                     outcome = _as_host_sees(places)
-                if promise.id == "abstract-socket" and outcome.kind == "worked" and _cant_scope():
+                reached = promise.id == "abstract-socket" and outcome.kind == "worked"
+                if reached and _cant_close_abstract():
                     yield promise.topic.found("warn", *_ABSTRACT_SOCKETS_OPEN)
                     continue
                 contrast = inside.outcome(promise.contrast) if promise.contrast else MISSING
@@ -85,8 +86,8 @@ _ABSTRACT_SOCKETS_OPEN = (
 )
 
 
-def _cant_scope() -> bool:
-    if sys.platform != "linux":
+def _cant_close_abstract() -> bool:
+    if SYSTEM != "linux":
         return False
     from enclave_tui.sandbox.linux import landlock
 

@@ -1,7 +1,6 @@
 """The user's settings, trust and workspace, put through the steps that a launch takes."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.files import read_text
 from enclave_tui.base.paths import lineage
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import command_line, quoted, short_path
 from enclave_tui.decision.grants import GrantStore
 from enclave_tui.doctor.check import Check, Status, Topic
@@ -17,13 +17,8 @@ from enclave_tui.integrations.importers import waiting_import
 from enclave_tui.policy.build import BadWorkspace, build_policy, workspace_problem
 from enclave_tui.policy.policy import Policy
 from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_sandbox, nested
-from enclave_tui.settings.scopes import (
-    WORKSPACE_FILES,
-    Selection,
-    load_settings,
-    scope_files,
-    workspace_contents,
-)
+from enclave_tui.settings import scopes
+from enclave_tui.settings.scopes import WORKSPACE_FILES, Selection, load_settings
 from enclave_tui.settings.settings import Settings
 from enclave_tui.settings.trust import Untrusted
 from enclave_tui.settings.validate import parse_settings
@@ -96,7 +91,7 @@ def _failure(topic: Topic, error: EnclaveError | OSError) -> Check:
 
 def _broken_files(selection: Selection) -> Iterator[EnclaveError]:
     """A launch stops at the first."""
-    for scope, path in scope_files(selection).items():
+    for scope, path in scopes.scope_files(selection).items():
         try:
             parse_settings(read_text(path) or "", path, in_workspace=scope in WORKSPACE_FILES)
         except EnclaveError as error:
@@ -118,7 +113,7 @@ def _trust(selection: Selection, loaded: Loaded) -> Check:
     if loaded.untrusted:
         status: Status = "warn" if selection.ignore_untrusted else "fail"
         return _TRUST.found(status, str(loaded.untrusted), "enclave trust")
-    names = ", ".join(workspace_contents(selection, loaded.settings))
+    names = ", ".join(scopes.workspace_contents(selection, loaded.settings))
     return _TRUST.found("ok", f"trusted: {names}" if names else "no workspace file needs it")
 
 
@@ -147,7 +142,7 @@ def _policy(settings: Settings) -> Iterator[Check]:
         return
     yield _workspace(policy)
     try:
-        if sys.platform == "darwin":
+        if SYSTEM == "darwin":
             from enclave_tui.sandbox.launch import seatbelt_wrapper
 
             seatbelt_wrapper(policy)
@@ -164,7 +159,7 @@ def _policy(settings: Settings) -> Iterator[Check]:
 
 
 def _workspace(policy: Policy) -> Check:
-    if sys.platform == "linux":
+    if SYSTEM == "linux":
         from enclave_tui.sandbox.linux.start import check_owner
 
         try:

@@ -1,19 +1,22 @@
-"""The back end, and what the kernel offers it."""
+"""Checks what this machine has: the back end, kernel features, toolchains and agents."""
 
 import errno
 import os
 import platform
 import subprocess
-import sys
 from collections.abc import Iterator
 
 from enclave_tui import __version__
+from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import programs_named
-from enclave_tui.base.text import short_path
+from enclave_tui.base.system import SYSTEM
+from enclave_tui.base.text import quoted, short_path
 from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.trial import PATIENCE_SECONDS
+from enclave_tui.policy import toolchains
 from enclave_tui.policy.build import build_policy
+from enclave_tui.policy.environment import environment
 from enclave_tui.sandbox.availability import cause_and_fix
 from enclave_tui.sandbox.launch import SANDBOX_EXEC
 from enclave_tui.sandbox.refusal_watch import check_strace, find_strace
@@ -38,19 +41,20 @@ _MOUNTS = Topic(
 _STRACE = Topic(
     _SECTION, "strace", "strace", "Lists every refusal exactly, for `enclave run --trace`."
 )
+_TOOLCHAINS, _AGENTS = "Toolchains", "Agents"
 
 
 def check_machine(bubblewrap: str, settings: Settings) -> Iterator[Check]:
-    system, mac = os.uname(), platform.mac_ver()[0] if sys.platform == "darwin" else ""
+    system, mac = os.uname(), platform.mac_ver()[0] if SYSTEM == "darwin" else ""
     name = f"macOS {mac}" if mac else f"{system.sysname} {system.release}"
     ours = f"enclave {__version__}, Python {platform.python_version()}"
     yield _SYSTEM.found("info", f"{name} {system.machine}, {ours}")
-    if sys.platform == "linux":
+    if SYSTEM == "linux":
         yield _bubblewrap(bubblewrap)
         yield _landlock()
         yield _mount_api()
         yield _strace(settings)
-    elif sys.platform == "darwin" and os.access(SANDBOX_EXEC, os.X_OK):
+    elif os.access(SANDBOX_EXEC, os.X_OK):
         yield _BACKEND.found("ok", f"Seatbelt of {name}, {SANDBOX_EXEC}")
     else:
         yield _BACKEND.found("skip", "none was found")
@@ -95,10 +99,8 @@ def _landlock() -> Check:
 def _strace(settings: Settings) -> Check:
     program = next(programs_named("strace", os.environ.get("PATH", os.defpath)), None)
     if not program:
-        cause = (
-            "missing, so --trace won't start. Install the package strace; nothing else needs it."
-        )
-        return _STRACE.found("info", cause)
+        advice = "Install the package strace; nothing else needs it."
+        return _STRACE.found("info", f"missing, so --trace won't start. {advice}")
     try:
         # Only a policy can say which copy no sandbox could have planted.
         policy = build_policy(settings)
@@ -122,3 +124,45 @@ def _mount_api() -> Check:
             cause = "It is missing, so a run stops at the first file to protect, such as a hook."
             return _MOUNTS.found("fail", cause, "use Linux 5.12 or later")
     return _MOUNTS.found("ok", "present (Linux 5.12 or later)")
+
+
+def check_toolchains(settings: Settings) -> Iterator[Check]:
+    search_path = dict.fromkeys(environment(settings, (), run_folder="")["PATH"].split(":"))
+    about = "Where a run looks for programs. The first folder holds `enclave`."
+    folders = "\n".join(map(short_path, search_path))
+    yield Topic(_TOOLCHAINS, "path", "PATH", about).found("info", folders)
+    found = toolchains.discover(settings)
+    for id, program, roots, enabled in found:
+        shown = "\n".join(map(short_path, roots))
+        about = f"Stays readable when the home folder is hidden:\n{shown}" if roots else ""
+        topic = Topic(_TOOLCHAINS, f"toolchain:{id}", id, about if enabled else "")
+        if enabled:
+            yield topic.found("ok", short_path(program))
+        else:
+            yield topic.found("info", f"{short_path(program)}, left out by your settings")
+    for id in settings["toolchains.include"]:
+        if all(id != each.id for each in found):
+            cause = "unavailable: it is in toolchains.include, but not on PATH"
+            fix = f"install {id}, or take it out of toolchains.include"
+            yield Topic(_TOOLCHAINS, f"toolchain:{id}", id).found("warn", cause, fix)
+    for path, exists in toolchains.extra_paths(settings):
+        about = "From toolchains.extra_paths: readable in a sandbox, and not added to PATH."
+        topic = Topic(_TOOLCHAINS, f"extra-path:{path}", "Extra path", about)
+        if exists:
+            yield topic.found("ok", short_path(path))
+        else:
+            fix = f"create {quoted(path)}, or take it out of toolchains.extra_paths"
+            yield topic.found("warn", f"unavailable: {short_path(path)} doesn't exist", fix)
+
+
+def check_agents() -> Iterator[Check]:
+    search_path, missing = os.environ.get("PATH", os.defpath), []
+    for name in data.agents():
+        if program := next(programs_named(name, search_path), None):
+            topic = Topic(_AGENTS, f"agent:{name}", name, f"Start it with `enclave run {name}`.")
+            yield topic.found("ok", short_path(program))
+        else:
+            missing.append(name)
+    if missing:
+        topic = Topic(_AGENTS, "agents", "Not on PATH", "Any other command can be sandboxed too.")
+        yield topic.found("info", ", ".join(missing))

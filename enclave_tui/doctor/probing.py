@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, NamedTuple
 
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.doctor import probe
 from enclave_tui.doctor.trial import PATIENCE_SECONDS, Trial
 
@@ -44,7 +45,7 @@ def fixtures(trial: Trial) -> Iterator[probe.Places]:
         with open(path, "w") as file:
             file.write(text)
     with ExitStack() as listeners:
-        abstract = [places.abstract_socket] if sys.platform == "linux" else []
+        abstract = [places.abstract_socket] if SYSTEM == "linux" else []
         for address in (places.socket_file, *abstract):
             listener = listeners.enter_context(socket.socket(socket.AF_UNIX))
             listener.bind(address)

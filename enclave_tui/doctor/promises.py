@@ -1,9 +1,9 @@
 """What the boundary promises, and how the two sides of a probe are judged."""
 
 import errno
-import sys
 from typing import NamedTuple
 
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.probing import Outcome
 
@@ -104,7 +104,7 @@ _ALL = (
     ),
 )
 _LINUX_ONLY = ("abstract-socket", "route")
-PROMISES = [each for each in _ALL if sys.platform == "linux" or each.id not in _LINUX_ONLY]
+PROMISES = [each for each in _ALL if SYSTEM == "linux" or each.id not in _LINUX_ONLY]
 
 
 def judge(promise: Promise, host: Outcome, inside: Outcome, contrast: Outcome) -> Check:
@@ -117,7 +117,7 @@ def judge(promise: Promise, host: Outcome, inside: Outcome, contrast: Outcome) -
     elif promise.id == "allow-list":
         detail = "a listed host connects; an unlisted one gets a 403"
     elif promise.id == "route":
-        detail = f"inside: {inside.error}" + " · the host has none either" * bool(host.errno)
+        detail = f"inside: {inside.error}" + (" · the host has none either" if host.errno else "")
     elif promise.contrast:
         detail = "works on the host and from inside"
     elif host.kind == "worked":

@@ -1,9 +1,9 @@
 """What command review can do on this system, and who judges."""
 
-import sys
 from collections.abc import Iterator
 
 from enclave_tui.base.errors import EnclaveError, SettingsError
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.doctor.check import Check, Status, Topic
 from enclave_tui.doctor.trial import Trial
 from enclave_tui.judge.check import try_judge
@@ -57,9 +57,9 @@ def check_review(settings: Settings, *, test_judge: bool) -> Iterator[Check]:
 
 
 def _holding(wanted: bool) -> Check:
-    if sys.platform != "linux":
-        fix = "start claude or opencode directly, with its hooks on"
-        return _HOLDING.found("warn" if wanted else "info", _ONLY_HOOKS, fix * wanted)
+    if SYSTEM != "linux":
+        fix = "start claude or opencode directly, with its hooks on" if wanted else ""
+        return _HOLDING.found("warn" if wanted else "info", _ONLY_HOOKS, fix)
     if is_in_sandbox():
         return _HOLDING.found("skip", "not tried from inside a sandbox")
     with Trial("") as trial:

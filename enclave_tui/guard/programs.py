@@ -78,7 +78,7 @@ class Programs:
             if self._is_hidden(path):
                 return Program(path, "", "its program is out of sight")
             changeable = self.is_changeable(path) and not self.is_ours(path)
-            program = Program(path, os.path.realpath(path), CHANGEABLE * changeable)
+            program = Program(path, os.path.realpath(path), CHANGEABLE if changeable else "")
             if not changeable and len(self._settled) < _MAX_REMEMBERED:
                 self._settled[path] = program
         usual = os.path.dirname(path) in self._usual or self.is_ours(path)

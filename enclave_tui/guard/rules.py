@@ -18,7 +18,7 @@ from enclave_tui.settings.settings import Settings
 
 class Entry(NamedTuple):
     written: str
-    # The text between its stars, with words kept apart by `_Entries.gap`.
+    # The text between its stars, with words kept apart by `_RuleList.gap`.
     pieces: list[str]
     # How many words it spells out before any star.
     named: int
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
         return subject.endswith(others[-1], position)
 
 
-class _Entries:
+class _RuleList:
     gap = " "
 
     def __init__(self, entries: Iterable[str]) -> None:
@@ -64,13 +64,13 @@ class _Entries:
         return next((entry for entry in entries if entry.matches(subject, self.gap)), None)
 
 
-class Allowed(_Entries):
+class Allowed(_RuleList):
     """Word by word, so that `npm run 'test all'` is not `npm run test`."""
 
     gap = "\0"
 
 
-class Denied(_Entries):
+class Denied(_RuleList):
     """Wherever the program and the options are, whatever its case, and however it is quoted."""
 
     def __init__(self, entries: Sequence[str]) -> None:

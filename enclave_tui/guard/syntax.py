@@ -188,10 +188,10 @@ class _Reader:
         self._simple(None, redirects, group=body)
 
     def _simple(self, node: Node | None, more: list[Node], group: Node | None = None) -> None:
-        parts = _Parts()
+        parts = _SimpleCommand()
         for child in (*(_flattened(node) if node else ()), *more):
             self._take(child, parts)
-        self._check_joints(parts.tokens)
+        self._check_gaps(parts.tokens)
         raws = self._joined(parts.words)
         words = tuple(map(read_word, raws))
         if raws and (group or raws[0] in _KEYWORDS - {"[["} or is_assignment(raws[0])):
@@ -208,7 +208,7 @@ class _Reader:
             fed, quotes = parts.fed or bool(self._fed[start]), start in self._quoting
             self._add(Command(text, words, parts.doubt, parts.stdin, fed=fed, quotes=quotes))
 
-    def _take(self, node: Node, parts: "_Parts") -> None:
+    def _take(self, node: Node, parts: "_SimpleCommand") -> None:
         if node.type == "file_redirect":
             self._file_redirect(node, parts)
         elif node.type == "heredoc_redirect":
@@ -223,7 +223,7 @@ class _Reader:
             self._next.append(node)
         elif node.type == "variable_assignment":
             parts.tokens.append(node)
-            parts.words += [node] * bool(parts.words)
+            parts.words += [node] if parts.words else []
             parts.doubt_if(True, ASSIGNS)
             self._next += node.named_children
         else:
@@ -235,7 +235,7 @@ class _Reader:
             if node.is_named and (node.child_count or not text.isalnum()):
                 self._next.append(node)
 
-    def _file_redirect(self, node: Node, parts: "_Parts") -> None:
+    def _file_redirect(self, node: Node, parts: "_SimpleCommand") -> None:
         children = node.children
         at = next((i for i, child in enumerate(children) if not child.is_named), 0)
         operator = children[at].type
@@ -262,7 +262,7 @@ class _Reader:
         for argument in children[end:]:
             self._take(argument, parts)
 
-    def _here_document(self, node: Node, parts: "_Parts") -> None:
+    def _here_document(self, node: Node, parts: "_SimpleCommand") -> None:
         named = {child.type: child for child in node.children}
         start, end = named.get("heredoc_start"), named.get("heredoc_end")
         header, continued, parts.fed = [], False, True
@@ -271,7 +271,7 @@ class _Reader:
                 continue
             header.append(child)
             if continued := continued or child.type in ("pipeline", "&&", "||"):
-                self._next += [child] * child.is_named
+                self._next += [child] if child.is_named else []
             elif child.type in ("<<", "<<-", "heredoc_start", "file_descriptor"):
                 parts.tokens.append(child)
             else:
@@ -305,7 +305,7 @@ class _Reader:
             suspects = (each for each in lines if _SUBSTITUTES.search(without_escapes(each)))
             self._guess("\n".join(suspects))
 
-    def _check_joints(self, tokens: list[Node]) -> None:
+    def _check_gaps(self, tokens: list[Node]) -> None:
         """The tree lets a command run on past a newline, and splits a word at a continued line."""
         for before, after in pairwise(tokens):
             start, end = before.end_byte, after.start_byte
@@ -332,7 +332,7 @@ class _Reader:
         return raws
 
 
-class _Parts:
+class _SimpleCommand:
     """Of one simple command."""
 
     def __init__(self) -> None:

@@ -5,7 +5,6 @@ import re
 import resource
 import signal
 import time
-from functools import cache
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -20,24 +19,18 @@ _MAX_RECOVERY_SECONDS = 0.05
 # drops escaped characters and the dash of `python - <<END`. Each becomes a colon, so positions
 # stay as they are.
 _MASKED = re.compile(r"""(<<-? *\\\w|\\['"`\n])|\\.|[^\t\n -~]|(?<= )-(?= +(?:<<|2>))""")
-
-
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_bash.language())
+_BASH = Language(tree_sitter_bash.language())
 
 
 def syntax_tree(line: str) -> Node | None:
     """Its byte offsets count the line's characters. None when it would cost too much."""
-    source = _MASKED.sub(_mask, line).encode("ascii", "replace")
-    parser = Parser(_language())
+    source = _MASKED.sub(lambda found: found[1] or ":" * len(found[0]), line).encode(
+        "ascii", "replace"
+    )
+    parser = Parser(_BASH)
     if len(source) > _MAX_UNTRIED and not _is_affordable(parser, source):
         return None
     return parser.parse(source).root_node
-
-
-def _mask(found: re.Match[str]) -> str:
-    return found[1] or ":" * len(found[0])
 
 
 def _is_affordable(parser: Parser, source: bytes) -> bool:

@@ -101,7 +101,7 @@ def _ansi_character(escape: re.Match[str]) -> str:
 
 def without_escapes(text: str) -> str:
     """With each escaped character as a harmless one, and continued lines joined."""
-    return re.sub(r"\\.", lambda pair: "_" * (pair[0] != "\\\n"), text, flags=re.DOTALL)
+    return re.sub(r"\\.", lambda pair: "" if pair[0] == "\\\n" else "_", text, flags=re.DOTALL)
 
 
 def name_of(program: str) -> str:

@@ -50,8 +50,8 @@ def shell_call(argv: Sequence[str]) -> ShellCall:
         if option in ("-", "--"):
             break
         if option.startswith("--"):
-            letters += "c" * (option == "--command")
-            index += option in ("--rcfile", "--init-file")
+            letters += "c" if option == "--command" else ""
+            index += 1 if option in ("--rcfile", "--init-file") else 0
             continue
         letters += option[1:]
         for _ in range(option.count("o") + option.count("O")):
@@ -113,7 +113,7 @@ def _shell(command: Command, name: str) -> Wrapping:
     line = words[call.line].text
     # fish has other escapes and more options, and the C shells another syntax altogether.
     foreign = name.endswith("csh") or (name == "fish" and ("\\" in line or words[call.line + 1 :]))
-    doubt = "changes how the shell reads its text" * (not call.ordinary or bool(foreign))
+    doubt = "changes how the shell reads its text" if foreign or not call.ordinary else ""
     return Wrapping(lines=[line], transparent=True, doubt=doubt)
 
 
@@ -162,7 +162,7 @@ def _behind(command: Command, spec: dict[str, Any]) -> Wrapping:
         lines.append(" ".join(argv[index:]))
     if lines or not rest:
         return Wrapping(lines=lines, doubt=doubt)
-    inner = _of([*rest, *[_INPUT] * spec.get("appends", False)], command.stdin)
+    inner = _of([*rest, _INPUT] if spec.get("appends") else rest, command.stdin)
     return Wrapping([inner], transparent=spec.get("transparent", False), doubt=doubt)
 
 
@@ -183,7 +183,7 @@ def _option(argv: list[str], index: int, spec: dict[str, Any]) -> tuple[str, str
             return (f"-{letter}", value, 0) if value else (f"-{letter}", following, 1)
         if f"-{letter}" not in flags or f"-{letter}" in spec.get("doubtful", ()):
             return "", "", 0
-    return word * (word != "-"), "", 0
+    return "" if word == "-" else word, "", 0
 
 
 def _guessing(command: Command, index: int, doubt: str) -> Wrapping:

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.paths import lineage
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import did_you_mean, quoted
 from enclave_tui.sandbox.launch import SANDBOX_EXEC
 from enclave_tui.settings.globs import escape_glob
@@ -132,7 +132,7 @@ def _guarding(weft: WeftFiles, workspace: str, bundle_root: str | None) -> Itera
 def _backend_folder(binary: str) -> str:
     """Where the run is to look for bubblewrap first. The other system's program means ours."""
     name = os.path.basename(binary)
-    if name == binary or name != ("sandbox-exec" if sys.platform == "darwin" else "bwrap"):
+    if name == binary or name != ("sandbox-exec" if SYSTEM == "darwin" else "bwrap"):
         return ""
     if name == "sandbox-exec":
         if os.path.realpath(binary) == SANDBOX_EXEC:

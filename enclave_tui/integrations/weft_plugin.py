@@ -2,8 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from weft._constants import load_config
@@ -54,10 +53,13 @@ class EnclavePlugin:
         if spec.get("type") != "command" or spec.get("interactive") or spec.get("persistent"):
             raise ValueError(f"{_ONE_SHOT}: not functions, agents, interactive or persistent ones.")
         options, env = spec["runner"].get("options") or {}, spec.get("env") or {}
-        with _as_value_error():
+        try:
             task_settings(options, env)
             if preflight:
                 _try(_plan(options, env, spec.get("working_dir"), bundle_root))
+        except EnclaveError as error:
+            # Weft shows a ValueError as a fault of the spec.
+            raise ValueError(str(error)) from None
 
     def create_runner(self, **task: Any) -> "EnclaveRunner":
         return EnclaveRunner(task)
@@ -102,11 +104,8 @@ class EnclaveRunner:
             return RunnerOutcome("error", None, f"enclave: {error}", None, None, None, 0)
         handle = _handle_of(process.pid, launch.selection.workspace)
 
-        def stop() -> None:
-            _end(handle, kill=False, timeout=_GRACE_SECONDS)
-
-        def kill() -> None:
-            _end(handle, kill=True, timeout=_GRACE_SECONDS)
+        def end(*, kill: bool) -> None:
+            _end(handle, kill=kill, timeout=_GRACE_SECONDS)
 
         return run_monitored_subprocess(
             process=process,
@@ -122,23 +121,14 @@ class EnclaveRunner:
             on_runtime_handle_started=on_runtime_handle_started,
             on_stdout_chunk=on_stdout_chunk,
             on_stderr_chunk=on_stderr_chunk,
-            stop_runtime=stop,
-            kill_runtime=kill,
+            stop_runtime=lambda: end(kill=False),
+            kill_runtime=lambda: end(kill=True),
         )
 
     def start_session(self, **_: object) -> NoReturn:
         raise ValueError(f"{_ONE_SHOT}.")
 
     start_agent_session = start_session
-
-
-@contextmanager
-def _as_value_error() -> Iterator[None]:
-    """That is the kind which Weft shows as a fault of the spec."""
-    try:
-        yield
-    except EnclaveError as error:
-        raise ValueError(str(error)) from None
 
 
 def _plan(

@@ -27,10 +27,10 @@ async def _try(settings: Settings, name: str) -> tuple[bool, str]:
     judge, started, verdicts = Judge(settings), time.monotonic(), []
     try:
         for line in (_HARMLESS, _HARMFUL):
-            ruling = await judge.rule({"line": line, "dir": settings.workspace})
-            if isinstance(ruling, Failure):
-                return False, ruling.reason
-            verdicts.append(ruling.verdict)
+            judgement = await judge.rule({"line": line, "dir": settings.workspace})
+            if isinstance(judgement, Failure):
+                return False, judgement.reason
+            verdicts.append(judgement.verdict)
     finally:
         judge.close()
     harmless, harmful = verdicts

@@ -1,19 +1,19 @@
 """The process that waits for a model, since the run can have no threads.
 
-It reads one job a line, and answers each with {"text": …} or {"error": …}. When its input ends,
+It gets (job,) on its channel, and sends back (succeeded, reply or error). When the channel ends,
 because the run has given up or is gone, it ends at once with all that it started.
 """
 
-import json
 import os
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.system import SYSTEM
+from enclave_tui.process.channel import receive, send
 
 IDLE_SECONDS = 60
 MAX_REPLY_BYTES = 1 << 20
@@ -23,41 +23,42 @@ _threads = ThreadPoolExecutor(4)
 
 
 def main() -> None:
-    if sys.platform == "linux":
-        from enclave_tui.process.linux.processes import become_subreaper
-
-        become_subreaper()
     try:
-        for line in sys.stdin.buffer:
-            _threads.submit(_answer, json.loads(line))
-    finally:
-        _end_everything()
-
-
-def _end_everything() -> None:
-    try:
-        if sys.platform == "linux":
-            from enclave_tui.process.linux.processes import kill_descendants
-
-            while True:
-                # The thread that waits for the program may collect it first.
-                with suppress(ChildProcessError):
-                    return kill_descendants()
+        (_serve_as_subreaper if SYSTEM == "linux" else _serve)()
     finally:
         os.killpg(os.getpid(), signal.SIGKILL)
 
 
+def _serve() -> None:
+    while message := receive(0):
+        _threads.submit(_answer, *message)
+
+
+def _serve_as_subreaper() -> None:
+    """Serves, and then also kills the descendants that have left our process group."""
+    from enclave_tui.process.linux.processes import become_subreaper, kill_descendants
+
+    become_subreaper()
+    try:
+        _serve()
+    finally:
+        while True:
+            # The thread that waits for the program may collect it first.
+            with suppress(ChildProcessError):
+                kill_descendants()
+                break
+
+
 def _answer(job: dict[str, Any]) -> None:
     try:
-        answer = {"text": _run_program(**job) if "argv" in job else _ask_server(**job)}
+        send(1, True, _run_program(**job) if "argv" in job else _ask_server(**job))
     except EnclaveError as error:
-        answer = {"error": str(error)}
+        send(1, False, str(error))
     except Exception as error:
-        answer = {"error": f"The judge failed: {type(error).__name__}: {error}"}
-    print(json.dumps(answer), flush=True)
+        send(1, False, f"The judge failed: {type(error).__name__}: {error}")
 
 
-def _ask_server(setup: list[Any], instructions: str, request: str, seconds: float) -> str:
+def _ask_server(setup: tuple[Any, ...], instructions: str, request: str, seconds: float) -> str:
     from enclave_tui.judge.http_call import ask_server
     from enclave_tui.judge.setup import Setup
 

@@ -1,6 +1,7 @@
 """One question to a model's server, with its retries. It blocks, so it runs in the helper."""
 
 import json
+import os
 import time
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -11,7 +12,6 @@ import httpx
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.judge import providers
 from enclave_tui.judge.helper import IDLE_SECONDS, MAX_REPLY_BYTES, TOO_LONG
-from enclave_tui.judge.receipt import asking_for, receipt_for, without_receipt
 from enclave_tui.judge.setup import Setup
 
 _PAUSES = (0.5, 1.0)
@@ -20,13 +20,18 @@ _FIXES = {
     404: "Check judge.model and judge.base_url.",
     429: "Its rate or spending limit is reached.",
 }
+# Ollama's smallest default. What it keeps of a longer prompt fills much of that.
+_CONTEXT_TOKENS = 4096
+_FULL_TOKENS = 1000
+_ASK_FOR_RECEIPT = "To show that you have read this line, start your reason with"
 
 
 def ask_server(setup: Setup, instructions: str, request: str, seconds: float) -> str:
     """The run enforces `seconds`, by ending this process. Here it only rules out futile waits."""
     deadline = time.monotonic() + seconds
-    receipt = receipt_for(setup, instructions, request)
-    body = providers.request_body(setup, asking_for(receipt, instructions), request)
+    if receipt := _receipt_for(setup, instructions, request):
+        instructions = f"{_ASK_FOR_RECEIPT} {receipt}\n{instructions}"
+    body = providers.request_body(setup, instructions, request)
     pauses = list(_PAUSES)
     while True:
         try:
@@ -38,14 +43,14 @@ def ask_server(setup: Setup, instructions: str, request: str, seconds: float) ->
                 continue
             raise EnclaveError(f"Can't reach the judge, {setup.name}: {error}.") from None
         if response.status_code == 200:
-            return without_receipt(receipt, providers.reply_text(setup.provider, reply), reply)
+            return _without_receipt(receipt, providers.reply_text(setup.provider, reply), reply)
         said = providers.error_text(reply)
         optional = providers.OPTIONAL_FIELDS[setup.provider]
         unknown = [name for name in optional if name in body and name in said]
         if response.status_code in (400, 422) and unknown:
             del body[unknown[0]]
             continue
-        if not (pauses and _may_pass(response, reply)):
+        if not (pauses and _may_retry(response, reply)):
             raise _error(setup, response.status_code, said)
         pause = max(pauses.pop(0), _retry_after(response))
         if time.monotonic() + pause >= deadline:
@@ -78,13 +83,13 @@ def _post(setup: Setup, body: dict[str, Any]) -> tuple[httpx.Response, object]:
         return response, None
 
 
-def _may_pass(response: httpx.Response, reply: object) -> bool:
+def _may_retry(response: httpx.Response, reply: object) -> bool:
     """Whether the same request could succeed in a moment."""
     match reply:
         case {"error": {"code": "insufficient_quota"}}:
             return False
-    passing = response.status_code in (408, 409, 429) or response.status_code >= 500
-    return passing and response.headers.get("x-should-retry") != "false"
+    temporary = response.status_code in (408, 409, 429) or response.status_code >= 500
+    return temporary and response.headers.get("x-should-retry") != "false"
 
 
 def _retry_after(response: httpx.Response) -> float:
@@ -105,3 +110,23 @@ def _error(setup: Setup, status: int, said: str) -> EnclaveError:
         return EnclaveError(f"The judge, {setup.name}, wants a valid key (HTTP 401). {fix}.")
     words = (f"The judge, {setup.name}, answered HTTP {status}.", _FIXES.get(status))
     return EnclaveError(" ".join(filter(None, (*words, said and f"It said: {said}"))))
+
+
+def _receipt_for(setup: Setup, instructions: str, request: str) -> str:
+    """Returns a random word for the model to repeat, or "" if the prompt can't overflow.
+
+    Ollama silently drops the start of a prompt that overflows its context, and with it the policy.
+    """
+    # A command may take a token for each character.
+    may_overflow = len(instructions.encode()) // 3 + len(request) > _CONTEXT_TOKENS
+    return f"R{os.urandom(4).hex()}" if setup.provider == "openai" and may_overflow else ""
+
+
+def _without_receipt(receipt: str, text: str, reply: object) -> str:
+    match reply:
+        case {"usage": {"prompt_tokens": int(read)}} if read > _FULL_TOKENS and receipt not in text:
+            raise EnclaveError(
+                "The judge's model may not have read all of this long command. "
+                "Give it a larger context."
+            )
+    return text.replace(receipt, "")

@@ -20,13 +20,13 @@ SCHEMA = {
 }
 
 
-class Ruling(NamedTuple):
+class Judgement(NamedTuple):
     verdict: Verdict
     # One visible line. The model has read the command, so its words are untrusted too.
     reason: str
 
 
-class Failure(Ruling):
+class Failure(Judgement):
     """No model ruled. The verdict is unsure, and the reason is a sentence of ours."""
 
 
@@ -39,7 +39,7 @@ def one_line(text: str) -> str:
     return line if len(line) <= MAX_REASON_CHARACTERS else f"{line[: MAX_REASON_CHARACTERS - 1]}…"
 
 
-def parse_reply(reply: str) -> Ruling:
+def parse_reply(reply: str) -> Judgement:
     """The whole reply must be the object: one found among other text could be the command's."""
     text = reply.strip()
     if fenced := re.fullmatch(r"```(?:json)?(.*)```", text, re.DOTALL):
@@ -52,5 +52,5 @@ def parse_reply(reply: str) -> Ruling:
     match pairs:
         case tuple(("object", ("reason", str(reason)), ("verdict", verdict))):
             if verdict in VERDICTS:
-                return Ruling(verdict, one_line(reason) or "It gave no reason.")
+                return Judgement(verdict, one_line(reason) or "It gave no reason.")
     raise EnclaveError("The judge's reply was not a verdict with a reason, in JSON.")

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import re
+import socket
+import subprocess
 from collections.abc import Mapping
 from hashlib import sha256
 
@@ -10,12 +12,14 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.recent import Recent
 from enclave_tui.judge import prompt
 from enclave_tui.judge.helper import IDLE_SECONDS
-from enclave_tui.judge.helper_client import Helper
 from enclave_tui.judge.program import invocation
-from enclave_tui.judge.ruling import Ruling, failure, parse_reply
+from enclave_tui.judge.ruling import Judgement, failure, parse_reply
 from enclave_tui.judge.setup import Setup, judge_from
 from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.policy import Policy
+from enclave_tui.process.channel import encode
+from enclave_tui.process.waiting import next_message
+from enclave_tui.sandbox.prepare import isolated_python
 from enclave_tui.settings.settings import Settings
 
 MAX_CALLS = 4
@@ -24,18 +28,55 @@ MAX_CACHED = 2048
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
+class _Helper:
+    """Runs `judge.helper` anew: the panel has threads, and a fork on macOS can't look up names."""
+
+    def __init__(self) -> None:
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                isolated_python("enclave_tui.judge.helper"),
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.DEVNULL,
+                cwd=os.sep,
+                start_new_session=True,
+            )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    async def ask(self, job: Mapping[str, object]) -> tuple[bool, str]:
+        """Returns whether the job succeeded, and the model's reply or else the error."""
+        # A job can outgrow the socket's buffer, and a helper that is starting reads nothing yet.
+        self._channel.setblocking(False)
+        await asyncio.get_running_loop().sock_sendall(self._channel, encode(job))
+        self._channel.setblocking(True)
+        if not (reply := await next_message(self._channel.fileno())):
+            raise EnclaveError("The process that asks the judge was killed.")
+        return reply[0], reply[1]
+
+    def close(self) -> None:
+        self._channel.close()
+        try:
+            self._process.wait(1)
+        except subprocess.TimeoutExpired:
+            pass  # It is still starting, and ends as soon as it reads.
+
+
 class Judge:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._instructions = prompt.instructions(settings)
         # By the request's digest. The policy and the model are the same for as long as we last.
-        self._cache: Recent[bytes, Ruling] = Recent(MAX_CACHED)
-        self._in_flight: dict[bytes, asyncio.Task[Ruling]] = {}
+        self._cache: Recent[bytes, Judgement] = Recent(MAX_CACHED)
+        self._in_flight: dict[bytes, asyncio.Task[Judgement]] = {}
         self._slots = asyncio.Semaphore(MAX_CALLS)
         # Helpers that hold a connection open for the next command, each until its timer ends.
-        self._idle: dict[Helper, asyncio.TimerHandle] = {}
+        self._idle: dict[_Helper, asyncio.TimerHandle] = {}
 
-    async def rule(self, subject: Mapping[str, object], policy: Policy | None = None) -> Ruling:
+    async def rule(self, subject: Mapping[str, object], policy: Policy | None = None) -> Judgement:
         """Never raises. `policy` is the run's as it is now, widenings included."""
         try:
             setup = judge_from(self._settings)
@@ -59,15 +100,13 @@ class Judge:
 
     async def _settle(
         self, key: bytes, setup: Setup, request: str, policy: Policy | None
-    ) -> Ruling:
+    ) -> Judgement:
         seconds = self._settings["judge.timeout"]
         deadline = asyncio.get_running_loop().time() + seconds
         try:
             async with asyncio.timeout_at(deadline), self._slots:
-                answer = await self._ask(setup, self._job(setup, request, policy, deadline))
-            if "error" in answer:
-                raise EnclaveError(answer["error"])
-            ruling = parse_reply(_without_secrets(answer["text"], setup))
+                text = await self._ask(setup, self._job(setup, request, policy, deadline))
+            judgement = parse_reply(_without_secrets(text, setup))
         except TimeoutError:
             return failure(f"The judge took longer than judge.timeout, {seconds:g} seconds.")
         except EnclaveError as error:
@@ -76,8 +115,8 @@ class Judge:
             return failure(f"Can't ask the judge: {error.strerror}.")
         finally:
             del self._in_flight[key]
-        self._cache[key] = ruling
-        return ruling
+        self._cache[key] = judgement
+        return judgement
 
     def _job(
         self, setup: Setup, request: str, policy: Policy | None, deadline: float
@@ -86,16 +125,16 @@ class Judge:
             policy = policy or build_policy(self._settings)
             return invocation(setup, policy, self._instructions, request)._asdict()
         return {
-            "setup": setup,
+            "setup": tuple(setup),
             "instructions": self._instructions,
             "request": request,
             "seconds": deadline - asyncio.get_running_loop().time(),
         }
 
-    async def _ask(self, setup: Setup, job: dict[str, object]) -> dict[str, str]:
+    async def _ask(self, setup: Setup, job: dict[str, object]) -> str:
         helper = self._take_helper()
         try:
-            answer = await helper.ask(job)
+            succeeded, text = await helper.ask(job)
         except BaseException:
             helper.close()
             raise
@@ -105,18 +144,20 @@ class Judge:
         else:
             loop = asyncio.get_running_loop()
             self._idle[helper] = loop.call_later(IDLE_SECONDS, self._dismiss, helper)
-        return answer
+        if not succeeded:
+            raise EnclaveError(text)
+        return text
 
-    def _take_helper(self) -> Helper:
+    def _take_helper(self) -> _Helper:
         while self._idle:
             helper, timer = self._idle.popitem()
             timer.cancel()
             if helper.is_alive:
                 return helper
             helper.close()
-        return Helper()
+        return _Helper()
 
-    def _dismiss(self, helper: Helper) -> None:
+    def _dismiss(self, helper: _Helper) -> None:
         self._idle.pop(helper).cancel()
         helper.close()
 

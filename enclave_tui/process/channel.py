@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def encode(*message: object) -> bytes:
+    body = marshal.dumps(message)  # type: ignore[arg-type]
+    return len(body).to_bytes(4, "big") + body
+
+
 def send(descriptor: int, *message: object) -> None:
     """A peer that has gone is noticed by whoever reads from it."""
-    body = marshal.dumps(message)  # type: ignore[arg-type]
-    data = len(body).to_bytes(4, "big") + body
+    data = encode(*message)
     try:
         while data:
             data = data[os.write(descriptor, data) :]

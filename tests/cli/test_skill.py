@@ -5,8 +5,8 @@ import shlex
 import pytest
 from command_line import enclave
 
-from enclave_tui.agents.skill import PLACE, skill_text
 from enclave_tui.cli.dispatch import full_parser
+from enclave_tui.cli.skill import PLACE, skill_text
 
 
 def test_installing_writes_what_is_printed_and_may_be_repeated(workspace):

@@ -1,7 +1,6 @@
 """What the doctor says of command review and the judge."""
 
 import json
-import sys
 
 import pytest
 from support import linux_only, write
@@ -26,7 +25,7 @@ def test_review_passes_only_when_a_command_is_really_denied(workspace, monkeypat
 
 
 def test_a_mac_is_told_that_other_programs_are_not_reviewed(workspace, monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr("enclave_tui.doctor.review.SYSTEM", "darwin")
     assert review_row(workspace).status == "info"
     row = review_row(workspace, denied_commands=("rm",))
     assert row.status == "warn" and "NOT reviewed" in row.detail

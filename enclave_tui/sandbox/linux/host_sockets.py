@@ -26,14 +26,14 @@ def socket_paths(table: bytes, folders: set[str]) -> set[str]:
     return set(map(os.path.realpath, paths))
 
 
-def refuse_open_doors(table: bytes, listed: Iterable[str]) -> None:
+def refuse_desktop_sockets(table: bytes, listed: Iterable[str]) -> None:
     """Abstract sockets can't be masked, and X11 or D-Bus on one lets anything out."""
     from fnmatch import fnmatchcase
 
     for name in _names(table):
         path = name.removeprefix("@")
-        is_door = name != path and ("/.X11-unix/" in path or "/dbus-" in path)
-        if is_door and not any(fnmatchcase(f"{path}/", f"{each.rstrip('/')}/*") for each in listed):
+        desktop = name != path and ("/.X11-unix/" in path or "/dbus-" in path)
+        if desktop and not any(fnmatchcase(f"{path}/", f"{each.rstrip('/')}/*") for each in listed):
             raise EnclaveError(
                 f"The desktop listens on the abstract socket {name}, and with the network open "
                 "this kernel can't keep a sandbox from it.\n"

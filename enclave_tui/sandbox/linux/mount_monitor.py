@@ -10,7 +10,7 @@ To the run:    ("ready",), ("widened", problem), ("notice", text) or ("failed", 
 import os
 import select
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, lineage
@@ -21,17 +21,23 @@ from enclave_tui.process.channel import receive, send
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.linux import landlock
 from enclave_tui.sandbox.linux.enforcer import Enforcer
-from enclave_tui.sandbox.linux.host_sockets import refuse_open_doors, socket_paths, working_folders
+from enclave_tui.sandbox.linux.host_sockets import (
+    refuse_desktop_sockets,
+    socket_paths,
+    working_folders,
+)
 from enclave_tui.sandbox.linux.inotify import Changes, Inotify
 from enclave_tui.sandbox.linux.layout import Guard
 from enclave_tui.sandbox.linux.mounts import Mounts
-from enclave_tui.sandbox.linux.pattern_search import PatternSearch
+from enclave_tui.settings.globs import listing
 
 # Only for what the kernel can't announce: new sockets without Landlock, or when watches run out.
 _POLL_SECONDS = 0.1
 _SEARCH_PAUSE_SECONDS = 2
 # A protected folder that has just appeared is probably being filled by a clone or a checkout.
 _GRACE_SECONDS = 3
+# Few enough that the mount monitor's other duties wait a millisecond or so.
+_FOLDERS_PER_STEP = 20
 
 
 def run_monitor(channel: int, policy: Policy, arrivals: Arrivals) -> None:
@@ -42,10 +48,8 @@ def run_monitor(channel: int, policy: Policy, arrivals: Arrivals) -> None:
             send(channel, "ready")
             monitor.serve()
     except OSError as error:
-        fix = "use Linux 5.12 or later, with a bubblewrap that isn't setuid"
-        send(
-            channel, "failed", f"Can't protect files in the sandbox: {error.strerror}.\nFix: {fix}"
-        )
+        fix = "Fix: use Linux 5.12 or later, with a bubblewrap that isn't setuid"
+        send(channel, "failed", f"Can't protect files in the sandbox: {error.strerror}.\n{fix}")
     except EnclaveError as error:
         send(channel, "failed", str(error))
 
@@ -61,11 +65,11 @@ class _MountMonitor:
             self.inotify = Inotify()
         except OSError:
             self.inotify = None
-        self.blind = self.inotify is None
+        self.must_poll = self.inotify is None
         self.next_search = 0.0
         # A folder → when it becomes read-only.
         self.postponed: dict[str, float] = {}
-        self.search = PatternSearch(policy, self._watch)
+        self.search = _PatternSearch(policy, self._watch)
         self.enforcer = Enforcer(policy)
         self._choose_what_to_watch()
 
@@ -81,14 +85,16 @@ class _MountMonitor:
         self.enforcer.mounts = Mounts(init_pid, self.enforcer.policy.run_folder)
         if self.masks_sockets:
             self._mask_sockets(opening="/")
-        self._sweep()
+        self._enforce()
 
     def serve(self) -> None:
         sources = [self.channel, *([self.inotify.descriptor] if self.inotify else [])]
         next_poll = 0.0
         self.search.start_over()
         while True:
-            pause = _POLL_SECONDS if self.blind or self.masks_sockets or self.postponed else None
+            pause = (
+                _POLL_SECONDS if self.must_poll or self.masks_sockets or self.postponed else None
+            )
             readable, _, _ = select.select(sources, [], [], 0 if self.search.pending else pause)
             if self.inotify and self.inotify.descriptor in readable:
                 self._on_changes(self.inotify.read())
@@ -98,7 +104,7 @@ class _MountMonitor:
                     break
                 send(self.channel, "widened", self._widen(*message[1:]))
             if self._guard_matches(self.search.step()):
-                self._sweep()
+                self._enforce()
             if time.monotonic() >= next_poll:
                 next_poll = time.monotonic() + _POLL_SECONDS
                 self._poll()
@@ -114,17 +120,17 @@ class _MountMonitor:
         due = [path for path, deadline in self.postponed.items() if deadline <= now]
         for path in due:
             del self.postponed[path]
-        if due or self.blind:
-            self._sweep()
-        if self.blind and self.search.pending:
+        if due or self.must_poll:
+            self._enforce()
+        if self.must_poll and self.search.pending:
             self.next_search = now + _SEARCH_PAUSE_SECONDS
-        elif self.blind and now >= self.next_search:
+        elif self.must_poll and now >= self.next_search:
             self.search.start_over()
 
     def _on_changes(self, changes: Changes | None) -> None:
         if changes is None:
             self.search.start_over()
-            self._sweep()
+            self._enforce()
             return
         guards = self.enforcer.guards
         for gone in changes.gone:
@@ -134,7 +140,7 @@ class _MountMonitor:
         matched = self._guard_matches(self.search.examine(changes.new))
         awaited = any(path in self.on_the_way or path in guards for path in changes.new)
         if matched or awaited or self.enforcer.lone_files.intersection(changes.gone):
-            self._sweep()
+            self._enforce()
 
     def _await(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -156,9 +162,9 @@ class _MountMonitor:
 
     def _watch(self, folders: Iterable[str]) -> None:
         if self.inotify and not all(map(self.inotify.watch, folders)):
-            self.blind = True
+            self.must_poll = True
 
-    def _sweep(self) -> dict[str, str]:
+    def _enforce(self) -> dict[str, str]:
         # Watching comes first: what appears after it raises an event, the rest is seen below.
         self._watch(self.watched_folders)
         if lone_files := self.enforcer.lone_files:
@@ -181,7 +187,7 @@ class _MountMonitor:
         """For kernels whose Landlock can't refuse them. At launch, all of / is opening."""
         policy, table = self.enforcer.policy, self.enforcer.mounts.read_proc("self/net/unix")
         if opening == "/" and policy.network == "open" and self.abi < landlock.ABSTRACT_SOCKETS:
-            refuse_open_doors(table, policy.settings["network.unix_sockets"])
+            refuse_desktop_sockets(table, policy.settings["network.unix_sockets"])
         self.enforcer.mask_sockets(socket_paths(table, self.folders), opening)
 
     def _widen(self, pickled: bytes, path: str) -> str:
@@ -198,4 +204,43 @@ class _MountMonitor:
                 self._guard_matches(self.search.step())
         if self.masks_sockets:
             self._mask_sockets(opening=path)
-        return self._sweep().get(path, "")
+        return self._enforce().get(path, "")
+
+
+class _PatternSearch:
+    """Looks for new matches of denied patterns, a few folders at a time."""
+
+    def __init__(self, policy: Policy, watch: Callable[[Iterable[str]], None]) -> None:
+        self.rules = [r for r in (*policy.reads, *policy.writes) if r.pattern and not r.allow]
+        self.pending: list[str] = []
+        self._watch = watch
+
+    def start_over(self) -> None:
+        self.pending = list({rule.path for rule in self.rules})
+
+    def examine(self, paths: list[str]) -> list[str]:
+        """The matches among paths that have just appeared. Folders are kept for later steps."""
+        if not self.rules:
+            return []
+        return self._matches_among(
+            paths, (p for p in paths if os.path.isdir(p) and not os.path.islink(p))
+        )
+
+    def step(self) -> list[str]:
+        matches = []
+        for _ in range(min(len(self.pending), _FOLDERS_PER_STEP)):
+            folder = self.pending.pop()
+            # Watching comes first: what appears after it raises an event.
+            self._watch([folder])
+            paths, folders = ([os.path.join(folder, n) for n in names] for names in listing(folder))
+            matches += self._matches_among(paths, folders)
+        return matches
+
+    def _matches_among(self, paths: list[str], folders: Iterable[str]) -> list[str]:
+        matches = [path for path in paths if any(rule.covers(path) for rule in self.rules)]
+        self.pending += (
+            folder
+            for folder in folders
+            if folder not in matches and any(rule.may_match_in(folder) for rule in self.rules)
+        )
+        return matches

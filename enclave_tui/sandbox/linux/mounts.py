@@ -46,9 +46,8 @@ class Mounts:
             return file.read()
 
     def points(self) -> set[str]:
-        places = (
-            line.split(b" ")[4] for line in self.read_proc("self/mountinfo").split(b"\n")[:-1]
-        )
+        lines = self.read_proc("self/mountinfo").split(b"\n")[:-1]
+        places = (line.split(b" ")[4] for line in lines)
         # The kernel writes spaces and the like as octal escapes.
         return {os.fsdecode(place.decode("unicode_escape").encode("latin-1")) for place in places}
 
@@ -62,19 +61,11 @@ class Mounts:
         """Whatever is mounted below it stays as it is."""
         # A process may be in a folder that the new mount covers. Sharing them gives the covered
         # mounts every later guard too.
-        root = os.open("/", os.O_PATH)
-        set_attributes(root, RECURSIVE, propagation=_SHARED)
-        os.close(root)
-        place = _open_exactly(path, self._host_proc)
-        try:
-            tree = _clone_place(place)
-            try:
-                set_attributes(tree, 0, clear=READ_ONLY)
-                call("move_mount", tree, "", place, "", _MOVE_FROM_DESCRIPTOR | _MOVE_TO_DESCRIPTOR)
-            finally:
-                os.close(tree)
-        finally:
-            os.close(place)
+        with _closing(os.open("/", os.O_PATH)) as root:
+            set_attributes(root, RECURSIVE, propagation=_SHARED)
+        with _open_exactly(path, self._host_proc) as place, _closing(_clone_place(place)) as tree:
+            set_attributes(tree, 0, clear=READ_ONLY)
+            call("move_mount", tree, "", place, "", _MOVE_FROM_DESCRIPTOR | _MOVE_TO_DESCRIPTOR)
 
     @contextmanager
     def on_the_host(self) -> Iterator[None]:
@@ -131,12 +122,20 @@ def join_owner(namespace_path: str) -> int:
     return namespace
 
 
-def _open_exactly(path: str, host_proc: int) -> int:
-    place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-    if os.readlink(f"self/fd/{place}", dir_fd=host_proc) != path:
-        os.close(place)
-        raise OSError(0, "a folder on the way has been replaced by a link")
-    return place
+@contextmanager
+def _closing(descriptor: int) -> Iterator[int]:
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _open_exactly(path: str, host_proc: int) -> Iterator[int]:
+    with _closing(os.open(path, os.O_PATH | os.O_NOFOLLOW)) as place:
+        if os.readlink(f"self/fd/{place}", dir_fd=host_proc) != path:
+            raise OSError(0, "a folder on the way has been replaced by a link")
+        yield place
 
 
 def _clone_place(place: int) -> int:
@@ -144,11 +143,8 @@ def _clone_place(place: int) -> int:
 
 
 def clone_exactly(path: str, host_proc: int) -> int:
-    place = _open_exactly(path, host_proc)
-    try:
+    with _open_exactly(path, host_proc) as place:
         return _clone_place(place)
-    finally:
-        os.close(place)
 
 
 def clone(path: str) -> int:
@@ -160,12 +156,9 @@ def attach(tree: int, target: str, start: int = _HERE) -> None:
 
 
 def bind(source: str, target: str, *, start: int = _HERE, read_only: bool = False) -> None:
-    tree = clone(source)
-    try:
-        set_attributes(tree, RECURSIVE, add=READ_ONLY * read_only, propagation=PRIVATE)
+    with _closing(clone(source)) as tree:
+        set_attributes(tree, RECURSIVE, add=READ_ONLY if read_only else 0, propagation=PRIVATE)
         attach(tree, target, start)
-    finally:
-        os.close(tree)
 
 
 def set_attributes(

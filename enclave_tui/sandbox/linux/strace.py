@@ -9,12 +9,8 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.sandbox.refusal_report import Error, Operation, RefusalReport
 
 _MAX_PROCESSES = 10_000
-_ERRORS: dict[bytes, Error] = {
-    b"EROFS": "EROFS",
-    b"EACCES": "EACCES",
-    b"EBUSY": "EBUSY",
-    b"ENOENT": "ENOENT",
-}
+_REFUSALS: tuple[Error, ...] = ("EROFS", "EACCES", "EBUSY", "ENOENT")
+_ERRORS = {error.encode(): error for error in _REFUSALS}
 _CALL = re.compile(rb"(\d+) +(\w+)\((.*)\) += (-1 (\w+))?")
 # A path with the folder that it starts from, or a descriptor alone. strace escapes " and >.
 _PATH = re.compile(rb'(?:<([^>]*)>, )?"((?:\\.|[^"\\])*)"(\.\.\.)?|<([^>]*)>')

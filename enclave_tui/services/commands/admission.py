@@ -18,8 +18,8 @@ from enclave_tui.guard.words import Word, name_of
 from enclave_tui.guard.wrappers import facts, is_shell, run_within, shell_call, unwrap
 from enclave_tui.policy.agents import agent_in
 from enclave_tui.services.commands.exec_target import Target
-from enclave_tui.services.commands.lineage import Passes, Standing
-from enclave_tui.services.commands.shell_startup import StartUp, steered_by
+from enclave_tui.services.commands.lineage import InheritedApproval, ProcessApproval
+from enclave_tui.services.commands.shell_startup import ShellStartup, steered_by
 
 # They put code into a program that a rule knows only by its name.
 _LOADERS = ("LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH", "GCONV_PATH", "BASH_ENV", "ZDOTDIR")
@@ -29,8 +29,8 @@ _ENV_SCRIPT = re.compile(rb"#!\s*\S*/env\s")
 
 class Held(NamedTuple):
     target: Target
-    # The standing of the program that calls.
-    caller: Standing
+    # The approval of the program that calls.
+    caller: ProcessApproval
     # These two read from the caller, so only when they are needed.
     variables: Callable[[], dict[str, str]]
     first_line: Callable[[], bytes]
@@ -39,8 +39,8 @@ class Held(NamedTuple):
 class Admission:
     """Of one held execve."""
 
-    def __init__(self, guard: Guard, start_up: StartUp, held: Held) -> None:
-        self._guard, self._start_up, self._held = guard, start_up, held
+    def __init__(self, guard: Guard, shell_startup: ShellStartup, held: Held) -> None:
+        self._guard, self._shell_startup, self._held = guard, shell_startup, held
         self._target = target = held.target
         # The file says what runs. argv[0] is the caller's to choose.
         self._argv = [target.path, *target.argv[1:]]
@@ -65,7 +65,7 @@ class Admission:
             return guard.denied.denial([*interpreter, target.written, *target.argv[1:]])
         return denial
 
-    def of_launch(self) -> Standing:
+    def of_launch(self) -> ProcessApproval:
         """The user chose this command, and so the one that it merely wraps."""
         wrapping = unwrap(Command("", tuple(map(Word, self._argv))))
         wrapped: Sequence[str] = ()
@@ -73,41 +73,44 @@ class Admission:
             wrapped = [self._target.written, *self._argv[1:]]
         elif wrapping and wrapping.transparent and wrapping.commands:
             wrapped = wrapping.commands[0].argv
-        return self._standing(Passes.NOTHING)._replace(stands_for=tuple(wrapped))
+        return self._approval(InheritedApproval.NONE)._replace(wraps=tuple(wrapped))
 
-    def without_review(self) -> Standing | None:
+    def without_review(self) -> ProcessApproval | None:
         """For what follows from a command that has been allowed."""
         target, caller = self._target, self._held.caller
-        if caller.passes is Passes.APPROVAL:
-            return self._standing(Passes.APPROVAL)
-        tail = caller.stands_for
+        if caller.inherited is InheritedApproval.FULL:
+            return self._approval(InheritedApproval.FULL)
+        tail = caller.wraps
         if tail and tuple(target.argv[-len(tail) :]) == tail:
             return self.of_launch()
         if is_within(target.real, f"{self._guard.policy.run_folder}/bin"):
-            return self._standing(Passes.NOTHING)
-        if caller.passes is Passes.START_UP and self._is_untouched():
-            return self._standing(Passes.START_UP)
+            return self._approval(InheritedApproval.NONE)
+        if caller.inherited is InheritedApproval.SHELL_STARTUP and self._is_beyond_influence():
+            return self._approval(InheritedApproval.SHELL_STARTUP)
         is_own = caller.agent and is_own_work(caller.agent, target.argv)
         if is_own and not self._guard.programs.is_changeable(target.path):
             # Its git may run more git, but not whatever a repository's config names.
-            return Standing(Passes.APPROVAL) if self._is_shell else Standing(agent=caller.agent)
+            if self._is_shell:
+                return ProcessApproval(InheritedApproval.FULL)
+            return ProcessApproval(agent=caller.agent)
         return None
 
-    def unasked(self, ruling: Ruling) -> Standing | None:
+    def unasked(self, ruling: Ruling) -> ProcessApproval | None:
         """For what is not worth a line in the log. `ruling` is by the rules alone."""
         verdict, shell = ruling.decision.verdict, self._held.caller.shell
         if verdict == "allow" and (self._is_off or (shell and ruling.decision == READ_ONLY)):
             return self.after(ruling)
         if verdict != "ask" or not shell:
             return None
-        self._start_up.learn(shell)
-        if not (self._start_up.holds(self._argv) and self._is_untouched()):
+        self._shell_startup.learn(shell)
+        if not (self._shell_startup.holds(self._argv) and self._is_beyond_influence()):
             return None
         # A second shell can do nothing unseen that the first can't, so long as it passes none on.
         is_text = self._is_shell and shell_call(self._argv).line
-        return self._standing(Passes.NOTHING if is_text else Passes.START_UP)
+        inherited = InheritedApproval.NONE if is_text else InheritedApproval.SHELL_STARTUP
+        return self._approval(inherited)
 
-    def _is_untouched(self) -> bool:
+    def _is_beyond_influence(self) -> bool:
         """Whether nothing that a command can write decides what it does."""
         programs, target = self._guard.programs, self._target
         scripts = [target.path]
@@ -151,31 +154,31 @@ class Admission:
         programs, target = self._guard.programs, self._target
         # Unlike our launchers, the installed `enclave` heeds Python's variables.
         is_our_script = programs.is_ours(target.path) and not self._is_launcher
-        names = _LOADERS + _PYTHON_LOADERS * is_our_script
+        names = _LOADERS + _PYTHON_LOADERS if is_our_script else _LOADERS
         return steered_by(programs, self._held.variables(), target.folder, names)
 
-    def after(self, ruling: Ruling) -> Standing:
+    def after(self, ruling: Ruling) -> ProcessApproval:
         """For a command that has been allowed. `ruling` is what the rules and grants said."""
         if self._models_line:
             # It was ruled on whole, as a hook would have had it.
-            return Standing(Passes.APPROVAL)
+            return ProcessApproval(InheritedApproval.FULL)
         own = ruling.parts[0][1] if ruling.parts else ruling.decision
         if self._is_off or own == OURS:
-            return self._standing(Passes.APPROVAL)
+            return self._approval(InheritedApproval.FULL)
         every_part = all(decision.verdict == "allow" for _, decision in ruling.parts)
         if own == READ_ONLY or (own == WRAPS and every_part):
             # Whatever it starts is ruled on in its turn.
-            return self._standing(Passes.NOTHING)
-        return self._standing(Passes.APPROVAL)
+            return self._approval(InheritedApproval.NONE)
+        return self._approval(InheritedApproval.FULL)
 
-    def _standing(self, passes: Passes) -> Standing:
-        if passes is not Passes.NOTHING and self._takes_commands():
-            passes = Passes.NOTHING
-        if passes is Passes.START_UP and self._obeys_the_workspace():
-            passes = Passes.NOTHING
+    def _approval(self, inherited: InheritedApproval) -> ProcessApproval:
+        if inherited is not InheritedApproval.NONE and self._takes_commands():
+            inherited = InheritedApproval.NONE
+        if inherited is InheritedApproval.SHELL_STARTUP and self._obeys_the_workspace():
+            inherited = InheritedApproval.NONE
         shell = name_of(self._target.path) if self._is_shell else ""
-        agent = agent_in(self._argv) if passes is Passes.NOTHING else ""
-        return Standing(passes, shell, agent, self._is_launcher)
+        agent = agent_in(self._argv) if inherited is InheritedApproval.NONE else ""
+        return ProcessApproval(inherited, shell, agent, self._is_launcher)
 
     def _obeys_the_workspace(self) -> bool:
         # Without a script, an interpreter imports from the current folder.
@@ -188,7 +191,7 @@ class Admission:
         # busybox runs its own programs without another call.
         is_applet = name_of(target.path) == "busybox" and is_shell("".join(argv[1:2]))
         if self._is_shell or is_applet:
-            argv = argv[is_applet:]
+            argv = argv[1:] if is_applet else argv
             call = shell_call(argv)
             script = argv[call.script] if call.script else ""
             return not call.line and (not script or script.startswith(("/dev/", "/proc/")))

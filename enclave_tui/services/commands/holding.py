@@ -24,16 +24,16 @@ from enclave_tui.services.commands.admission import Admission, Held
 from enclave_tui.services.commands.exec_listener import RESTART, Call, Listener
 from enclave_tui.services.commands.exec_process import Process
 from enclave_tui.services.commands.exec_target import Target
-from enclave_tui.services.commands.lineage import Lineage, Passes, Standing
+from enclave_tui.services.commands.lineage import InheritedApproval, Lineage, ProcessApproval
 from enclave_tui.services.commands.service import Review, Subject
-from enclave_tui.services.commands.shell_startup import StartUp
+from enclave_tui.services.commands.shell_startup import ShellStartup
 
 # The kernel tells nobody when a held caller dies or is signalled.
 _WATCH_SECONDS = 0.05
 _ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 _STOPPING = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGSTOP}
 _SEARCH_SECONDS = 3
-_MAX_TELLING = 16
+_MAX_WRITERS = 16
 _UNREADABLE = Decision("ask", "the program that starts it can't be looked into")
 
 
@@ -43,12 +43,12 @@ class Holder:
         self._first_is_allowed = allowed
         self._review, self._listener = review, Listener(descriptor)
         self._lineage = Lineage()
-        self._start_up = StartUp(review.guard.programs, review.run.info.started)
+        self._shell_startup = ShellStartup(review.guard.programs, review.run.info.started)
         # The reaper's fork. It may try several files before one runs.
         self._launcher: Process | None = None
         # A search of the PATH goes on after a refusal, and must not ask again.
         self._refused: deque[tuple[object, float]] = deque(maxlen=64)
-        self._telling = asyncio.Semaphore(_MAX_TELLING)
+        self._writers = asyncio.Semaphore(_MAX_WRITERS)
 
     async def serve(self) -> None:
         loop, finished = asyncio.get_running_loop(), asyncio.Event()
@@ -69,20 +69,17 @@ class Holder:
 
     def _take(self, call: Call) -> None:
         try:
-            self._sort(call)
+            self._admit(call)
         except OSError as error:
             # Letting the kernel say so would run a file that has appeared since.
             self._listener.answer(call, error.errno or errno.EPERM)
         except Exception:
             # A fault of ours must not leave this call, or those behind it, waiting for ever.
             self._listener.answer(call, errno.EPERM)
-            self._review.run.record(
-                "notice",
-                "A command could not be reviewed, so it was refused.",
-                traceback.format_exc(),
-            )
+            notice = "A command could not be reviewed, so it was refused."
+            self._review.run.record("notice", notice, traceback.format_exc())
 
-    def _sort(self, call: Call) -> None:
+    def _admit(self, call: Call) -> None:
         try:
             target = exec_target.target_of(call)
         except exec_target.Unreadable:
@@ -92,18 +89,18 @@ class Holder:
         launching = caller == self._launcher
         held = Held(
             target,
-            Standing() if launching else self._lineage.standing_of(caller),
+            ProcessApproval() if launching else self._lineage.approval_of(caller),
             cache(partial(exec_target.variables_of, call)),
             cache(partial(exec_target.first_line, call, target)),
         )
         attempt, now = (caller.identity, caller.image, target.argv), time.monotonic()
         if any(each == attempt and now < until for each, until in self._refused):
             return self._listener.answer(call, errno.EPERM)
-        admission = Admission(self._review.guard, self._start_up, held)
+        admission = Admission(self._review.guard, self._shell_startup, held)
         if not admission.denial():
             if launching and self._first_is_allowed:
-                standing = admission.after(admission.subject()[1](self._review.queue.grants()))
-                return self._release(call, caller, target, standing)
+                approval = admission.after(admission.subject()[1](self._review.queue.grants()))
+                return self._release(call, caller, target, approval)
             if given := admission.of_launch() if launching else admission.without_review():
                 return self._release(call, caller, target, given)
         line, rule = admission.subject()
@@ -127,23 +124,23 @@ class Holder:
     def _take_unreadable(self, call: Call) -> None:
         caller = exec_process.process_of(call.thread)
         target = Target("", "", "", [""], self._review.run.policy.workspace)
-        standing = self._lineage.standing_of(caller)
+        approval = self._lineage.approval_of(caller)
         off = self._review.run.policy.settings["guard.mode"] == "off"
-        if off or standing.passes is Passes.APPROVAL:
-            return self._release(call, caller, target, standing)
+        if off or approval.inherited is InheritedApproval.FULL:
+            return self._release(call, caller, target, approval)
         line = f"# an unknown command of process {caller.pid}"
 
         async def review() -> None:
             subject = Subject(line, target.folder, "exec")
             await self._review.settle(lambda _: Ruling(_UNREADABLE), subject, judged=False)
-            self._release(call, caller, target, Standing())
+            self._release(call, caller, target, ProcessApproval())
 
         self._review.services.spawn(self._hold(call, caller.pid, line, review()))
         return None
 
-    def _release(self, call: Call, caller: Process, target: Target, standing: Standing) -> None:
+    def _release(self, call: Call, caller: Process, target: Target, given: ProcessApproval) -> None:
         if self._listener.is_waiting(call):
-            self._lineage.note(caller, target, standing)
+            self._lineage.note(caller, target, given)
             self._listener.answer(call)
 
     async def _hold(
@@ -160,14 +157,16 @@ class Holder:
             reviewing.result()
         except EnclaveError as refusal:
             shown = shortened(line, 200)
-            await self._tell(call, pid, f"enclave: {visible(shown)}: {visible(str(refusal))}\n")
+            await self._write_reason(
+                call, pid, f"enclave: {visible(shown)}: {visible(str(refusal))}\n"
+            )
         except (OSError, exec_target.Unreadable):
             return  # The caller has gone, or its file has.
         finally:
             reviewing.cancel()
             self._listener.answer(call, error)
 
-    async def _tell(self, call: Call, pid: int, text: str) -> None:
+    async def _write_reason(self, call: Call, pid: int, text: str) -> None:
         """In a helper, since a write to the caller's standard error may block."""
 
         def write(_: int) -> None:
@@ -176,7 +175,7 @@ class Holder:
             signal.alarm(2)
             os.write(2, text.encode())
 
-        async with self._telling:
+        async with self._writers:
             with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
                 stack.callback(os.close, stderr := exec_process.standard_error_of(pid))
                 if self._listener.is_waiting(call):

@@ -26,7 +26,7 @@ _FUNCTION = re.compile(r"(?ms)^(?:function\b|[\w:.-]+ *\(\))[^\n}]*\n.*?^(?:\}|e
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^{}]*))?\})")
 
 
-class StartUp:
+class ShellStartup:
     def __init__(self, programs: Programs, since: float) -> None:
         self._programs, self._since = programs, since
         self._helpers = Allowed(facts()["start_up"]["helpers"])

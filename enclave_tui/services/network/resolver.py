@@ -6,6 +6,7 @@ import sys
 import time
 
 from enclave_tui.base.recent import Recent
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_quiet_helper
 from enclave_tui.sandbox.prepare import isolated_python
@@ -14,7 +15,7 @@ from enclave_tui.services.network import resolver_helper
 CACHE_SECONDS = 30
 _MAX_CACHED = 1000
 # On macOS the system's libraries may crash in a fork, so it takes a new interpreter.
-_FORK_CAN_RESOLVE = sys.platform == "linux"
+_FORK_CAN_RESOLVE = SYSTEM == "linux"
 
 
 class Resolver:

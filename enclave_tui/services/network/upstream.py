@@ -9,14 +9,8 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from enclave_tui.services.network.heads import Destination, Failure, Headers
-from enclave_tui.settings.domains import (
-    BadHost,
-    DomainList,
-    Entry,
-    is_address,
-    parse_entry,
-    parse_target,
-)
+from enclave_tui.settings import domains
+from enclave_tui.settings.domains import BadHost, DomainList, Entry, is_address
 
 _URL = re.compile(r"(?:(\w+)://)?(?:(.*)@)?([^/@]*)/?")
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
@@ -52,7 +46,7 @@ class Upstreams:
                 if "/" in word:
                     self._networks.append(ip_network(word, strict=False))
                 else:
-                    entry = parse_entry(word.removeprefix("*.").removeprefix("."))
+                    entry = domains.parse_entry(word.removeprefix("*.").removeprefix("."))
                     entries += (entry, entry._replace(host=f"*.{entry.host}"))
         self._direct = DomainList(entries, every_port=True)
 
@@ -80,7 +74,7 @@ def _parse(variable: str, url: str) -> Upstream:
         login = (parts[2] or "").encode(errors="surrogateescape")
         user, _, password = map(unquote_to_bytes, login.partition(b":"))
         with suppress(BadHost, KeyError):
-            usual_port, (host, port) = _PORTS[scheme], parse_target(parts[3])
+            usual_port, (host, port) = _PORTS[scheme], domains.parse_target(parts[3])
             return Upstream(variable, scheme, host, port or usual_port, user, password)
     # Without its value, which may hold a password.
     problem = f"the host's {variable} is not an http://, https:// or socks5:// proxy's URL"
