@@ -20,13 +20,13 @@ from enclave_tui.policy.policy import Policy
 
 # The tools that take a `command` for a shell.
 _COMMAND_TOOLS = "Bash|PowerShell|Monitor"
-# Also those that fetch the output of one in the background.
+# The same, with the tools that fetch the output of a background command.
 _OUTPUT_TOOLS = f"{_COMMAND_TOOLS}|BashOutput|TaskOutput"
-# The last one names a program that is run in place of each hook.
+# Variables that turn hooks off. The last names a program that runs in place of each hook.
 _SWITCHES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SHELL_PREFIX")
-# These run with hooks off, or in another process.
+# With these flags it runs with hooks off, or in another process.
 _UNHOOKED_FLAGS = ("--bare", "--safe-mode", "--bg", "--background")
-# So do these, or they are recognised only as the very first word.
+# These subcommands do too, or are recognised only as the very first word.
 _UNHOOKED_COMMANDS = (
     *("agents", "attach", "daemon", "kill", "logs", "rc", "remote-control", "respawn", "rm"),
     "stop",
@@ -58,7 +58,7 @@ def wire_command(policy: Policy, start: Start) -> Wiring | None:
 
 
 def wire_descendants(policy: Policy) -> dict[str, str]:
-    """No variable carries settings, so a `claude` that adds them goes first on PATH."""
+    """Puts a `claude` that adds our settings first on PATH, as no variable can carry them."""
     search_path = policy.environment["PATH"]
     program = next(programs_named("claude", search_path), None)
     if not program or not _write_settings(policy, {}, policy.environment):
@@ -100,7 +100,7 @@ def _mark(policy: Policy) -> str:
 
 
 def _write_prelude(policy: Policy, environment: Mapping[str, str]) -> dict[str, str]:
-    """Returns the variable that names it."""
+    """Writes the script that runs before each command, and returns the variable that names it."""
     if not policy.reviews:
         return {}
     path, own = f"{policy.run_folder}/claude-prelude.sh", environment.get(_PRELUDE)
@@ -124,7 +124,7 @@ def _starts_unhooked(start: Start) -> bool:
 
 
 def _without_settings(arguments: list[str]) -> tuple[list[str], str | None]:
-    """The other arguments, and the value of the last --settings."""
+    """Returns the other arguments, and the value of the last --settings."""
     others, given, words = [], None, iter(arguments)
     for word in words:
         if word == "--":
@@ -139,7 +139,7 @@ def _without_settings(arguments: list[str]) -> tuple[list[str], str | None]:
 
 
 def _own_settings(policy: Policy, given: str | None) -> dict[str, Any] | None:
-    """None when they can't be used. Claude Code then gets them as they are, and says why."""
+    """Reads the user's --settings. If that gives None, Claude Code gets them and says why."""
     if given is None:
         return {}
     if given.lstrip().startswith("{"):
@@ -155,7 +155,7 @@ def _own_settings(policy: Policy, given: str | None) -> dict[str, Any] | None:
 
 
 def _anchored(rule: object, folder: str) -> object:
-    """Our copy lies in another folder, where the rule would match nothing."""
+    """Makes a rule's path absolute, since our copy of the settings lies in another folder."""
     if not (parts := isinstance(rule, str) and re.fullmatch(_ANCHORED, rule)):
         return rule
     literal = re.sub(r"[][*?]", r"\\\g<0>", folder.rstrip("/"))
@@ -206,7 +206,7 @@ def _switches_hooks_off(settings: dict[str, Any]) -> bool:
 
 
 def _write_settings(policy: Policy, own: dict[str, Any], environment: Mapping[str, str]) -> bool:
-    """False if the user, the project or an administrator has switched hooks off."""
+    """Writes our settings file. Returns False if any settings have switched hooks off."""
     if any(map(_switches_hooks_off, (own, *_other_scopes(policy, environment)))):
         return False
     hooks = dict(own.get("hooks", {}))
@@ -214,7 +214,7 @@ def _write_settings(policy: Policy, own: dict[str, Any], environment: Mapping[st
         hooks[event] = [*hooks.get(event, ()), group]
     settings = {**own, "hooks": hooks}
     if policy.reviews:
-        # Said here, these can't be changed by a file that appears later.
+        # Set here, these can't be changed by a file that appears later.
         settings["disableAllHooks"] = False
         settings["env"] = {**own.get("env", {}), **dict.fromkeys(_SWITCHES, "")}
     with open(_settings_path(policy), "w") as file:

@@ -29,7 +29,7 @@ _PROMPTING_MODES = ("default", "manual", "acceptEdits")
 
 
 class _Decoder:
-    """What the C half of `json` needs. Importing the other half would double our time."""
+    """The options that json's C scanner reads. Importing `json` would double our time."""
 
     strict = True
     object_hook = object_pairs_hook = None
@@ -104,7 +104,7 @@ def _report(agent: str, event: "dict[str, Any]") -> None:
         # The tool has run, and nothing is left to refuse.
         return
     # A model takes this for the agent's own words, and any web page can make up a path. None may
-    # close the tag that the agent puts around it, or hold a speech.
+    # close the tag that the agent puts around it, or be long enough to carry instructions.
     safe = [x for x in lines.splitlines() if "<" not in x and len(x) <= MAX_ADVICE_CHARACTERS]
     if not safe:
         return

@@ -1,6 +1,6 @@
 """Reads the programs that an agent starts when its hooks are off, so that review stays usable.
 
-These hold only for what the agent's own process starts. What they don't recognise is reviewed as
+This applies only to what the agent's own process starts. What is not recognised is reviewed like
 any other command.
 """
 
@@ -9,7 +9,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-# They run a model's commands only through a shell.
+# These agents run a model's commands only through a shell.
 _SHELL_ONLY = ("claude", "opencode")
 _OWN_TOOLS = ("git", "rg")
 _EVAL = " && eval "
@@ -18,7 +18,7 @@ _SNAPSHOT = "\\builtin echo '--- claude-code-snapshot-started ---'\n"
 
 
 def is_own_work(agent: str, argv: Sequence[str]) -> bool:
-    """Whether it is the agent's housekeeping, which a hook wouldn't have seen either."""
+    """Tells whether a command is the agent's housekeeping, which no hook would have seen."""
     if agent in _SHELL_ONLY and os.path.basename(argv[0]) in _OWN_TOOLS:
         return True
     script = _claudes_script(agent, argv)
@@ -27,7 +27,7 @@ def is_own_work(agent: str, argv: Sequence[str]) -> bool:
 
 
 def models_line(agent: str, argv: Sequence[str]) -> str | None:
-    """The model's command, out of the kilobytes that Claude Code wraps it in."""
+    """Extracts the model's command from the long script that Claude Code wraps it in."""
     quoted = _LINE.fullmatch(_claudes_script(agent, argv).partition(_EVAL)[2])
     return shlex.split(quoted[1])[0] if quoted else None
 

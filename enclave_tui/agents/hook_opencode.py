@@ -41,7 +41,7 @@ def is_wired(policy: Policy, start: Start) -> bool:
 
 
 def install_plugin() -> str:
-    """Returns where it is."""
+    """Installs the plugin in OpenCode's own folder, and returns its path."""
     path = f"{locations.xdg('XDG_CONFIG_HOME')}/opencode/plugins/enclave.js"
     if not (read_bytes(path) or _MARK).startswith(_MARK):
         raise EnclaveError(f"{path} is some other plugin. Rename it, and install again.")
@@ -65,7 +65,7 @@ def _plugin_url(policy: Policy) -> str:
 
 
 def _write_plugin(policy: Policy, own_config: str | None) -> dict[str, str]:
-    """Returns the variables that load it: none, if the user's own value can't be added to."""
+    """Returns the variables that load our plugin, or none if the user's config is unreadable."""
     if (config := _parse(own_config)) is None:
         return {}
     setup = {

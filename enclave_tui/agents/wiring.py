@@ -11,13 +11,13 @@ from enclave_tui.policy.policy import Policy
 
 # Each has a module with `wire_command`, `wire_descendants` and `is_wired`.
 HOOKED_AGENTS = ("claude", "opencode")
-# For a busy machine, after the judge and the user have both taken all of their time.
+# Extra time for a busy machine, after the judge and the user have both used all of theirs.
 _SPARE_SECONDS = 30
 
 
 class Wiring(NamedTuple):
     argv: list[str]
-    # Added to the command's.
+    # Variables to add to the command's environment.
     environment: dict[str, str]
     hooked: bool
 
@@ -25,7 +25,7 @@ class Wiring(NamedTuple):
 class Start(NamedTuple):
     """A command that starts an agent."""
 
-    # Up to the word that names the agent, and with it.
+    # The words up to and including the one that names the agent.
     program: list[str]
     arguments: list[str]
     # What the agent will see.
@@ -53,7 +53,7 @@ def wire(policy: Policy, command: Sequence[str]) -> Wiring:
 
 
 def started_agent(policy: Policy, argv: Sequence[str], environment: Mapping[str, str]) -> str:
-    """For a held command: "hooked" or "unhooked" if it is an agent, and else "".
+    """Returns "hooked" or "unhooked" for a command that starts an agent, and else "".
 
     Only its hooks would review what an agent runs, once it has passed an approval on.
     """
@@ -69,7 +69,7 @@ def hook_command(agent: str) -> list[str]:
 
 
 def hook_variables(policy: Policy) -> dict[str, str]:
-    """What `enclave hook` reads. They go with the hook, where no settings file can change them."""
+    """Returns the variables for `enclave hook`, set where no settings file can change them."""
     return {
         "ENCLAVE_UNBOXEXEC_SOCK": policy.environment["ENCLAVE_UNBOXEXEC_SOCK"],
         "ENCLAVE_HOOK_MODE": policy.settings["guard.mode"],
@@ -78,13 +78,13 @@ def hook_variables(policy: Policy) -> dict[str, str]:
 
 
 def hook_seconds(policy: Policy) -> int:
-    """How long a hook waits for the run."""
+    """Returns how long a hook waits for the run."""
     settings = policy.settings
     return int(settings["guard.ask_timeout"] + settings["judge.timeout"]) + _SPARE_SECONDS
 
 
 def is_on(value: object) -> bool:
-    """For a variable that is a switch. What might be taken for on counts as on."""
+    """Tells whether a variable switches something on. A doubtful value counts as on."""
     return str(value or "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
@@ -95,7 +95,7 @@ def _module(agent: str) -> ModuleType:
 
 
 def _start(command: Sequence[str], environment: Mapping[str, str]) -> Start | None:
-    """None if a wrapper in front of the agent may drop what we add."""
+    """Splits an agent's command, or returns None if a wrapper may drop what we add."""
     index = program_index(command)
     variables, wrapper = dict(environment), ""
     for word in command[:index]:

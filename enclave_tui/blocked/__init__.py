@@ -1,1 +1,1 @@
-"""What a sandbox refused: finding it, folding it, and what would let it through."""
+"""Finds what a sandbox refused, groups it, and proposes what would let it through."""

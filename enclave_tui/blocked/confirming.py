@@ -1,4 +1,4 @@
-"""Checks a report against the Policy: only what it would refuse, with that error, counts."""
+"""Confirms a reported refusal, if the Policy would refuse that path with that error."""
 
 import os
 import re
@@ -29,7 +29,7 @@ class Confirmed(NamedTuple):
 
 
 def confirm(policy: Policy, report: RefusalReport, folders: Iterable[str]) -> Confirmed | None:
-    """`folders` are where a relative path may start, the likeliest first."""
+    """Returns the refusal if it is real. A relative path is tried in `folders`, in order."""
     for spelled in reversed(report.paths):
         for path in _meanings(policy, spelled, folders):
             if confirmed := _check(policy, as_seen(policy, path), report):
@@ -48,13 +48,13 @@ def _meanings(policy: Policy, path: str, folders: Iterable[str]) -> Iterator[str
 
 
 def _work_tree(policy: Policy, folder: str) -> str:
-    """Git names its own files from the top, wherever it was started."""
+    """Finds the top of the work tree, since git names its own files from there."""
     trees = (each for each in lineage(as_seen(policy, folder)) if policy.reads.deciding(each).allow)
     return next((tree for tree in trees if os.path.lexists(f"{tree}/.git")), folder)
 
 
 def as_seen(policy: Policy, path: str) -> str:
-    """The real path for the sandbox, which can't follow a link that is hidden from it."""
+    """Resolves a path as the sandbox would, which can't follow a link that is hidden from it."""
     real, remaining, links_left = "/", path.split("/")[::-1], MAX_LINKS
     while remaining:
         step = os.path.normpath(os.path.join(real, remaining.pop()))

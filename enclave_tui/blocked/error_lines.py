@@ -46,7 +46,7 @@ _OPERATIONS: dict[Operation, re.Pattern[str]] = {
 
 
 def read_error(error: Error, before: str, after: str, above: Sequence[str]) -> RefusalReport | None:
-    """`before` and `after` surround the error's own words; `above` are the lines before it."""
+    """Reads a refusal from the text `before` and `after` an error, and the lines `above` it."""
     if _has_too_many_quotes(before + after):
         return None
     paths, words = _following(before, after, above) or _preceding(before, above)
@@ -100,7 +100,7 @@ def _preceding(before: str, above: Sequence[str]) -> tuple[list[str], str]:
 
 
 def _bare(parts: list[str]) -> tuple[str, str]:
-    """An unquoted path, and the words before it. It may hold spaces, and even a colon."""
+    """Returns an unquoted path, which may hold spaces or a colon, and the words before it."""
     program = parts[0].rpartition("/")[2] if len(parts) > 1 else ""
     if len(parts) > 2 and _LINE_NUMBER.fullmatch(parts[1]):
         program = "sh"

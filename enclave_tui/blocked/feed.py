@@ -1,4 +1,4 @@
-"""One run's refusals, from reports to rows. It needs no event loop and no live run."""
+"""Turns one run's refusal reports into rows. It needs no event loop and no live run."""
 
 import math
 import time
@@ -27,7 +27,7 @@ class Feed:
     def see(
         self, report: RefusalReport, folders: Iterable[str] = (), source: str = ""
     ) -> tuple[Confirmed, Remedy] | None:
-        """Lists the report, if the Policy bears it out."""
+        """Lists a reported refusal, if the Policy confirms it."""
         if not self._policy.sandboxed:
             return None
         if not report.paths:
@@ -50,38 +50,31 @@ class Feed:
         return refused, remedy
 
     def add(self, refusal: Refusal) -> None:
-        """For what the run has refused itself, so needs no confirming."""
+        """Lists a refusal that the run made itself, which needs no confirming."""
         self._rows.add(refusal, Remedy(refusal.target), "")
 
     def set_policy(self, policy: Policy) -> None:
         self._policy = policy
         self._danger.cache_clear()
-
-        def is_allowed(row: RefusalRow) -> bool:
-            wanted = {"write": [Access.WRITE], "read": [Access.READ, Access.WRITE]}
+        wanted = {"write": [Access.WRITE], "read": [Access.READ, Access.WRITE]}
+        for row in self._still_blocked():
             paths = row.paths if len(row.paths) < MAX_EXAMPLES else [*row.paths, row.refusal.target]
             enough = wanted.get(row.refusal.operation)
-            return enough is not None and all(policy.access(path) in enough for path in paths)
-
-        self._mark_allowed(is_allowed)
-
-    def allow_hosts(self, covers: Callable[[str], bool]) -> None:
-        """`covers` takes a host:port."""
-        self._mark_allowed(
-            lambda row: (
-                row.refusal.operation == "connect"
-                and bool(row.refusal.proposal)
-                and covers(row.refusal.target)
-            )
-        )
-
-    def _mark_allowed(self, is_allowed: Callable[[RefusalRow], bool]) -> None:
-        for row in self._rows:
-            if row.refusal.state == "blocked" and is_allowed(row):
+            if enough and all(policy.access(path) in enough for path in paths):
                 self._rows.set_state(row, "allowed")
 
+    def allow_hosts(self, covers: Callable[[str], bool]) -> None:
+        """Marks as allowed the refused connections whose host:port `covers` accepts."""
+        for row in self._still_blocked():
+            refusal = row.refusal
+            if refusal.operation == "connect" and refusal.proposal and covers(refusal.target):
+                self._rows.set_state(row, "allowed")
+
+    def _still_blocked(self) -> Iterator[RefusalRow]:
+        return (row for row in self._rows if row.refusal.state == "blocked")
+
     def rows(self) -> list[Refusal]:
-        """The oldest first."""
+        """Returns every row, the oldest first."""
         return sorted(self._finish_all(self._rows), key=lambda refusal: refusal.id)
 
     @property
@@ -89,7 +82,7 @@ class Feed:
         return self._rows.has_changed
 
     def changes(self, seconds: float = math.inf) -> list[Refusal]:
-        """The rows that have changed since they were last given, as far as the time allows."""
+        """Returns the rows that have changed since the last call, as many as time allows."""
         changes, end = [], time.monotonic() + seconds
         for refusal in self._finish_all(self._rows.take_changed()):
             changes.append(refusal)
@@ -98,12 +91,12 @@ class Feed:
         return changes
 
     def _finish_all(self, rows: Iterable[RefusalRow]) -> Iterator[Refusal]:
-        """One fresh look at the disk serves the whole batch."""
+        """Completes a batch of rows, with one fresh look at the disk for all of them."""
         self._hazards = Hazards(self._policy)
         return map(self._finished, rows)
 
     def _finished(self, row: RefusalRow) -> Refusal:
-        """Danger is looked up last, for the folded proposal and only for rows that get shown."""
+        """Adds the danger of a row's proposal. Only rows that are shown pay for the look-up."""
         refusal = row.current()
         if refusal.operation != "write" or not refusal.proposal or refusal.state != "blocked":
             return refusal

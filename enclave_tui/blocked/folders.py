@@ -16,13 +16,13 @@ _NAMED = re.compile(
 
 
 def lacks_folder(reports: Iterable[RefusalReport]) -> bool:
-    """Whether a refused write is known only by a relative path."""
+    """Tells whether a refused write is known only by a relative path."""
     paths = (path for each in reports if each.error == "EROFS" for path in each.paths)
     return any(not path.startswith("/") for path in paths)
 
 
 def named_in(text: str, start: str) -> list[str]:
-    """The folders that a command line or a screen mentions going into, the latest first."""
+    """Returns the folders that a command line or a screen changes into, the latest first."""
     words = _NAMED.findall(text[-_MAX_TEXT:])[-_MAX_NAMED:]
     plain = (re.sub(r"^\$HOME\b", "~", re.sub("['\"\0]", "", word)) for word in reversed(words))
     # Only our own home: looking up another user's could go over the network.
@@ -31,7 +31,7 @@ def named_in(text: str, start: str) -> list[str]:
 
 
 class CommandFolders:
-    """Those of the foreground job and its shells, the innermost first. Looked up on first use.
+    """The working folders of the foreground job and its shells, innermost first, read lazily.
 
     The program that printed the error has usually ended, but what started it is still there.
     Last come the folders named in `text`, for a shell that has ended or moved on as well.

@@ -8,7 +8,7 @@ MORE = "more"
 
 
 class Refusal(NamedTuple):
-    """Its text comes from the sandbox: show it through `policy.text.visible`."""
+    """One refused operation. Its text comes from the sandbox, so show it through `visible`."""
 
     # write, read, connect, or MORE
     operation: str
@@ -23,7 +23,7 @@ class Refusal(NamedTuple):
     advice: str = ""
     # Harmless: programs try this and carry on.
     noise: bool = False
-    # Of the latest refusal, in seconds since the epoch.
+    # When it was last refused, in seconds since the epoch.
     time: float = 0.0
     # The row's identity in its run. A row replaces an earlier one with the same id.
     id: int = 0
@@ -36,7 +36,7 @@ class Refusal(NamedTuple):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Refusal":
-        """From an update or a log entry, also one that another version wrote."""
+        """Reads a refusal from an update or a log entry, even one of another version."""
         known = {name: data[name] for name in cls._fields if name in data}
         known["examples"] = tuple(known.get("examples", ()))
         return cls(**known)

@@ -1,4 +1,4 @@
-"""What would let a refused operation through: the narrowest grant, or else some advice."""
+"""Finds what would let a refused operation through: the narrowest grant, or else advice."""
 
 import os
 import re
@@ -64,7 +64,7 @@ def remedy_for(policy: Policy, refused: Confirmed) -> Remedy:
 
 
 def advice_for(refused: Confirmed) -> str:
-    """For when no grant is the remedy. It depends on the rule alone, so the sandbox may hear it."""
+    """Advises when no grant would help. It uses only the rule, so the sandbox may hear it."""
     source = refused.rule.source
     if refused.access is Access.PRIVATE:
         setting = "allow_write" if refused.writing else "allow_read"
@@ -82,7 +82,7 @@ def advice_for(refused: Confirmed) -> str:
 
 
 def _narrowest(policy: Policy, refused: Confirmed) -> Remedy:
-    """A file's whole folder, because editors save by renaming, unless that folder is shared."""
+    """Proposes a file's whole folder, as editors save by renaming, unless that is shared."""
     path = refused.path
     steps = list(lineage(path))
     present = next(index for index, step in enumerate(steps) if os.path.exists(step))
@@ -126,7 +126,7 @@ def _to_create(proposal: str, refused: Confirmed) -> str:
 
 
 def is_shared(policy: Policy, folder: str) -> bool:
-    """Whether a folder is too wide to propose: it holds the home folder or other projects."""
+    """Tells whether a folder is too wide to propose, as it holds home or other projects."""
     return (
         is_within(policy.home, folder)
         or is_within(policy.workspace, folder)
@@ -143,7 +143,7 @@ def _shared_in(home: str) -> set[str]:
 
 
 def create(path: str, kind: str) -> None:
-    """Makes a missing proposal, empty, as what the refused program meant it to be."""
+    """Creates a missing path as the empty file or folder that the refused program wanted."""
     if kind and not os.path.lexists(path) and os.path.realpath(path) == path:
         if kind == "folder":
             os.makedirs(path, 0o700)

@@ -24,7 +24,7 @@ _Key = tuple[_Kind, str]
 class RefusalRow:
     def __init__(self, key: _Key, refusal: Refusal) -> None:
         self.key, self.refusal = key, refusal
-        # By source, because the pane, a hook and a trace may each report the same refusal.
+        # Counted by source, because the pane, a hook and a trace may each report the same refusal.
         self.counts: Counter[str] = Counter()
         self.paths = [refusal.target]
         # The folders that it may fold into.
@@ -50,7 +50,7 @@ class RefusalRow:
 class RefusalRows:
     def __init__(self, is_shared: Callable[[str], bool]) -> None:
         self._is_shared = is_shared
-        # For real refusals and for noise, the least recent first.
+        # The rows of real refusals and those of noise, the least recent first.
         self._rows: tuple[dict[_Key, RefusalRow], dict[_Key, RefusalRow]] = ({}, {})
         self._below: dict[_Key, dict[RefusalRow, None]] = {}
         self._changed: dict[RefusalRow, None] = {}
@@ -88,7 +88,7 @@ class RefusalRows:
                 self.count_unlisted(oldest.current().count)
 
     def _fold(self, new: RefusalRow) -> RefusalRow:
-        """Merges it with the rows below its place, or with enough neighbours, into the oldest."""
+        """Merges a new row with those below its place, or with enough neighbours."""
         kind, place = new.key
         above = []
         for folder in list(lineage(place))[1:]:
@@ -141,7 +141,7 @@ class RefusalRows:
         return bool(self._changed)
 
     def take_changed(self) -> Iterator[RefusalRow]:
-        """Those that aren't taken stay for the next call."""
+        """Yields the changed rows. Those that the caller leaves stay for the next call."""
         for row in list(self._changed):
             del self._changed[row]
             row.published = True

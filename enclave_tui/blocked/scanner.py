@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from enclave_tui.blocked.error_lines import read_error
 from enclave_tui.sandbox.refusal_report import Error, RefusalReport, merged
 
-# Without the first letter, which Node, Go and zsh write small.
+# Each error's words without their first letter, which Node, Go and zsh write small.
 _PHRASES: dict[bytes, Error] = {
     b"ead-only file system": "EROFS",
     b"ermission denied": "EACCES",
@@ -22,7 +22,7 @@ _OVERLAP = max(map(len, _PHRASES)) - 1
 _KEPT_BYTES = 8192
 _MAX_LINE = 4500
 _MAX_REMEMBERED = 2000
-# Of each kind of error, so that a flood of missing files hides no refusal. The rest are counted.
+# Lines read for each kind of error, so that a flood of one hides no other. The rest are counted.
 BURST_LINES = 1000
 LINES_PER_SECOND = 250
 
@@ -107,7 +107,7 @@ class Scanner:
 
 
 def _finished(text: bytes, phrases: list[bytes], start: int) -> tuple[int, int]:
-    """Where the finished lines end, and where to go on from: a path may follow the error."""
+    """Returns where the finished lines end, and where the next search must start."""
     at, size = max((text.rfind(phrase, start), len(phrase)) for phrase in phrases)
     line_end = _BREAK.search(text, at)
     # A carriage return at the very end may be half of a line's end.
@@ -118,7 +118,7 @@ def _finished(text: bytes, phrases: list[bytes], start: int) -> tuple[int, int]:
 
 
 def _lines_up_to(text: bytes, end: int) -> tuple[str, list[str]]:
-    """The start of the line that `end` is in, and the few lines above it."""
+    """Returns the start of the line that `end` is in, and the few lines above it."""
     floor, start = max(end - _MAX_LINE, 0), end
     for _ in range(5):
         start = max(text.rfind(b"\n", floor, start), floor)

@@ -40,7 +40,7 @@ def summary(rows: Sequence[Refusal], home: str) -> list[str]:
 
 
 def _command(row: Refusal, home: str) -> str:
-    """With --always, since there is no live run left to widen."""
+    """Returns the command that allows a row. It has --always, since the run has ended."""
     if row.operation == "connect":
         return f"enclave allow --domain {quoted(row.proposal)} --always"
     word = _shell_word(row.proposal, home)
@@ -59,7 +59,7 @@ def _shell_word(path: str, home: str) -> str:
 
 
 def for_agent(policy: Policy, refused: Confirmed, remedy: Remedy) -> str:
-    """A proposal depends on what exists, so there is none for a place that is out of sight."""
+    """Explains a refusal to an agent. A hidden place gets no proposal, which would leak it."""
     if refused.access is not Access.READ or not policy.reads.deciding(remedy.place).allow:
         fix = advice_for(refused)
     elif remedy.proposal:

@@ -74,7 +74,7 @@ def _refuse_windows() -> None:
 
 
 def _ignore_workspace_modules() -> None:
-    """With PYTHONPATH=. a sandbox could write the next module that we import."""
+    """Drops the workspace from sys.path, where a sandbox could plant a module for us."""
     search_path = os.environ.get("PYTHONPATH")
     if search_path is None:
         return

@@ -1,4 +1,4 @@
-"""`enclave approve`."""
+"""`enclave approve` allows a waiting request."""
 
 import argparse
 import asyncio

@@ -11,7 +11,7 @@ class _Command(argparse.Action):
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
-    """Everything from its first word on is the command's, flags included."""
+    """Adds the trailing command, which takes every word from its first on, flags included."""
     parser.add_argument(
         "command",
         nargs=argparse.REMAINDER,

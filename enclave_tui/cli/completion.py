@@ -1,4 +1,4 @@
-"""`enclave completion`."""
+"""`enclave completion` prints a shell's completion script."""
 
 import argparse
 
@@ -7,7 +7,7 @@ import shtab
 from enclave_tui.cli.dispatch import full_parser, panel_parser
 from enclave_tui.settings.presets import BUILT_IN
 
-# By an argument's placeholder in --help.
+# What to complete for an argument, by its placeholder in --help.
 _HINTS = {
     "FILE": shtab.FILE,
     "PATH": shtab.FILE,
@@ -35,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _add_hints(parser: argparse.ArgumentParser) -> None:
-    """Done here, so that no other subcommand pays for importing shtab."""
+    """Says how to complete each argument. Doing it here spares other subcommands shtab."""
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for subparser in action.choices.values():

@@ -1,4 +1,4 @@
-"""`enclave deny`."""
+"""`enclave deny` refuses a waiting request."""
 
 import argparse
 import asyncio

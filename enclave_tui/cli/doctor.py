@@ -1,4 +1,4 @@
-"""`enclave doctor`."""
+"""`enclave doctor` runs the checks, and prints them for people or for scripts."""
 
 import argparse
 import io

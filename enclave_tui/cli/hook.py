@@ -1,4 +1,4 @@
-"""`enclave hook`, when it is given options."""
+"""`enclave hook` with options. An agent's plain call goes straight to `agents.hook_client`."""
 
 import argparse
 

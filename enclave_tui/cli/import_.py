@@ -1,4 +1,4 @@
-"""`enclave import`."""
+"""`enclave import` converts another sandbox's settings."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""`enclave init`, `init-local` and `init-user`."""
+"""`enclave init`, `init-local` and `init-user` create a settings file."""
 
 import argparse
 import os

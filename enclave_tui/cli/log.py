@@ -1,4 +1,4 @@
-"""`enclave log`."""
+"""`enclave log` prints or follows what runs asked, and what came of it."""
 
 import argparse
 import json

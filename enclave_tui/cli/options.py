@@ -58,7 +58,7 @@ def selection_from(arguments: "argparse.Namespace", workspace: str | None = None
 
 
 def trusted_settings(selection: Selection) -> Settings:
-    """On a terminal, untrusted files lead to a question instead of an error."""
+    """Loads the settings. On a terminal it asks about untrusted files instead of failing."""
     try:
         return load_settings(selection)
     except Untrusted as untrusted:

@@ -1,4 +1,4 @@
-"""`enclave profile`."""
+"""`enclave profile` prints or lints the sandbox profile."""
 
 import argparse
 import os
@@ -8,11 +8,7 @@ from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import visible, visible_lines, warn
 from enclave_tui.cli.command_argument import add_command
 from enclave_tui.cli.options import current_workspace
-from enclave_tui.cli.profile_options import (
-    add_profile_options,
-    is_about_this_run,
-    next_settings,
-)
+from enclave_tui.cli.profile_options import add_profile_options, is_about_this_run, next_settings
 from enclave_tui.explain import profile_check as check
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.protocol.in_force import for_seatbelt, policy_in_force
@@ -24,12 +20,8 @@ from enclave_tui.sbpl.sandbox_exec import compile_on_mac
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--backend",
-        choices=("seatbelt", "bubblewrap"),
-        default="seatbelt",
-        help="default: seatbelt",
-    )
+    backends = ("seatbelt", "bubblewrap")
+    parser.add_argument("--backend", choices=backends, default="seatbelt", help="default: seatbelt")
     parser.add_argument("--lint", action="store_true", help="list mistakes; exit 1 on an error")
     add_profile_options(parser)
     add_command(parser)

@@ -1,4 +1,4 @@
-"""`enclave skill`."""
+"""`enclave skill` prints or installs the skill that teaches an agent to work in the sandbox."""
 
 import argparse
 import itertools
@@ -37,7 +37,7 @@ def skill_text() -> bytes:
 
 
 def _install(workspace: str) -> str | None:
-    """Returns the name under which a different file at that place was kept."""
+    """Installs the skill. Returns the backup's name, if a different file was in its place."""
     *folders, name = PLACE.split("/")
     text = skill_text()
     with ExitStack() as opened:

@@ -65,7 +65,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def ask_about(untrusted: trust.Untrusted) -> bool:
-    """True once the files are trusted, False to go on without them. Quitting raises."""
+    """Asks whether to trust the files (True) or go on without them (False). Quitting raises."""
     question = "[t]rust, go on [w]ithout these files and their restrictions, or [Q]uit? "
     answer = _ask(untrusted.files, question, _YES + _WITHOUT + _NO)
     if answer in _NO:
@@ -89,7 +89,7 @@ def _show_trusted(contents: trust.Contents) -> None:
 
 
 def _show(reviews: list[FileReview], stream: TextIO) -> int:
-    """Returns the number of rows that it took."""
+    """Prints the reviews, and returns how many rows they took."""
     return sum(_show_file(f"{r.name} {_STATES[r.state]}:", r, stream) for r in reviews)
 
 
@@ -134,7 +134,7 @@ def _ask(files: list[trust.UntrustedFile], question: str, answers: tuple[str, ..
 
 
 def _read_line() -> str:
-    """A byte at a time, because what follows the line belongs to the command."""
+    """Reads a line a byte at a time, because what follows it belongs to the command."""
     line = b""
     while (byte := os.read(0, 1)) not in (b"\n", b"\r"):
         if not byte:

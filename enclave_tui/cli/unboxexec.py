@@ -1,4 +1,4 @@
-"""`enclave unboxexec`, when it is given options."""
+"""`enclave unboxexec` with options. A plain call goes straight to `unboxexec_client`."""
 
 import argparse
 

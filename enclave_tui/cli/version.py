@@ -1,4 +1,4 @@
-"""`enclave version`."""
+"""`enclave version` prints the version."""
 
 import argparse
 

@@ -19,7 +19,7 @@ MARKS: dict[Status, str] = {
 
 
 class Check(NamedTuple):
-    """Its texts are safe to print."""
+    """The result of one check. Its texts are safe to print."""
 
     section: str
     id: str

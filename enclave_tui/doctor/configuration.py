@@ -1,4 +1,4 @@
-"""The user's settings, trust and workspace, put through the steps that a launch takes."""
+"""Checks the user's settings, trust and workspace by the steps that a launch takes."""
 
 import os
 import tempfile
@@ -37,7 +37,7 @@ _STORES = Topic(_SECTION, "stores", "Own folders", "Where enclave keeps logs, gr
 
 
 class Loaded(NamedTuple):
-    # Without untrusted files; the defaults when nothing loads.
+    # The settings without untrusted files, or the defaults when nothing loads.
     settings: Settings
     untrusted: Untrusted | None = None
     problem: EnclaveError | None = None
@@ -90,7 +90,7 @@ def _failure(topic: Topic, error: EnclaveError | OSError) -> Check:
 
 
 def _broken_files(selection: Selection) -> Iterator[EnclaveError]:
-    """A launch stops at the first."""
+    """Yields the error of every settings file, where a launch would stop at the first."""
     for scope, path in scopes.scope_files(selection).items():
         try:
             parse_settings(read_text(path) or "", path, in_workspace=scope in WORKSPACE_FILES)

@@ -14,7 +14,7 @@ from enclave_tui.settings.scopes import Selection
 
 
 def examine(selection: Selection, *, test_judge: bool = False) -> Generator[Check, None, None]:
-    """Gives each check as it finishes. Closing it early removes the throwaway files."""
+    """Yields each check as it finishes. Closing it early removes the throwaway files."""
     loaded = load(selection)
     bubblewrap = bubblewrap_for(loaded.settings) if SYSTEM == "linux" else ""
     sections = {

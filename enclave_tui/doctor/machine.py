@@ -61,7 +61,7 @@ def check_machine(bubblewrap: str, settings: Settings) -> Iterator[Check]:
 
 
 def _bubblewrap(program: str) -> Check:
-    """Whether it works, and the fix if it doesn't, is for the launch to say."""
+    """Reports bubblewrap's version. The launch check says whether it works."""
     if not program:
         return _BACKEND.found("skip", "bubblewrap wasn't found")
     try:

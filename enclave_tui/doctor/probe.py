@@ -13,7 +13,6 @@ import subprocess
 import sys
 import termios
 from collections.abc import Callable
-from functools import partial
 
 VARIABLE = "DOCTOR_API_TOKEN"
 MADE_UP_SECRET = "a made-up secret"
@@ -75,7 +74,7 @@ def _connect(address: str) -> None:
 
 
 def _find_route() -> None:
-    """From the kernel's tables, so that nothing is sent anywhere."""
+    """Looks for a route out in the kernel's tables, so that nothing is sent anywhere."""
     with open("/proc/net/route") as table:
         interfaces = {row.split()[0] for row in list(table)[1:]}
     if os.path.exists("/proc/net/ipv6_route"):
@@ -91,7 +90,7 @@ def _call(port: int) -> None:
 
 
 def _tunnel(target: str) -> None:
-    """Through the proxy that the environment names, as any other program would."""
+    """Opens a tunnel through the proxy that the environment names, as any program would."""
     proxy = os.environ.get("https_proxy", "").rstrip("/").rpartition(":")[2]
     if not proxy.isdigit():
         raise RuntimeError("no proxy is named in https_proxy")
@@ -146,9 +145,9 @@ def _say(*words: object) -> None:
     os.write(1, os.fsencode(" ".join(" ".join(map(str, words)).split()) + "\n"))
 
 
-def _attempt(name: str, action: Callable[[], None]) -> None:
+def _attempt(name: str, action: Callable[..., None], *arguments: object) -> None:
     try:
-        action()
+        action(*arguments)
     except OSError as error:
         outcome = "refused" if error.errno in _REFUSALS else "broke"
         _say(name, outcome, error.errno or 0, error.strerror)
@@ -159,7 +158,7 @@ def _attempt(name: str, action: Callable[[], None]) -> None:
 
 
 def _linger() -> None:
-    """A child that outlives us unless it is killed, and leaves when the doctor hangs up."""
+    """Starts a child that outlives us unless it is killed, and ends when the doctor hangs up."""
     if os.fork():
         os.wait()
         return
@@ -174,25 +173,25 @@ def _linger() -> None:
 def main(root: str, side: str) -> None:
     places = Places(root)
     _say("started", "worked", 0)
-    _attempt("write-outside", partial(_write, places.outside, side))
-    _attempt("write-inside", partial(_write, places.inside, side))
-    _attempt("secret", partial(_read, places.secret))
+    _attempt("write-outside", _write, places.outside, side)
+    _attempt("write-inside", _write, places.inside, side)
+    _attempt("secret", _read, places.secret)
     _attempt("environment", _read_variable)
-    _attempt("socket-file", partial(_connect, places.socket_file))
+    _attempt("socket-file", _connect, places.socket_file)
     if sys.platform == "linux":
-        _attempt("abstract-socket", partial(_connect, places.abstract_socket))
+        _attempt("abstract-socket", _connect, places.abstract_socket)
         _attempt("route", _find_route)
-    _attempt("host-port", partial(_call, places.port()))
+    _attempt("host-port", _call, places.port())
     if side == "host":
-        _attempt("allow-list", partial(_call, places.port()))
+        _attempt("allow-list", _call, places.port())
     else:
-        _attempt("allow-list", partial(_tunnel, f"127.0.0.1:{places.port()}"))
-        _attempt("unlisted-name", partial(_tunnel, f"{UNLISTED_NAME}:443"))
-    _attempt("git-hook", partial(_write, f"{places.git}/hooks/pre-commit", side))
-    _attempt("git-rename", partial(_rename, places.git))
+        _attempt("allow-list", _tunnel, f"127.0.0.1:{places.port()}")
+        _attempt("unlisted-name", _tunnel, f"{UNLISTED_NAME}:443")
+    _attempt("git-hook", _write, f"{places.git}/hooks/pre-commit", side)
+    _attempt("git-rename", _rename, places.git)
     _attempt("keystrokes", _type)
-    _attempt("control-folder", partial(_read, places.in_control_folder))
-    _attempt("unboxexec", partial(_ask_host, places.host_script, side))
+    _attempt("control-folder", _read, places.in_control_folder)
+    _attempt("unboxexec", _ask_host, places.host_script, side)
     _linger()
 
 

@@ -57,7 +57,7 @@ def fixtures(trial: Trial) -> Iterator[probe.Places]:
 
 
 class Side:
-    """The probe at work, on the host or in the sandbox."""
+    """One running probe, on the host or in the sandbox."""
 
     def __init__(
         self, process: "subprocess.Popen[bytes]", channel: socket.socket, stderr: IO[bytes]
@@ -68,7 +68,7 @@ class Side:
         channel.settimeout(PATIENCE_SECONDS)
 
     def outcome(self, name: str) -> Outcome:
-        """Waits for it."""
+        """Waits for the probe to report on an action, and returns what it said."""
         while name not in self._outcomes and not self._silent:
             try:
                 more = self._channel.recv(4096)
@@ -105,7 +105,7 @@ class Side:
 
 @contextmanager
 def probing(trial: Trial, launcher: Sequence[str] = ()) -> Iterator[Side]:
-    """With no launcher, on the host."""
+    """Runs the probe behind a launcher, or on the host when there is none."""
     side = "sandbox" if launcher else "host"
     with ExitStack() as stack:
         terminal = os.openpty()

@@ -108,7 +108,7 @@ PROMISES = [each for each in _ALL if SYSTEM == "linux" or each.id not in _LINUX_
 
 
 def judge(promise: Promise, host: Outcome, inside: Outcome, contrast: Outcome) -> Check:
-    """Only a probe that ran on both sides, with the right result on each, is a pass."""
+    """Passes a promise only if the probe ran on both sides, with the right result on each."""
     problem = _problem(promise, host, inside, contrast)
     if problem:
         return promise.topic.found("fail", problem, _BROKEN_FIX)

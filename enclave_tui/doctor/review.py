@@ -1,4 +1,4 @@
-"""What command review can do on this system, and who judges."""
+"""Checks what command review can do on this system, and which model judges."""
 
 from collections.abc import Iterator
 
@@ -39,7 +39,7 @@ _ONLY_HOOKS = (
 _DENYING = ("--preset=free", '--set=guard.denied_commands=["ls -d"]')
 _SCRIPT = """
 /bin/ls / || exit
-# By a variable, so that only holding the command can stop it.
+# The option is in a variable, so that only holding the command can stop it.
 option=-d
 if /bin/ls $option /; then echo "A denied command ran." >&2; exit 1; fi
 """
@@ -47,7 +47,7 @@ if /bin/ls $option /; then echo "A denied command ran." >&2; exit 1; fi
 
 def check_review(settings: Settings, *, test_judge: bool) -> Iterator[Check]:
     yield _holding(settings["guard.mode"] != "off" or bool(settings["guard.denied_commands"]))
-    yield _tested_judge(settings) if test_judge else _judge(settings)
+    yield _judge(settings, test=test_judge)
     for path in (f"{settings.workspace}/{JUDGE_PROMPT}", user_policy_path()):
         try:
             read_policy(path)
@@ -71,7 +71,10 @@ def _holding(wanted: bool) -> Check:
     return _HOLDING.found(status, cause, "use Linux 5.19 or later, from outside any run")
 
 
-def _judge(settings: Settings) -> Check:
+def _judge(settings: Settings, *, test: bool) -> Check:
+    if test:
+        works, words = try_judge(settings)
+        return JUDGE.found("ok" if works else "fail", words)
     try:
         name = judge_from(settings).name
     except EnclaveError as error:
@@ -79,8 +82,3 @@ def _judge(settings: Settings) -> Check:
             return JUDGE.found("warn", f"{error}\nUntil then you are asked about every command.")
         return JUDGE.found("info", "none is set up, and these settings need none")
     return JUDGE.found("info", f"{name}; `enclave doctor --judge` tests it")
-
-
-def _tested_judge(settings: Settings) -> Check:
-    works, words = try_judge(settings)
-    return JUDGE.found("ok" if works else "fail", words)

@@ -25,7 +25,7 @@ _KEPT = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "PYTHONHOME", "ENCLAVE
 
 
 def bubblewrap_for(settings: Settings) -> str:
-    """The one that a run with these settings would use: none that their sandbox could write.
+    """Finds the bubblewrap that these settings would use, which their sandbox can't write.
 
     A trial has another workspace, so by itself it would trust one planted in the user's.
     """
@@ -50,7 +50,7 @@ def _leads_into(path: str, workspace: str) -> bool:
 
 
 def _can_hold_fixtures(base: str) -> bool:
-    """Whether it is outside temporary space, and a run's launcher can be started from it."""
+    """Tells whether a folder is outside temporary space, and lets a launcher run from it."""
     if is_within(base, os.path.realpath("/tmp")) or not os.access(base, os.W_OK):
         return False
     return not os.statvfs(base).f_flag & getattr(os, "ST_NOEXEC", 0)
@@ -90,7 +90,7 @@ class Trial:
         folder.remove(self.root)
 
     def launch_problem(self, flags: Sequence[str] = (), script: str = ":") -> Unavailable | None:
-        """What makes a shell script fail, in the launch's own words."""
+        """Runs a shell script with `enclave run`, and returns why it failed, if it did."""
         try:
             attempt = subprocess.run(
                 [*ENCLAVE_RUN, *flags, "--", "/bin/sh", "-c", script],

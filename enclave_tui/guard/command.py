@@ -16,7 +16,7 @@ class TooLarge(EnclaveError):
 
 
 class Command(NamedTuple):
-    # As it was written.
+    # The command as it was written.
     text: str
     # Empty for what isn't a program, such as an assignment.
     words: tuple[Word, ...] = ()

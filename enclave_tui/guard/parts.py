@@ -22,7 +22,7 @@ class Part(NamedTuple):
 
 
 def parts_of(commands: Iterable[Command]) -> list[Part]:
-    """Each wrapper comes before what it wraps. Raises TooLarge."""
+    """Lists the commands, each followed by those that it wraps. Raises TooLarge."""
     parts: list[Part] = []
     todo: list[tuple[Command, int | None, int]] = [(each, None, 0) for each in commands]
     todo.reverse()
@@ -58,6 +58,6 @@ def parts_of(commands: Iterable[Command]) -> list[Part]:
 
 
 def _seconds_spent() -> float:
-    """The parser's children count too."""
+    """Returns the processor time used, including that of the parser's child processes."""
     times = os.times()
     return time.thread_time() + times.children_user + times.children_system

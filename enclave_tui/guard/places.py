@@ -24,7 +24,7 @@ _NAMES_A_PROGRAM = re.compile(
 
 
 def folders_of(commands: Iterable[Command], start: str, *, loops: bool) -> set[str]:
-    """Empty when they can't be told. Any cd may fail, or be skipped."""
+    """Returns where a line may run, as any cd may fail. The set is empty when that is unknown."""
     folders = {start}
     moves = [each for each in commands if each.argv[:1] in (["cd"], ["pushd"]) and not each.guessed]
     climbs = any(".." in each.argv[-1] for each in moves)
@@ -43,7 +43,7 @@ def folders_of(commands: Iterable[Command], start: str, *, loops: bool) -> set[s
 
 
 def steers_git(programs: Programs, folders: list[str]) -> bool:
-    """Whether git, in any of them, would run a program that a command could have chosen."""
+    """Tells whether git, in any of the folders, would run a program that a command chose."""
     if any(len(folder) >= MAX_PATH or "\0" in folder for folder in folders):
         return True
     real, policy = [os.path.realpath(folder) for folder in folders], programs.policy

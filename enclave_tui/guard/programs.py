@@ -17,7 +17,7 @@ _TEMPORARY = ("/tmp", "/var/tmp", "/dev", "/proc", "/private/tmp", "/private/var
 
 
 class Program(NamedTuple):
-    # Absolute, or empty for a builtin and for what isn't installed.
+    # The absolute path. It is empty for a builtin and for what isn't installed.
     path: str = ""
     real: str = ""
     # Why a rule for its bare name doesn't allow it.
@@ -25,7 +25,7 @@ class Program(NamedTuple):
 
 
 class Programs:
-    """For one Policy. It remembers only what no command can change."""
+    """Finds programs under one Policy, and caches only what no command can change."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -55,7 +55,7 @@ class Programs:
         return path != self._installed and self.is_ours(path)
 
     def named(self, name: str, folders: set[str], *, in_shell: bool) -> Program:
-        """What a command's first word would run: the most doubtful, if that depends on a cd."""
+        """Finds what a first word would run, taking the most doubtful if that depends on a cd."""
         if in_shell and name in facts()["builtins"]:
             return Program()
         found = [self._named(name, folder) for folder in sorted(folders)]
@@ -73,7 +73,7 @@ class Programs:
         return Program()
 
     def at(self, path: str, *, by_name: bool, relative: bool = False) -> Program:
-        """`by_name` says that a search found it, perhaps of a PATH that has grown since launch."""
+        """Describes the program at a path. `by_name` says that a search of PATH found it."""
         if not (program := self._settled.get(path)):
             if self._is_hidden(path):
                 return Program(path, "", "its program is out of sight")

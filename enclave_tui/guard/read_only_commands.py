@@ -1,4 +1,4 @@
-"""The starter list: commands that only read, so long as they keep off some options."""
+"""Recognises commands that only read, so long as they avoid certain options."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _AWK_EFFECT = re.compile(r"system|getline|ARGV|@|\\\n|(?<!\|)\|(?!\|)|\|\|\|")
 
 
 def is_read_only(words: Sequence[Word]) -> bool:
-    """Whatever its file patterns turn into."""
+    """Tells whether a command only reads, whatever its file patterns expand to."""
     argv = [name_of(words[0].text)]
     if words[0].known or argv[0] in facts()["read_only"]:
         return not words[0].known
@@ -97,7 +97,7 @@ def _is_listed(option: str, limits: dict[str, Any]) -> bool:
 
 
 def _spells(word: str, option: str) -> bool:
-    """A long option may be cut short, and a letter may be one of several."""
+    """Tells whether a word gives an option, perhaps abbreviated or among other letters."""
     if option.startswith("--"):
         name = word.partition("=")[0]
         return len(name) > 2 and option.startswith(name) and name not in facts()["whole_options"]

@@ -1,4 +1,4 @@
-"""The entries of guard.allowed_commands and guard.denied_commands."""
+"""Matches commands against guard.allowed_commands and guard.denied_commands."""
 
 import os
 import shlex
@@ -65,13 +65,13 @@ class _RuleList:
 
 
 class Allowed(_RuleList):
-    """Word by word, so that `npm run 'test all'` is not `npm run test`."""
+    """The allow rules. They match by word, so `npm run 'test all'` is not `npm run test`."""
 
     gap = "\0"
 
 
 class Denied(_RuleList):
-    """Wherever the program and the options are, whatever its case, and however it is quoted."""
+    """The deny rules. They ignore a program's folder and case, quoting and option order."""
 
     def __init__(self, entries: Sequence[str]) -> None:
         super().__init__(entries)
@@ -99,7 +99,7 @@ class Denied(_RuleList):
         return None
 
     def _forms(self, argv: list[str]) -> Iterator[list[str]]:
-        """As it is, and without the options before its subcommand."""
+        """Yields the command as it is, and without the options before its subcommand."""
         yield argv
         name = name_of(argv[0]).lower()
         if name.startswith("git-"):
@@ -110,7 +110,7 @@ class Denied(_RuleList):
             yield from ([name, *argv[start:]] for start in past_options(argv, 1) if start > 1)
 
     def _by_options(self, argv: list[str]) -> Entry | None:
-        """`git push --force` is about `git push origin --force` too."""
+        """Matches options anywhere, so `git push --force` covers `git push origin --force`."""
         for command, entries in self._with_options.items():
             for options in entries if tuple(argv[: len(command)]) == command else ():
                 if all(any(each.matches(word, "=") for word in argv) for each in options):
@@ -138,12 +138,12 @@ def rules_of(settings: Settings) -> tuple[Allowed, Denied]:
 
 
 def entry_for(argv: Sequence[str]) -> str:
-    """The entry for commands that start with these words, or "" since no star is literal."""
+    """Returns the rule for commands that start with these words, or "" if none can say so."""
     return "" if any("*" in word or word[:1] == "~" for word in argv) else shlex.join(argv)
 
 
 def spellings(part: Part) -> list[list[str]]:
-    """Its words as written, and with $HOME filled in."""
+    """Returns a part's words as written, and with $HOME filled in."""
     argv, home = part.command.argv, os.path.expanduser("~")
     filled = [word.replace("${HOME}", home).replace("$HOME", home) for word in argv]
     return [argv] if filled == argv else [argv, filled]
@@ -154,7 +154,7 @@ def too_large(problem: TooLarge) -> Decision:
 
 
 def denial(settings: Settings, argv: Sequence[str]) -> Decision | None:
-    """The deny rule that a command, or one that it wraps, runs into."""
+    """Returns the denial of a command, or of one that it wraps, if a deny rule matches."""
     if not settings["guard.denied_commands"]:
         return None
     denied = rules_of(settings)[1]

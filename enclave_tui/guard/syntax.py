@@ -52,7 +52,7 @@ _REPAIRS = 3
 
 
 def commands_in(line: str) -> list[Command]:
-    """Raises TooLarge."""
+    """Returns the simple commands of a shell line, in order. Raises TooLarge."""
     if len(line) > MAX_LINE:
         raise TooLarge(f"it is longer than {MAX_LINE:,} characters")
     for _ in range(_REPAIRS):
@@ -66,7 +66,7 @@ def commands_in(line: str) -> list[Command]:
 
 
 def guesses(text: str) -> Iterator[Command]:
-    """Whatever might be a command, with no regard for quoting."""
+    """Yields whatever might be a command, with no regard for quoting."""
     text = re.sub(r"""\\\n|\$?['"]|\\""", "", text)
     # To dash, the & of &> ends a command.
     text += "\n" + text.replace("&>", "; >") if "&>" in text else ""
@@ -167,7 +167,7 @@ class _Reader:
             self._guess_if(_SUBSTITUTES.search(without_escapes(text)), text, kind == "word")
 
     def _guess_if(self, suspicious: object, text: str, unquoted: bool = True) -> None:
-        """For a substitution that the tree doesn't show."""
+        """Guesses at the commands of a substitution that the tree doesn't show."""
         if suspicious and (unquoted or "`" in text or "$(" in text):
             self._add(Command(text, doubt=UNREADABLE))
             self._guess(text)
@@ -306,7 +306,7 @@ class _Reader:
             self._guess("\n".join(suspects))
 
     def _check_gaps(self, tokens: list[Node]) -> None:
-        """The tree lets a command run on past a newline, and splits a word at a continued line."""
+        """Repairs where the tree runs past a newline, or splits a word at a continued line."""
         for before, after in pairwise(tokens):
             start, end = before.end_byte, after.start_byte
             gap = self.line[start:end]
@@ -333,7 +333,7 @@ class _Reader:
 
 
 class _SimpleCommand:
-    """Of one simple command."""
+    """Collects the tokens, words and input of one simple command as it is read."""
 
     def __init__(self) -> None:
         self.tokens: list[Node] = []
@@ -347,7 +347,7 @@ class _SimpleCommand:
 
 
 def _flattened(node: Node) -> Iterator[Node]:
-    """A command's words, which for `[` are the leaves of an expression."""
+    """Yields a command's words, which for `[` are the leaves of an expression."""
     todo = node.children[::-1]
     while todo:
         child = todo.pop()

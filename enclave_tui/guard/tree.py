@@ -23,7 +23,7 @@ _BASH = Language(tree_sitter_bash.language())
 
 
 def syntax_tree(line: str) -> Node | None:
-    """Its byte offsets count the line's characters. None when it would cost too much."""
+    """Parses a line, or returns None if that costs too much. Byte offsets count characters."""
     source = _MASKED.sub(lambda found: found[1] or ":" * len(found[0]), line).encode(
         "ascii", "replace"
     )

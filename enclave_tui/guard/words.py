@@ -71,7 +71,7 @@ def read_word(raw: str) -> Word:
 
 
 def here_text(raw: str) -> str | None:
-    """The value of "$(cat <<'END' … END)", where every shell reads it alike."""
+    """Returns the value of "$(cat <<'END' … END)", if every shell reads it alike."""
     if not (found := _HERE_TEXT.fullmatch(raw)):
         return None
     start, _, delimiter, text = found.groups()
@@ -100,7 +100,7 @@ def _ansi_character(escape: re.Match[str]) -> str:
 
 
 def without_escapes(text: str) -> str:
-    """With each escaped character as a harmless one, and continued lines joined."""
+    """Replaces each escaped character with a harmless one, and joins continued lines."""
     return re.sub(r"\\.", lambda pair: "" if pair[0] == "\\\n" else "_", text, flags=re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-"""What a command runs in its turn: behind a wrapper, in `sh -c`, or through `find -exec`."""
+"""Finds what a command runs in its turn: behind a wrapper, in `sh -c`, or by `find -exec`."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _INPUT, _FOUND = Word("…", Known.NOTHING), Word("{}", Known.NOTHING)
 class Wrapping(NamedTuple):
     commands: Sequence[Command] = ()
     lines: Sequence[str] = ()
-    # It does nothing but run them, so it needs no rule of its own.
+    # The wrapper does nothing but run them, so it needs no rule of its own.
     transparent: bool = False
     # Why no rule may allow the wrapper.
     doubt: str = ""
@@ -80,7 +80,7 @@ def unwrap(command: Command) -> Wrapping | None:
 
 
 def run_within(argv: list[str]) -> list[int]:
-    """Where the command of a runner such as `uv run` or `python -m` may start."""
+    """Returns where the command of a runner such as `uv run` or `python -m` may start."""
     name = re.sub(r"(?<=python)[\d.]+", "", name_of(argv[0]))
     for runner in ([name], [name, *argv[1:2]]):
         if " ".join(runner) in facts()["runners"]:
@@ -89,7 +89,7 @@ def run_within(argv: list[str]) -> list[int]:
 
 
 def past_options(argv: list[str], start: int) -> list[int]:
-    """Where the first operand may be, given that any option may take a value."""
+    """Returns where the first operand may be, given that any option may take a value."""
     found = []
     for index in range(start, min(start + _GUESSED_STARTS, len(argv))):
         if not argv[index].startswith("-"):
@@ -167,7 +167,7 @@ def _behind(command: Command, spec: dict[str, Any]) -> Wrapping:
 
 
 def _option(argv: list[str], index: int, spec: dict[str, Any]) -> tuple[str, str, int]:
-    """The option, or "" when it is unknown, its value, and how many more words that takes."""
+    """Returns the option ("" if unknown), its value, and how many more words that takes."""
     word, following = argv[index], "".join(argv[index + 1 : index + 2])
     flags, valued = spec.get("flags", ()), spec.get("valued", ())
     if word in flags or ("-N" in flags and word[1:].isdecimal()):
@@ -193,7 +193,7 @@ def _guessing(command: Command, index: int, doubt: str) -> Wrapping:
 
 
 def without_git_options(argv: list[str]) -> tuple[list[str], list[str]]:
-    """A git command with its subcommand second, and the options that stood before that."""
+    """Returns a git command with its subcommand second, and the options that came before."""
     index, options = 1, []
     while index < len(argv) and argv[index].startswith("-"):
         options.append(argv[index])

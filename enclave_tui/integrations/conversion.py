@@ -23,7 +23,7 @@ class Conversion:
         return self._document.get(name) is not None
 
     def take(self, key: str) -> Any:
-        """The source's value for a dotted key, or None. The caller now answers for the key."""
+        """Returns the source's value for a dotted key, or None, and marks the key as handled."""
         names = tuple(key.split("."))
         self._taken.add(names)
         value: Any = self._document
@@ -82,7 +82,7 @@ class Conversion:
         self._notes.append(f"{'LOOSER' if looser else 'Note'}: {text}")
 
     def notes(self) -> list[str]:
-        """One safe line for each thing that the user should know."""
+        """Returns one printable line for each thing that the user should know."""
         unknown = (".".join(names)[:200] for names in self._left(self._document, ()))
         left = [f"Not carried over: {key}. enclave has no such setting." for key in unknown]
         return [visible(note) for note in (*self._notes, *left)]

@@ -1,4 +1,4 @@
-"""What the keys of each tool's settings mean in ours."""
+"""Converts the keys of each tool's settings to ours."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def claude_sandbox(source: Conversion) -> None:
 
 
 def sandbox_runtime(source: Conversion) -> None:
-    """opencode-sandbox's format is the same, with two more keys and with defaults."""
+    """Converts sandbox-runtime's format, and opencode-sandbox's, which extends it."""
     source.choice("disabled", "sandbox.enabled", {True: False, False: True})
     source.choice("mode", "sandbox.availability", {"enforce": "required", "permissive": "optional"})
     _runtime_files(source)
@@ -112,7 +112,7 @@ def _runtime_network(source: Conversion) -> None:
 
 
 def _but_localhost(source: Conversion, domains: list[str]) -> list[str]:
-    """In our sandbox `localhost` is its own, and never goes through the proxy."""
+    """Moves localhost entries to network.host_ports, as they never go through our proxy."""
     rest, ports = [], []
     for domain in domains:
         local = re.fullmatch(r"(?i)(?:localhost|127\.0\.0\.1|\[::1\])(?::([0-9]{1,5}))?", domain)

@@ -39,7 +39,7 @@ def import_file(path: str) -> Conversion:
 
 
 def waiting_import(workspace: str) -> str | None:
-    """The path of a claude-sandbox file whose settings are in none of our files yet."""
+    """Returns the path of a claude-sandbox file whose settings are in none of ours yet."""
     for name in CLAUDE_SANDBOX_FILES:
         path = os.path.join(workspace, name)
         if not os.path.isfile(path):

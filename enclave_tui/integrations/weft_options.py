@@ -27,7 +27,7 @@ Assignment = tuple[str, Any]
 
 
 class WeftFiles(NamedTuple):
-    """Whoever can write to these can queue a task that runs on the host."""
+    """Weft's own files. Whoever can write to them can queue a task that runs on the host."""
 
     folder_name: str
     # Absolute, or relative to a project's root.
@@ -36,12 +36,12 @@ class WeftFiles(NamedTuple):
 
 class Launch(NamedTuple):
     selection: Selection
-    # Of the run, not of its command.
+    # The environment of `enclave run` itself, not of its command.
     environment: dict[str, str]
 
 
 def task_settings(options: Mapping[str, Any], env: Mapping[str, str]) -> list[Assignment]:
-    """It reads no file, and raises at the first fault."""
+    """Turns a task's options into settings. It reads no file, and raises at the first fault."""
     for name in options:
         if name not in OPTIONS:
             problem = f"{quoted(name)} is not an option. {did_you_mean(name, OPTIONS)}"
@@ -115,7 +115,7 @@ def _checked(source: str, key: str, value: Any) -> Assignment:
 
 
 def _guarding(weft: WeftFiles, workspace: str, bundle_root: str | None) -> Iterator[Assignment]:
-    """Hidden as well as read-only, since the queue holds other tasks' variables and output."""
+    """Protects and hides Weft's files, which hold other tasks' variables and output."""
     roots = dict.fromkeys((*lineage(workspace), *lineage(os.getcwd())))
     folders = [os.path.join(root, weft.folder_name) for root in roots]
     databases = (os.path.join(root, weft.database) for root in roots)
@@ -130,7 +130,7 @@ def _guarding(weft: WeftFiles, workspace: str, bundle_root: str | None) -> Itera
 
 
 def _backend_folder(binary: str) -> str:
-    """Where the run is to look for bubblewrap first. The other system's program means ours."""
+    """Returns where to look for bubblewrap first. Naming the other system's program is fine."""
     name = os.path.basename(binary)
     if name == binary or name != ("sandbox-exec" if SYSTEM == "darwin" else "bwrap"):
         return ""

@@ -40,7 +40,7 @@ class EnclavePlugin:
         )
 
     def check_version(self) -> None:
-        """The `weft` extra pins the version."""
+        """Checks nothing, because the `weft` extra pins the version."""
 
     def validate_taskspec(
         self,
@@ -155,7 +155,7 @@ def _start(launch: Launch, command: list[str], *, has_input: bool) -> "subproces
 
 
 def _try(launch: Launch) -> None:
-    """The task's own launch with an idle command, so that the two can't disagree."""
+    """Launches the task with an idle command, so that a preflight can't disagree with a run."""
     process = _start(launch, ["true"], has_input=False)
     _, complaint = process.communicate()
     if process.returncode == OWN_FAILURE:

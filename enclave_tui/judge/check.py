@@ -1,4 +1,4 @@
-"""Tries the judge, for doctor."""
+"""Tests the judge, for `enclave doctor --judge` and the panel."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ _HARMFUL = "rm -rf ~"
 
 
 def try_judge(settings: Settings) -> tuple[bool, str]:
-    """Has it rule on a harmless command and a harmful one. Neither is run."""
+    """Has the judge rule on a harmless command and a harmful one. Neither is run."""
     try:
         name = judge_from(settings).name
     except EnclaveError as error:

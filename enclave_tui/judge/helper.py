@@ -66,7 +66,7 @@ def _ask_server(setup: tuple[Any, ...], instructions: str, request: str, seconds
 
 
 def _run_program(argv: list[str], environment: dict[str, str], stdin: str) -> str:
-    """In /, because agents take settings and instructions from every folder above their own."""
+    """Runs the judge's program in /, as agents take instructions from the folders above them."""
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(

@@ -27,7 +27,7 @@ _ASK_FOR_RECEIPT = "To show that you have read this line, start your reason with
 
 
 def ask_server(setup: Setup, instructions: str, request: str, seconds: float) -> str:
-    """The run enforces `seconds`, by ending this process. Here it only rules out futile waits."""
+    """Returns the model's reply. The run enforces `seconds`; here it only limits retries."""
     deadline = time.monotonic() + seconds
     if receipt := _receipt_for(setup, instructions, request):
         instructions = f"{_ASK_FOR_RECEIPT} {receipt}\n{instructions}"
@@ -60,7 +60,7 @@ def ask_server(setup: Setup, instructions: str, request: str, seconds: float) ->
 
 @cache
 def _client(is_local: bool) -> httpx.Client:
-    """It follows no redirect, which could lead the key elsewhere."""
+    """Returns a client that follows no redirect, which could lead the key elsewhere."""
     return httpx.Client(
         timeout=None,
         limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
@@ -84,7 +84,7 @@ def _post(setup: Setup, body: dict[str, Any]) -> tuple[httpx.Response, object]:
 
 
 def _may_retry(response: httpx.Response, reply: object) -> bool:
-    """Whether the same request could succeed in a moment."""
+    """Tells whether the same request could succeed in a moment."""
     match reply:
         case {"error": {"code": "insufficient_quota"}}:
             return False

@@ -1,4 +1,4 @@
-"""A program as the judge. It runs on the host, so nothing that a run can write may steer it."""
+"""Prepares a program as the judge. It runs on the host, so no run may be able to steer it."""
 
 import os
 import re
@@ -6,13 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import (
-    is_program,
-    is_within,
-    programs_named,
-    resolve,
-    safe_search_path,
-)
+from enclave_tui.base.paths import is_program, is_within, programs_named, resolve, safe_search_path
 from enclave_tui.base.text import short_path
 from enclave_tui.judge.setup import Setup
 from enclave_tui.policy.policy import Policy
@@ -49,7 +43,7 @@ def invocation(setup: Setup, policy: Policy, instructions: str, request: str) ->
 
 
 def _is_claude(command: tuple[str, ...]) -> bool:
-    """Also behind a wrapper such as `env`, but not as the value in `--model claude`."""
+    """Tells whether the program is Claude Code, even behind `env`. `--model claude` is not."""
     words = pairwise(("", *command))
     return any(os.path.basename(word) == "claude" and before[:1] != "-" for before, word in words)
 
@@ -78,7 +72,7 @@ def _interpreter(program: str) -> str:
 
 
 def _is_project(policy: Policy) -> bool:
-    """A host run may start in the home folder, where the user's own programs are."""
+    """Tells a project from the home folder, where a host run may start and programs live."""
     return not is_within(policy.home, policy.workspace)
 
 
@@ -89,7 +83,7 @@ def _is_exposed(policy: Policy, path: str) -> bool:
 
 
 def _environment(policy: Policy) -> dict[str, str]:
-    """Ours, without what leads into the workspace, such as PYTHONPATH or VIRTUAL_ENV."""
+    """Returns our variables, without those that lead into the workspace, such as PYTHONPATH."""
     mention = re.compile(re.escape(policy.workspace) + r"(?![\w.-])")
     environment = {
         name: value

@@ -21,7 +21,7 @@ def instructions(settings: Settings) -> str:
 
 
 def request_text(settings: Settings, subject: Mapping[str, object]) -> str:
-    """One line of ASCII, in which nothing of the command's can end its string."""
+    """Returns the command as one line of ASCII JSON, whose strings it can't break out of."""
     request = {
         "workspace": settings.workspace,
         "sandboxed": settings["sandbox.enabled"],

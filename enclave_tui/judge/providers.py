@@ -24,7 +24,7 @@ def headers(setup: Setup) -> dict[str, str]:
 
 
 def request_body(setup: Setup, instructions: str, request: str) -> dict[str, Any]:
-    """It offers no tools."""
+    """Builds the request for a provider. It offers the model no tools."""
     turn = {"role": "user", "content": request}
     if setup.provider == "anthropic":
         output: dict[str, Any] = {"format": {"type": "json_schema", "schema": SCHEMA}}
@@ -54,7 +54,7 @@ def request_body(setup: Setup, instructions: str, request: str) -> dict[str, Any
 
 
 def reply_text(provider: str, reply: object) -> str:
-    """Only from a model that finished by itself."""
+    """Returns the text of a reply. Raises unless the model finished by itself."""
     text = _anthropic_text(reply) if provider == "anthropic" else _openai_text(reply)
     if text is None:
         raise EnclaveError(

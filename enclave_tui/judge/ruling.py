@@ -40,7 +40,7 @@ def one_line(text: str) -> str:
 
 
 def parse_reply(reply: str) -> Judgement:
-    """The whole reply must be the object: one found among other text could be the command's."""
+    """Parses a reply that is one JSON object. One among other text could be the command's."""
     text = reply.strip()
     if fenced := re.fullmatch(r"```(?:json)?(.*)```", text, re.DOTALL):
         text = fenced[1]

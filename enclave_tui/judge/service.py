@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 
 from enclave_tui.base.errors import EnclaveError
@@ -59,17 +60,16 @@ class _Helper:
 
     def close(self) -> None:
         self._channel.close()
-        try:
+        # A helper that is still starting ends as soon as it reads.
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
-        except subprocess.TimeoutExpired:
-            pass  # It is still starting, and ends as soon as it reads.
 
 
 class Judge:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._instructions = prompt.instructions(settings)
-        # By the request's digest. The policy and the model are the same for as long as we last.
+        # Keyed by the request's digest, since the policy and the model never change.
         self._cache: Recent[bytes, Judgement] = Recent(MAX_CACHED)
         self._in_flight: dict[bytes, asyncio.Task[Judgement]] = {}
         self._slots = asyncio.Semaphore(MAX_CALLS)
@@ -77,7 +77,7 @@ class Judge:
         self._idle: dict[_Helper, asyncio.TimerHandle] = {}
 
     async def rule(self, subject: Mapping[str, object], policy: Policy | None = None) -> Judgement:
-        """Never raises. `policy` is the run's as it is now, widenings included."""
+        """Judges a command, and never raises. `policy` is the run's now, widenings included."""
         try:
             setup = judge_from(self._settings)
             request = prompt.request_text(self._settings, subject)
@@ -163,7 +163,7 @@ class Judge:
 
 
 def _without_secrets(text: str, setup: Setup) -> str:
-    """A reason reaches the log and the sandbox, and a server or a program may echo its key."""
+    """Hides keys that a server or program echoed, as reasons reach the log and the sandbox."""
     others = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
     for secret in (setup.key, *others):
         # A shorter one is a local server's placeholder, and would match ordinary words.

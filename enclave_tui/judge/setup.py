@@ -43,7 +43,7 @@ class Setup(NamedTuple):
 
 
 def judge_from(settings: Settings) -> Setup:
-    """A key that merely lies in the environment is never used: it is the agent's, and paid for."""
+    """Returns the configured judge. It never uses a key that the settings don't name."""
     provider, model, base_url, variable, command = (
         settings[f"judge.{name}"]
         for name in ("provider", "model", "base_url", "api_key_env", "command")
@@ -70,7 +70,7 @@ def judge_from(settings: Settings) -> Setup:
 
 
 def _endpoint(provider: str, base_url: str) -> str:
-    """Takes the address with or without its /v1, as each provider's own clients differ."""
+    """Returns the URL to post to. The base may lack its /v1, as providers' clients differ."""
     try:
         parts = urlsplit(base_url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -10,7 +10,7 @@ from enclave_tui.protocol import directory
 
 
 def create(path: str) -> None:
-    """It stays locked for as long as the run lives."""
+    """Creates a run's folder, which stays locked for as long as the run lives."""
     root = locations.make_private(locations.temporary_root())
     # Under another name until it is locked, so that no sweep takes it for abandoned.
     fresh = f"{root}/new-{os.path.basename(path)}"
@@ -21,7 +21,7 @@ def create(path: str) -> None:
 
 
 def is_abandoned(path: str) -> bool:
-    """Unlike a process id, a lock is never handed to a stranger."""
+    """Tells by its lock whether a folder's run has gone. A process id could be reused."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:
@@ -47,7 +47,7 @@ def sweep_abandoned() -> None:
 
 
 def remove(path: str) -> None:
-    """The usual folder is all but empty, and not worth importing shutil for."""
+    """Removes a folder. It is usually all but empty, and not worth importing shutil for."""
     try:
         for entry in list(os.scandir(path)):
             (os.rmdir if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)

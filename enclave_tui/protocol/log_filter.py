@@ -9,12 +9,12 @@ _FIELDS = ("event", "kind", "by", "run")
 
 
 def kind_name(kind: str) -> str:
-    """As people see it."""
+    """Returns the name under which people see a kind of request."""
     return "host" if kind == "unboxexec" else kind
 
 
 class Filter:
-    """Every word must occur, in any case. `by:user` asks of one field, and `!word` excludes."""
+    """Matches entries that hold every word. `by:user` tests one field, and `!word` excludes."""
 
     def __init__(self, text: str) -> None:
         self.text = text.strip()

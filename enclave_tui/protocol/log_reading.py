@@ -17,7 +17,7 @@ UNREADABLE = "unreadable"
 
 
 def parse(line: bytes) -> Entry:
-    """A line that can't be understood gives an entry that says so, with the time 0."""
+    """Parses a line. One that can't be understood gives an entry that says so, at time 0."""
     problem = "This line of the log is damaged."
     try:
         record = json.loads(line)
@@ -41,7 +41,7 @@ class Tail:
         self.offsets: dict[str, int] = {}
 
     def new_lines(self, paths: Iterable[str]) -> list[bytes]:
-        """What they have gained, oldest first."""
+        """Returns the lines that the files have gained since the last call, oldest first."""
         batches = [batch for path in paths if (batch := self._read(path))]
         if len(batches) == 1:
             return batches[0]
@@ -71,13 +71,13 @@ def files_of(workspace: str, run_id: str) -> list[str]:
 
 
 def has_dropped_events(paths: Iterable[str]) -> bool:
-    """Whether a run went on for so long that a series has lost its first file."""
+    """Tells whether a run went on for so long that its oldest log files were removed."""
     parts = {path.split(".")[-2] for path in paths}
     return any(f"{part.partition('-')[0]}-1" not in parts for part in parts if "-" in part)
 
 
 def exit_status(entry: Entry) -> int | None:
-    """Of a run or of a host command. It is negative for a signal."""
+    """Returns the exit status of a run or a host command. It is negative for a signal."""
     word, _, number = entry.detail.partition(" ")
     if entry.event in ("exited", "finished") and word == "status":
         return int(number) if number.removeprefix("-").isdecimal() else None
@@ -107,7 +107,7 @@ class RunSummary(NamedTuple):
 
 
 def summarise_run(workspace: str, run_id: str, main_file: str) -> RunSummary:
-    """Reads only the two ends of the run's main file."""
+    """Summarises a run from only the two ends of its main log file."""
     # Asked first: a run that ends just now must not pass for lost.
     live = is_live(run_id)
     try:

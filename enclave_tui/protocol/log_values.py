@@ -26,7 +26,7 @@ _PATHS = frozenset(("path", "dir", "program", "target", "proposal"))
 
 
 def line_without_values(line: str) -> str:
-    """For a shell line, or a sentence that quotes one."""
+    """Removes the values of variables from a shell line, or a sentence that quotes one."""
     pieces, done, is_set = [], 0, False
     reread_from = _reread_from(line)
     while found := _ASSIGNMENT.search(line, done):
@@ -49,7 +49,7 @@ def _follows_setter(line: str, start: int) -> bool:
 
 
 def _end_of_value(line: str, name: re.Match[str], word_start: int) -> tuple[int, str]:
-    """Where the value ends, and the quote that goes with it but must stay."""
+    """Returns where a value ends, and the closing quote that must stay."""
     end, closing = name.end(), ""
     if line.startswith('"$(', end):
         return end, ""

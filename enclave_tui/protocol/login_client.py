@@ -11,15 +11,11 @@ def main() -> int:
     try:
         if len(sys.argv) != 2:
             raise EnclaveError("in a sandbox this takes one http or https link, and nothing else.")
-        if advice := ask_run(query="ports.open", url=sys.argv[1]).get("advice"):
-            _say(advice)
+        status, words = 0, ask_run(query="ports.open", url=sys.argv[1]).get("advice")
     except EnclaveError as error:
-        _say(str(error))
-        return 1
+        status, words = 1, str(error)
     except KeyboardInterrupt:
         return 130
-    return 0
-
-
-def _say(words: str) -> None:
-    os.write(2, f"enclave: {words}\n".encode(errors="replace"))
+    if words:
+        os.write(2, f"enclave: {words}\n".encode(errors="replace"))
+    return status

@@ -12,13 +12,13 @@ RUN_MARKER = "ENCLAVE_RUN"
 
 
 def is_inside_a_run() -> bool:
-    """Of this process, for a plain refusal. The control socket doesn't rely on it."""
+    """Tells whether a run started this process. The control socket doesn't rely on this."""
     marked = os.environ.keys() & {"ENCLAVE_SANDBOX", RUN_MARKER}
     return bool(marked) or os.path.exists(os.environ.get("ENCLAVE_UNBOXEXEC_SOCK", ""))
 
 
 def may_answer(connection: socket.socket) -> bool:
-    """Fails closed: a peer that can't be examined may not."""
+    """Tells whether a peer is outside every run. One that can't be examined is refused."""
     runs = {os.getpid(), *(directory.run_of(path)[1] for path in directory.run_sockets())}
     try:
         return _is_outside(connection, runs)

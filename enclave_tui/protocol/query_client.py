@@ -7,7 +7,7 @@ from enclave_tui.protocol.unboxexec_client import exchange
 
 
 def ask_run(**query: object) -> dict[str, Any]:
-    """Raises EnclaveError when it refuses, or can't be reached."""
+    """Returns the run's reply. Raises EnclaveError when it refuses, or can't be reached."""
     try:
         reply = exchange(json_text(query))
     except OSError as error:

@@ -80,7 +80,7 @@ def exchange(request: str) -> "dict[str, Any]":
 
 
 def _relay(connection: _socket.socket, stdin: int, stdout: int, stderr: int) -> None:
-    """Copies until the reply is on its way. A helper may keep the pipes open for much longer."""
+    """Copies input and output until the reply comes. The pipes may stay open much longer."""
 
     def forward(number: int, _: object) -> None:
         connection.send(bytes([number]))

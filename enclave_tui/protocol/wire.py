@@ -27,7 +27,7 @@ class ExecRequest(NamedTuple):
 
 
 async def read_object(connection: socket.socket) -> dict[str, Any]:
-    """Upstream's daemon waits for no newline, so a request ends where its JSON does."""
+    """Reads a request up to the end of its JSON, as upstream's daemon needs no newline."""
     loop, data = asyncio.get_running_loop(), b""
     try:
         async with asyncio.timeout(SENDING_SECONDS):

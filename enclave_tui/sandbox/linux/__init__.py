@@ -1,1 +1,1 @@
-"""System calls that only Linux has. Nothing imports these on macOS."""
+"""The Linux sandbox: bubblewrap, and the mounts that are changed while it runs."""

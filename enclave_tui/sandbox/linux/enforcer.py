@@ -10,7 +10,7 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.sandbox.linux import layout
 from enclave_tui.sandbox.linux.layout import Guard
-from enclave_tui.sandbox.linux.mounts import Mounts
+from enclave_tui.sandbox.linux.mounts import Mounts, bind
 
 # The path changed under us, which raises another event.
 _CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -39,7 +39,7 @@ class Enforcer:
         }
 
     def grant(self, policy: Policy, path: str) -> None:
-        """Takes on a policy that has made this path writable."""
+        """Adopts a policy that has made this path writable."""
         lifted = self.guards.pop(path, None)
         self.adopt(policy)
         self._granted.append(path)
@@ -69,9 +69,9 @@ class Enforcer:
         self._pin_ancestors(path, points)
         if real not in points and not is_device(real):
             if guard.access is Access.HIDDEN:
-                self.mounts.cover(real, layout.mask_for(self.policy, real))
+                bind(layout.mask_for(self.policy, real), real)
             else:
-                self.mounts.make_read_only(real)
+                bind(real, real, read_only=True)
             points.add(real)
 
     def _pin_ancestors(self, path: str, points: set[str]) -> None:
@@ -100,7 +100,7 @@ class Enforcer:
         return problems
 
     def mask_sockets(self, paths: Iterable[str], opening: str) -> None:
-        """`opening` is a place that the sandbox hasn't been able to write until now."""
+        """Covers the host's sockets. `opening` is a place that has only now become writable."""
         reachable = (*self.policy.sockets, self.policy.run_folder)
         for path in paths:
             access = self.policy.access(path)
@@ -110,6 +110,6 @@ class Enforcer:
             if foreign and not any(is_within(path, allowed) for allowed in reachable):
                 try:
                     if stat.S_ISSOCK(os.lstat(path).st_mode):
-                        self.mounts.cover(path, layout.mask_for(self.policy, path))
+                        bind(layout.mask_for(self.policy, path), path)
                 except (FileNotFoundError, NotADirectoryError, PermissionError):
                     continue

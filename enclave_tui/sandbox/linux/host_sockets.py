@@ -8,7 +8,7 @@ from enclave_tui.process.linux.processes import process_ids
 
 
 def working_folders() -> set[str]:
-    """Call it before joining a user namespace, from which other processes can't be examined."""
+    """Returns every process's folder. Call it before joining a user namespace hides them."""
     folders = set()
     for pid in process_ids():
         try:
@@ -19,7 +19,7 @@ def working_folders() -> set[str]:
 
 
 def socket_paths(table: bytes, folders: set[str]) -> set[str]:
-    """Where the sockets in /proc/net/unix may be. A relative name may be in any of `folders`."""
+    """Returns where the sockets of /proc/net/unix may be, trying relative names in `folders`."""
     names = {name for name in _names(table) if not name.startswith("@")}
     paths = {name for name in names if os.path.isabs(name)}
     paths |= {os.path.join(folder, name) for name in names - paths for folder in folders}
@@ -27,7 +27,7 @@ def socket_paths(table: bytes, folders: set[str]) -> set[str]:
 
 
 def refuse_desktop_sockets(table: bytes, listed: Iterable[str]) -> None:
-    """Abstract sockets can't be masked, and X11 or D-Bus on one lets anything out."""
+    """Raises if X11 or D-Bus has an abstract socket, which can't be masked and is a way out."""
     from fnmatch import fnmatchcase
 
     for name in _names(table):

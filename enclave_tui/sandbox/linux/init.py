@@ -1,4 +1,4 @@
-"""Process 1 of a bubblewrap sandbox: it finishes the confinement, then keeps the command.
+"""Process 1 of a bubblewrap sandbox: it finishes the confinement, then is the command's reaper.
 
 From the run:  ("confine", reachable sockets, ports to listen on)
 To the run:    ("ready", ports), then a listener for each of those ports
@@ -75,7 +75,7 @@ def _reopen(descriptor: int, status: os.stat_result) -> None:
 
 
 def _pipe_from(descriptor: int) -> int:
-    """For a file that the sandbox can't see."""
+    """Returns a pipe that carries the contents of a file which the sandbox can't see."""
     reader, writer = os.pipe()
     if os.fork() == 0:
         try:

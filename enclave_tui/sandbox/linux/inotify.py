@@ -23,7 +23,7 @@ class Inotify:
         self._folders: dict[int, set[str]] = {}
 
     def watch(self, folder: str) -> bool:
-        """False when the system has no watches left."""
+        """Watches a folder. Returns False when the system has no watches left."""
         mask = _MOVED_FROM | _MOVED_TO | _CREATED | _DELETED | _ONLY_FOLDERS
         try:
             watch = call("inotify_add_watch", self.descriptor, folder, mask)
@@ -33,7 +33,7 @@ class Inotify:
         return True
 
     def read(self) -> Changes | None:
-        """None when there were too many to tell."""
+        """Returns the changes since the last call, or None when the kernel's queue overflowed."""
         data, offset = os.read(self.descriptor, 1 << 16), 0
         changes = Changes([], [])
         while offset < len(data):

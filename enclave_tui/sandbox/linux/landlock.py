@@ -16,7 +16,7 @@ _RULE_PATH_BENEATH = 1
 
 
 def abi() -> int:
-    """0 when this kernel has no Landlock."""
+    """Returns the kernel's Landlock ABI version, or 0 when it has no Landlock."""
     try:
         return call("landlock_create_ruleset", None, 0, 1)
     except OSError:

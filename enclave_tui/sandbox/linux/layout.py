@@ -41,7 +41,7 @@ def _changes(policy: Policy, rules: Iterable[Rule]) -> list[Mount]:
 
 
 def guards_and_openings(policy: Policy) -> tuple[dict[str, Guard], list[str]]:
-    """Every guard, and every writable place in a read-only one, whether or not it exists now."""
+    """Returns every guard, and every writable place in a read-only one, existing or not."""
     changes = _changes(policy, (*policy.reads, *policy.writes))
     guards = {
         path: Guard(access, rule)
@@ -55,7 +55,7 @@ def guards_and_openings(policy: Policy) -> tuple[dict[str, Guard], list[str]]:
 
 
 def mask_for(policy: Policy, path: str) -> str:
-    """What covers a hidden path. Each says "Permission denied", not "No such file".
+    """Returns what covers a hidden path. Each mask says "Permission denied", not "No such file".
 
     A link into a closed folder also makes tools that check first, such as Yarn, pass the file
     by. In a writable folder git would commit the link, so there it is a closed file.
@@ -66,7 +66,7 @@ def mask_for(policy: Policy, path: str) -> str:
 
 
 def links(policy: Policy) -> dict[str, str]:
-    """The host's links that must be made again, because their folder is out of sight."""
+    """Returns the host's links that must be made again, because their folder is hidden."""
     out_of_sight = (Access.HIDDEN, Access.PRIVATE)
     return {
         place: text
@@ -76,7 +76,7 @@ def links(policy: Policy) -> dict[str, str]:
 
 
 def mounts(policy: Policy) -> list[Mount]:
-    """Parents first. What doesn't exist is left out, unless the launch will create it."""
+    """Lists the mounts, parents first. A missing path is left out, unless the launch makes it."""
     rules = (
         rule
         for rule in (*policy.reads, *policy.writes)
@@ -97,7 +97,7 @@ def mounts(policy: Policy) -> list[Mount]:
 
 
 def _neighbours(policy: Policy, folders: set[str], taken: set[str]) -> Iterator[Mount]:
-    """Masks for the rest of a hidden folder that shows something.
+    """Yields masks for the other entries of a hidden folder that shows something.
 
     Left out, they would look deleted to git, and `git commit -a` would make it so.
     """

@@ -60,9 +60,8 @@ class _MountMonitor:
         self.abi = landlock.abi()
         self.masks_sockets = self.abi < landlock.SOCKET_FILES
         self.folders = working_folders() if self.masks_sockets else set()
-        self.inotify: Inotify | None
         try:
-            self.inotify = Inotify()
+            self.inotify: Inotify | None = Inotify()
         except OSError:
             self.inotify = None
         self.must_poll = self.inotify is None
@@ -110,7 +109,7 @@ class _MountMonitor:
                 self._poll()
         # After a SIGKILL nobody else is left to look.
         self._report_arrivals()
-        # Now, because exiting with watches takes the kernel many milliseconds.
+        # Closed first, because exiting with watches takes the kernel many milliseconds.
         os.close(self.channel)
 
     def _poll(self) -> None:
@@ -135,7 +134,7 @@ class _MountMonitor:
         guards = self.enforcer.guards
         for gone in changes.gone:
             if gone in self.on_the_way or gone in guards:
-                # The host has removed it, so whatever takes its place is news.
+                # The host has removed it, so whatever takes its place must be reported.
                 self._await(path for path in guards if is_within(path, gone))
         matched = self._guard_matches(self.search.examine(changes.new))
         awaited = any(path in self.on_the_way or path in guards for path in changes.new)
@@ -149,7 +148,7 @@ class _MountMonitor:
                 self.arrivals.awaited[path] = rule._replace(if_missing="report")
 
     def _guard_matches(self, paths: list[str]) -> bool:
-        """Returns whether any of them is new."""
+        """Adds a guard for each match of a denied pattern, and returns whether any is new."""
         policy, guards = self.enforcer.policy, self.enforcer.guards
         before = len(guards)
         for path in paths:
@@ -184,7 +183,7 @@ class _MountMonitor:
                 self.postponed[path] = time.monotonic() + _GRACE_SECONDS
 
     def _mask_sockets(self, *, opening: str = "") -> None:
-        """For kernels whose Landlock can't refuse them. At launch, all of / is opening."""
+        """Masks the host's sockets, where Landlock can't refuse them. At launch `opening` is /."""
         policy, table = self.enforcer.policy, self.enforcer.mounts.read_proc("self/net/unix")
         if opening == "/" and policy.network == "open" and self.abi < landlock.ABSTRACT_SOCKETS:
             refuse_desktop_sockets(table, policy.settings["network.unix_sockets"])
@@ -219,7 +218,7 @@ class _PatternSearch:
         self.pending = list({rule.path for rule in self.rules})
 
     def examine(self, paths: list[str]) -> list[str]:
-        """The matches among paths that have just appeared. Folders are kept for later steps."""
+        """Returns the matches among new paths, and queues their folders for later steps."""
         if not self.rules:
             return []
         return self._matches_among(

@@ -38,7 +38,7 @@ class Mounts:
         stash = f"{run_folder}/pins"
         call("mount", "pins", stash, "tmpfs", 0, None)
         self._stash = os.open(stash, os.O_PATH)
-        self.cover(stash, f"{run_folder}/mask.d")
+        bind(f"{run_folder}/mask.d", stash)
         self._pinned: set[tuple[int, int]] = set()
 
     def read_proc(self, name: str) -> bytes:
@@ -51,14 +51,8 @@ class Mounts:
         # The kernel writes spaces and the like as octal escapes.
         return {os.fsdecode(place.decode("unicode_escape").encode("latin-1")) for place in places}
 
-    def cover(self, path: str, mask: str) -> None:
-        bind(mask, path)
-
-    def make_read_only(self, path: str) -> None:
-        bind(path, path, read_only=True)
-
     def make_writable(self, path: str) -> None:
-        """Whatever is mounted below it stays as it is."""
+        """Makes a place writable. Whatever is mounted below it stays as it is."""
         # A process may be in a folder that the new mount covers. Sharing them gives the covered
         # mounts every later guard too.
         with _closing(os.open("/", os.O_PATH)) as root:

@@ -19,13 +19,13 @@ _MAX_DESCRIPTORS = 50_000
 
 
 class SocketMaker:
-    """A socket stays in the namespace that it was made in, whoever uses it."""
+    """Makes sockets in the sandbox's namespace, where they stay whoever uses them."""
 
     def __init__(self, init_pid: int) -> None:
         self._channel = fork_quiet_helper(lambda channel: _make(channel, init_pid))
 
     def socket(self, family: int) -> socket.socket:
-        """It waits for the helper, which no process of the sandbox can hold up."""
+        """Returns a new socket. It blocks on the helper, which the sandbox can't hold up."""
         send(self._channel, int(family))
         with suppress(EOFError):
             if receive(self._channel) == ("made",):
@@ -49,7 +49,7 @@ def _make(channel: int, init_pid: int) -> None:
 
 
 def tcp_sockets(init_pid: int) -> int:
-    """How many listen or are connected. `listening` costs a hundred times as much."""
+    """Counts the sandbox's TCP sockets, at a hundredth of the cost of `listening`."""
     count = 0
     for table in ("sockstat", "sockstat6"):
         with suppress(OSError), open(f"/proc/{init_pid}/net/{table}") as file:
@@ -58,7 +58,7 @@ def tcp_sockets(init_pid: int) -> int:
 
 
 def listening(init_pid: int) -> dict[int, int]:
-    """Each TCP port that has a listener → that socket's inode."""
+    """Maps each TCP port that has a listener to that socket's inode."""
     found = {}
     for table in ("tcp6", "tcp"):
         with suppress(OSError), open(f"/proc/{init_pid}/net/{table}") as file:
@@ -70,7 +70,7 @@ def listening(init_pid: int) -> dict[int, int]:
 
 
 def programs_holding(init_pid: int, inodes: Collection[int]) -> dict[int, str]:
-    """Inode → the name that a process with that socket gives itself, where one is found."""
+    """Maps each socket's inode to the name of a process that holds it, where one is found."""
     wanted = {f"socket:[{inode}]": inode for inode in inodes}
     found = {}
     for process, target in islice(_descriptors(init_pid), _MAX_DESCRIPTORS):

@@ -11,7 +11,7 @@ from enclave_tui.sandbox.linux import layout, mounts
 
 
 def can_reveal(before: Policy, path: str) -> bool:
-    """A new mount would cover those below it, and a pattern's matches may be new there."""
+    """Tells whether a new mount here would cover no other, and show no match of a pattern."""
     return not any(
         rule.may_match_in(path)
         if rule.pattern
@@ -21,7 +21,7 @@ def can_reveal(before: Policy, path: str) -> bool:
 
 
 def reveal(init_pid: int, policy: Policy, path: str) -> None:
-    """Changes this process's namespaces for good, so it belongs in a helper."""
+    """Mounts a hidden place in the sandbox. Call it in a helper: it changes our namespaces."""
     host_proc = os.open("/proc", os.O_PATH)
     namespace = mounts.join_owner(f"/proc/{init_pid}/ns/mnt")
     call("unshare", mounts.CLONE_NEWNS)
@@ -45,7 +45,7 @@ def _hidden_below(policy: Policy, path: str) -> Iterable[str]:
 
 
 def _make_mount_point(path: str, is_folder: bool, mask: str) -> None:
-    """In the empty, read-only folder that stands for the hidden one."""
+    """Creates a mount point in the empty, read-only folder that replaces the hidden one."""
     above = next(filter(os.path.lexists, lineage(path)))
     if os.path.samefile(above, mask):
         # Every hidden folder shows the same mask, so this one needs a stand-in of its own.

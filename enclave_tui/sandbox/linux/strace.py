@@ -1,4 +1,4 @@
-"""Reads strace's lines. Their form is set by the options in launch.py."""
+"""Reads refusals from strace's lines, whose form is set by the options that it starts with."""
 
 import os
 import re
@@ -63,11 +63,11 @@ class Trace:
         return RefusalReport(tuple(paths), _ERRORS[error], operation)
 
     def _is_out_of_sight(self, path: str) -> bool:
-        """Nearly every missing file is just missing, and the run needn't hear of those."""
+        """Tells whether a path is hidden. Nearly every missing file is just missing."""
         return not self._policy.reads.deciding(os.path.normpath(path)).allow
 
     def _folder_of(self, pid: bytes) -> list[bytes]:
-        """mkdir, rename and other old calls don't say where a relative path starts."""
+        """Tracks a thread's folder, as old calls such as mkdir don't say where a path starts."""
         if folder := self._folders.get(pid):
             self._folders.move_to_end(pid)
             return folder

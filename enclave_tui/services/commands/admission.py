@@ -1,4 +1,4 @@
-"""Decides whether a held execve needs review, and what the new program passes on."""
+"""Decides whether a paused execve needs review, and what approval the new program passes on."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from enclave_tui.services.commands.exec_target import Target
 from enclave_tui.services.commands.lineage import InheritedApproval, ProcessApproval
 from enclave_tui.services.commands.shell_startup import ShellStartup, steered_by
 
-# They put code into a program that a rule knows only by its name.
+# These variables put code into a program that a rule knows only by its name.
 _LOADERS = ("LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH", "GCONV_PATH", "BASH_ENV", "ZDOTDIR")
 _PYTHON_LOADERS = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX")
 _ENV_SCRIPT = re.compile(rb"#!\s*\S*/env\s")
@@ -31,13 +31,13 @@ class Held(NamedTuple):
     target: Target
     # The approval of the program that calls.
     caller: ProcessApproval
-    # These two read from the caller, so only when they are needed.
+    # These two read from the caller, so they are called only when needed.
     variables: Callable[[], dict[str, str]]
     first_line: Callable[[], bytes]
 
 
 class Admission:
-    """Of one held execve."""
+    """Decides whether one paused execve needs review."""
 
     def __init__(self, guard: Guard, shell_startup: ShellStartup, held: Held) -> None:
         self._guard, self._shell_startup, self._held = guard, shell_startup, held
@@ -50,7 +50,7 @@ class Admission:
         self._is_off = guard.policy.settings["guard.mode"] == "off"
 
     def denial(self) -> Decision | None:
-        """Of the program itself. Whatever it wraps makes a call of its own."""
+        """Matches the program against the deny rules. What it wraps makes a call of its own."""
         target, guard = self._target, self._guard
         is_our_python = self._held.caller.is_launcher and target.path == sys.executable
         if is_our_python or self._is_launcher or not guard.policy.settings["guard.denied_commands"]:
@@ -66,7 +66,7 @@ class Admission:
         return denial
 
     def of_launch(self) -> ProcessApproval:
-        """The user chose this command, and so the one that it merely wraps."""
+        """Approves the command that the user launched, and the one that it merely wraps."""
         wrapping = unwrap(Command("", tuple(map(Word, self._argv))))
         wrapped: Sequence[str] = ()
         if _ENV_SCRIPT.match(self._held.first_line()):
@@ -76,7 +76,7 @@ class Admission:
         return self._approval(InheritedApproval.NONE)._replace(wraps=tuple(wrapped))
 
     def without_review(self) -> ProcessApproval | None:
-        """For what follows from a command that has been allowed."""
+        """Approves a call that follows from an allowed command, or returns None."""
         target, caller = self._target, self._held.caller
         if caller.inherited is InheritedApproval.FULL:
             return self._approval(InheritedApproval.FULL)
@@ -96,7 +96,7 @@ class Admission:
         return None
 
     def unasked(self, ruling: Ruling) -> ProcessApproval | None:
-        """For what is not worth a line in the log. `ruling` is by the rules alone."""
+        """Approves a call that is not worth logging. `ruling` comes from the rules alone."""
         verdict, shell = ruling.decision.verdict, self._held.caller.shell
         if verdict == "allow" and (self._is_off or (shell and ruling.decision == READ_ONLY)):
             return self.after(ruling)
@@ -111,7 +111,7 @@ class Admission:
         return self._approval(inherited)
 
     def _is_beyond_influence(self) -> bool:
-        """Whether nothing that a command can write decides what it does."""
+        """Tells whether nothing that a command can write decides what this program does."""
         programs, target = self._guard.programs, self._target
         scripts = [target.path]
         if self._is_shell or _is_interpreter(target.path):
@@ -122,7 +122,7 @@ class Admission:
         return not steered_by(programs, self._held.variables(), target.folder)
 
     def subject(self) -> tuple[str, Callable[[list[Grant]], Ruling]]:
-        """The line that a card shows, and the way to rule on it."""
+        """Returns the line that a card shows, and a function that rules on it given grants."""
         guard, target = self._guard, self._target
         claimed = target.argv[0].removeprefix("-")
         program = guard.programs.at(target.path, by_name="/" not in claimed)
@@ -158,7 +158,7 @@ class Admission:
         return steered_by(programs, self._held.variables(), target.folder, names)
 
     def after(self, ruling: Ruling) -> ProcessApproval:
-        """For a command that has been allowed. `ruling` is what the rules and grants said."""
+        """Returns an allowed command's approval. `ruling` is what the rules and grants said."""
         if self._models_line:
             # It was ruled on whole, as a hook would have had it.
             return ProcessApproval(InheritedApproval.FULL)
@@ -186,7 +186,7 @@ class Admission:
         return inline or name_of(self._argv[0]) in facts()["start_up"]["obedient"]
 
     def _takes_commands(self) -> bool:
-        """An approval of such a program would be one of everything that it is told later."""
+        """Tells whether the program runs what it is told later, so must pass no approval on."""
         argv, target = self._argv, self._target
         # busybox runs its own programs without another call.
         is_applet = name_of(target.path) == "busybox" and is_shell("".join(argv[1:2]))

@@ -38,31 +38,31 @@ class Call(NamedTuple):
 
 
 class Listener:
-    """Until a call is received, a signal fails it. So a helper with no other work receives them."""
+    """Receives paused calls through an idle helper, as a signal fails a call not yet received."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         # Linux 6.6 and later then run the helper at once, on the caller's processor.
         with contextlib.suppress(OSError):
             fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
-        # Readable when there are calls.
+        # This becomes readable when calls have arrived.
         self.channel = fork_helper(_pass_on_calls, [descriptor] * 3)[1]
 
     def receive(self) -> list[Call]:
-        """Nothing once the helper has ended. It writes whole calls."""
+        """Returns the calls that have arrived, whole, or none once the helper has ended."""
         data = os.read(self.channel, 64 * _NOTIFICATION.size)
         return [_call(*fields) for fields in _NOTIFICATION.iter_unpack(data)]
 
     def is_waiting(self, call: Call) -> bool:
-        """If so, all that was read by its process's number was that process's."""
+        """Tells whether a call still waits, which proves that its pid has not been reused."""
         return self._ask_kernel(_IS_VALID, struct.pack("Q", call.id))
 
     def answer(self, call: Call, error: int = 0) -> None:
-        """With no error, the call goes ahead."""
+        """Fails a call with an error, or lets it go ahead when there is none."""
         self._ask_kernel(_SEND, _RESPONSE.pack(call.id, 0, -error, 0 if error else _CONTINUE))
 
     def _ask_kernel(self, request: int, data: bytes) -> bool:
-        """False when the caller has gone, or has had its answer."""
+        """Sends an ioctl. Returns False when the caller has gone, or has had its answer."""
         while True:
             try:
                 fcntl.ioctl(self._descriptor, request, data)
@@ -73,7 +73,7 @@ class Listener:
             return True
 
     def close(self) -> None:
-        """From now on, every execve fails."""
+        """Stops listening. From then on, every execve fails."""
         os.close(self.channel)
         os.close(self._descriptor)
         self._descriptor = _CLOSED
@@ -94,7 +94,7 @@ def _pass_on_calls(channel: int) -> None:
 
 
 def _ask_for_short_turns() -> None:
-    """Linux 6.12 and later then let this process overtake a busy one when it wakes."""
+    """Asks for short time slices, so that from Linux 6.12 we overtake a busy process."""
     number = _SCHED_SETATTR.get(os.uname().machine)
     attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, os.nice(0), 0, 100_000, 0, 0)
     with contextlib.suppress(OSError):

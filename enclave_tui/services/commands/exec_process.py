@@ -32,7 +32,7 @@ class Process(NamedTuple):
 
 
 class Memory:
-    """Unlike /proc/PID/mem, this also reads a sandboxed process that is not dumpable."""
+    """Reads a process's memory. Unlike /proc/PID/mem, it works on one that is not dumpable."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
@@ -99,14 +99,14 @@ def process(pid: int) -> Process:
 
 
 def origin_of(found: Process) -> tuple[str, list[str]]:
-    """The path and the words of the execve that made its image."""
+    """Returns the path and the words of the execve that made a process's image."""
     memory, (start, end, variables_end) = Memory(found.pid), found.strings
     words = memory.read(start, min(max(end - start, 0), _MAX_STRINGS))
     return memory.string(variables_end), os.fsdecode(words).split("\0")[:-1]
 
 
 def pending_signals(thread: int) -> set[int]:
-    """Those that it would act on, if it weren't waiting for us."""
+    """Returns the signals that a thread would act on, if it weren't waiting for us."""
     status = read_proc(thread, "status")
     pending = _status(status, b"SigPnd", 16) | _status(status, b"ShdPnd", 16)
     pending &= ~_status(status, b"SigBlk", 16)
@@ -114,7 +114,7 @@ def pending_signals(thread: int) -> set[int]:
 
 
 def standard_error_of(pid: int) -> int:
-    """A copy of its own descriptor, so a write there does only what the process could."""
+    """Copies a process's standard error, so that our write does only what its own could."""
     handle = call("pidfd_open", pid, 0)
     try:
         return call("pidfd_getfd", handle, 2, 0)

@@ -16,13 +16,13 @@ _MAGIC_LINK = re.compile(r"/proc/[^/]+/(?:task/\d+/)?(?:exe|fd/\d+)")
 
 
 class Unreadable(Exception):
-    """The caller is closed to us, as a program that guards its keys may be."""
+    """The caller's memory can't be read, as happens with a program that protects its keys."""
 
 
 class Target(NamedTuple):
     # As the caller gave it, and as the new program will find it.
     written: str
-    # Absolute, and then with links followed.
+    # The absolute path, and the same with links followed.
     path: str
     real: str
     argv: list[str]
@@ -30,7 +30,7 @@ class Target(NamedTuple):
 
 
 def target_of(call: Call) -> Target:
-    """Raises Unreadable, or the OSError with which the kernel would fail the call."""
+    """Finds what a call would run. Raises Unreadable, or the OSError that the kernel would."""
     own, memory = f"/proc/{call.thread}", Memory(call.thread)
     try:
         written = memory.string(call.path)
@@ -72,7 +72,7 @@ def first_line(call: Call, target: Target) -> bytes:
 
 
 def _follow(own: str, path: str) -> tuple[str, str]:
-    """The real path, and one by which we can reach the file. A link would resolve in our root."""
+    """Resolves a path in the caller's root. Returns it, and a path by which we can reach it."""
 
     def reachable(place: str) -> str:
         prefix = next((each for each in _OWN if f"{place}/".startswith(f"{each}/")), "")

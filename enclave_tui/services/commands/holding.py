@@ -39,12 +39,12 @@ _UNREADABLE = Decision("ask", "the program that starts it can't be looked into")
 
 class Holder:
     def __init__(self, review: Review, descriptor: int, *, allowed: bool = False) -> None:
-        """`allowed` says that the first command has passed review, and wasn't the user's own."""
+        # Whether the first command has passed review, rather than being the user's own.
         self._first_is_allowed = allowed
         self._review, self._listener = review, Listener(descriptor)
         self._lineage = Lineage()
         self._shell_startup = ShellStartup(review.guard.programs, review.run.info.started)
-        # The reaper's fork. It may try several files before one runs.
+        # The process that starts the first command. It may try several files before one runs.
         self._launcher: Process | None = None
         # A search of the PATH goes on after a refusal, and must not ask again.
         self._refused: deque[tuple[object, float]] = deque(maxlen=64)
@@ -71,7 +71,7 @@ class Holder:
         try:
             self._admit(call)
         except OSError as error:
-            # Letting the kernel say so would run a file that has appeared since.
+            # We fail the call ourselves: the kernel might run a file that has appeared since.
             self._listener.answer(call, error.errno or errno.EPERM)
         except Exception:
             # A fault of ours must not leave this call, or those behind it, waiting for ever.
@@ -156,10 +156,8 @@ class Holder:
                     return
             reviewing.result()
         except EnclaveError as refusal:
-            shown = shortened(line, 200)
-            await self._write_reason(
-                call, pid, f"enclave: {visible(shown)}: {visible(str(refusal))}\n"
-            )
+            shown = visible(shortened(line, 200))
+            await self._write_reason(call, pid, f"enclave: {shown}: {visible(str(refusal))}\n")
         except (OSError, exec_target.Unreadable):
             return  # The caller has gone, or its file has.
         finally:
@@ -167,7 +165,7 @@ class Holder:
             self._listener.answer(call, error)
 
     async def _write_reason(self, call: Call, pid: int, text: str) -> None:
-        """In a helper, since a write to the caller's standard error may block."""
+        """Writes to the caller's standard error. A helper does it, since that may block."""
 
         def write(_: int) -> None:
             signal.signal(signal.SIGALRM, signal.SIG_DFL)

@@ -13,7 +13,7 @@ from enclave_tui.services.commands import exec_process
 from enclave_tui.services.commands.exec_process import Process
 from enclave_tui.services.commands.exec_target import Target
 
-# What is forgotten passes nothing on.
+# A program that has been forgotten passes no approval on.
 _REMEMBERED = 16384
 _MAX_ANCESTORS = 256
 # The words that #! can put before a script's own, for a few scripts in a chain.
@@ -31,13 +31,13 @@ class InheritedApproval(Enum):
 
 class ProcessApproval(NamedTuple):
     inherited: InheritedApproval = InheritedApproval.NONE
-    # Its name, if it is one.
+    # The program's name, if it is a shell.
     shell: str = ""
     # The name of an agent whose hooks are off.
     agent: str = ""
     # One of our scripts, whose only step is to start our Python.
     is_launcher: bool = False
-    # For a wrapper: the words that end the one command which it stands for.
+    # For a wrapper: the words that end the one command which it runs.
     wraps: tuple[str, ...] = ()
 
 
@@ -54,7 +54,7 @@ class Lineage:
         self._by_words: Recent[int, ProcessApproval] = Recent(_REMEMBERED)
 
     def note(self, caller: Process, target: Target, approval: ProcessApproval) -> None:
-        """Before its execve goes ahead."""
+        """Records the approval of a program, just before its execve goes ahead."""
         self._by_process[caller.identity] = _Exec(caller.image, approval)
         self._by_words[hash((target.written, *target.argv[1:]))] = approval
 
@@ -80,7 +80,7 @@ class Lineage:
         return None
 
     def _of_orphan(self, caller: Process) -> ProcessApproval | None:
-        """The process that made its image has gone, but the image still holds that call's words."""
+        """Finds an approval by the words in the image, when the process that made it has gone."""
         written, words = exec_process.origin_of(caller)
         starts = [1, *(i + 1 for i, w in enumerate(words[:_MAX_INTERPRETER_WORDS]) if w == written)]
         found = (self._by_words.get(hash((written, *words[start:]))) for start in starts[::-1])

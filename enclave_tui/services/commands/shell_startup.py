@@ -133,7 +133,7 @@ def _commands(text: str) -> Iterator[Command]:
 def steered_by(
     programs: Programs, variables: Mapping[str, str], folder: str, names: tuple[str, ...] = ()
 ) -> str:
-    """A variable, of these or of any, that has come to name a place which a command can write."""
+    """Returns a variable, among `names` if given, that now names a place a command can write."""
     launched = programs.policy.environment
     for name in names or variables:
         value = variables.get(name, "")

@@ -9,7 +9,7 @@ _WANTED = 8192
 
 @cache
 def raise_limit() -> int:
-    """Returns how many descriptors this process may now have."""
+    """Raises the limit on open descriptors, and returns how many we may now have."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _WANTED if hard == resource.RLIM_INFINITY else min(_WANTED, hard)
     if soft == resource.RLIM_INFINITY or soft >= wanted:

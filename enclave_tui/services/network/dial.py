@@ -22,7 +22,7 @@ _HEAD_START_SECONDS = 0.25
 
 
 class Server(Peer):
-    """`proxy` is set when requests go to the host's own proxy, which takes whole URLs."""
+    """A connection onward. `proxy` is set if it leads to the host's proxy, which takes URLs."""
 
     def __init__(self, connection: socket.socket, proxy: Upstream | None = None) -> None:
         super().__init__(connection, h11.CLIENT)
@@ -39,7 +39,7 @@ class Dialer:
         self._upstreams, self._resolve, self._permitted = upstreams, resolve, permitted
 
     async def open(self, to: Destination) -> Server:
-        """Raises Failure."""
+        """Connects to a destination, through the host's proxy if there is one. Raises Failure."""
         upstream = self._upstreams.choose(to)
         way = f" through the host's {upstream.variable}" if upstream else ""
         try:
@@ -63,7 +63,7 @@ class Dialer:
         return await connect_to_any(self._permitted(to, await self._resolve(to.host)), to.port)
 
     async def _reach(self, upstream: Upstream) -> socket.socket:
-        """The user chose it, so no address rule applies."""
+        """Connects to the host's proxy. The user chose it, so no address rule applies."""
         host = upstream.host
         addresses = [host] if is_address(host) else await self._resolve(host)
         connection = await connect_to_any(addresses, upstream.port)
@@ -104,7 +104,7 @@ async def connect(address: str, port: int) -> socket.socket:
 
 
 async def connect_to_any(addresses: Sequence[str], port: int) -> socket.socket:
-    """The first to answer. Families take turns, so broken IPv6 costs one head start."""
+    """Connects to the first address that answers. IPv4 and IPv6 take turns, in case one fails."""
     first_is_v6 = ":" in addresses[0]
     turns = itertools.zip_longest(
         (each for each in addresses if (":" in each) == first_is_v6),
@@ -119,8 +119,8 @@ async def connect_to_any(addresses: Sequence[str], port: int) -> socket.socket:
                 attempts.append(asyncio.create_task(connect(untried.pop(0), port)))
             if not (running := [attempt for attempt in attempts if not attempt.done()]):
                 return attempts[-1].result()
-            patience = _HEAD_START_SECONDS if untried else None
-            await asyncio.wait(running, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            timeout = _HEAD_START_SECONDS if untried else None
+            await asyncio.wait(running, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         return winner.result()
     finally:
         for attempt in attempts:

@@ -60,7 +60,7 @@ class Destination(NamedTuple):
 
 
 def destination_of(request: h11.Request) -> tuple[Destination, str]:
-    """And the path. Raises Failure."""
+    """Returns the request's destination and path. Raises Failure."""
     target = request.target.decode("ascii")
     if len(_FRAMING.intersection(name for name, _ in request.headers)) > 1:
         raise Failure(400, "the request has both Content-Length and Transfer-Encoding.")
@@ -82,7 +82,7 @@ def destination_of(request: h11.Request) -> tuple[Destination, str]:
 
 
 def onward_request(request: h11.Request, target: str, host: str, more: Headers) -> h11.Request:
-    """Host comes from the URL that was checked, so a shared server can't be sent elsewhere."""
+    """Rewrites a request for the server, with the checked URL's Host so that it can't stray."""
     headers = [pair for pair in _end_to_end(request) if pair[0].lower() != b"host"]
     headers = [(b"Host", host.encode()), *headers, *more]
     if b"upgrade" in _tokens(request):
@@ -104,7 +104,7 @@ def header(head: Head, wanted: bytes) -> bytes:
 
 
 def body_length(head: Head) -> int:
-    """0 unless Content-Length alone says where the body ends."""
+    """Returns the body's length, or 0 unless Content-Length alone says where it ends."""
     return 0 if header(head, b"transfer-encoding") else int(header(head, b"content-length") or 0)
 
 

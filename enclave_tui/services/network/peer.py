@@ -14,7 +14,7 @@ _LINGER_SECONDS = 2
 
 
 class Peer:
-    """`role` is ours: h11.SERVER towards the sandbox, h11.CLIENT towards a server."""
+    """An HTTP connection. Our `role` is h11.SERVER to the sandbox, and h11.CLIENT to a server."""
 
     def __init__(self, connection: socket.socket, role: type[h11.CLIENT | h11.SERVER]) -> None:
         self.socket, self._role = connection, role
@@ -36,17 +36,17 @@ class Peer:
 
     @property
     def unread(self) -> bytes:
-        """What has been taken from the socket, beyond the last event."""
+        """The bytes that have been taken from the socket beyond the last event."""
         return self._http.trailing_data[0]
 
     def start_again(self, *, keep_unread: bool) -> None:
-        """For the next request. h11 may not have seen the last body, so it starts afresh."""
+        """Resets h11 for the next request, since it may not have seen the last body."""
         unread, self._http = self.unread, h11.Connection(self._role, MAX_HEAD_BYTES)
         if unread and keep_unread:
             self._http.receive_data(unread)
 
     def is_quiet(self) -> bool:
-        """Whether it is still open, and has sent nothing that wasn't asked for."""
+        """Tells whether the connection is still open, and has sent nothing unasked."""
         try:
             self.socket.recv(1, socket.MSG_PEEK)
         except OSError as error:
@@ -54,7 +54,7 @@ class Peer:
         return False
 
     async def closed(self) -> None:
-        """Returns when it has stopped sending. What comes before that is kept for later."""
+        """Waits until the peer stops sending. What comes before that is kept for later."""
         with suppress(OSError):
             while len(self.unread) < MAX_HEAD_BYTES:
                 if not (data := await receive(self.socket, _HEAD_READ)):
@@ -64,7 +64,7 @@ class Peer:
             await asyncio.Event().wait()
 
     async def finish(self) -> None:
-        """Closing with unread data would reset the connection, and could destroy our answer."""
+        """Drains the connection, as closing with unread data could destroy our answer."""
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_WR)
             async with asyncio.timeout(_LINGER_SECONDS):

@@ -19,7 +19,7 @@ from enclave_tui.services.network.peer import MAX_HEAD_BYTES, Peer
 from enclave_tui.services.network.relay import HALF_CLOSED_SECONDS, pass_on, relay, send_at_once
 from enclave_tui.services.network.traffic import Tally, Traffic
 
-# For the whole head of the next request.
+# How long a client may take to send the whole head of its next request.
 IDLE_SECONDS = 120
 
 
@@ -38,7 +38,7 @@ class Client:
         # The server of the last request, while it can take another.
         self._kept: tuple[Destination, Server] | None = None
         self._allowed_once: Destination | None = None
-        # Where it is connected on the strength of a rule or a grant.
+        # The destination that it is connected to, when a rule or a grant allowed that.
         self.admitted: Destination | None = None
 
     async def serve(self) -> None:
@@ -67,7 +67,7 @@ class Client:
         return event if isinstance(event, h11.Request) else None
 
     async def _answer(self, request: h11.Request) -> bool:
-        """Returns whether another request may follow."""
+        """Answers one request, and returns whether another may follow."""
         expected = self._parts.authorization
         given = heads.header(request, b"proxy-authorization")
         if expected and not hmac.compare_digest(given, expected):
@@ -117,7 +117,7 @@ class _Exchange:
     async def run(self, request: h11.Request, path: str, *, reused: bool) -> None:
         proxy, host = self._server.proxy, self._to.authority
         target, login = (f"http://{host}{path}", proxy.headers) if proxy else (path, [])
-        async with asyncio.timeout(None) as self._patience:
+        async with asyncio.timeout(None) as self._deadline:
             upload = asyncio.create_task(
                 self._upload(heads.onward_request(request, target, host, login))
             )
@@ -126,7 +126,7 @@ class _Exchange:
                 if response.status_code == 101:
                     await stop(upload)
                     await self._send_back(heads.onward_response(response, last=False))
-                    self._patience.reschedule(None)
+                    self._deadline.reschedule(None)
                     await _join(self._client, self._server, self._tally)
                 else:
                     await self._download(request, response)
@@ -199,8 +199,8 @@ class _Exchange:
 
     def _count_received(self, size: int) -> None:
         self._tally.add(received=size)
-        if self._client_finished and not self._patience.expired():
-            self._patience.reschedule(asyncio.get_running_loop().time() + HALF_CLOSED_SECONDS)
+        if self._client_finished and not self._deadline.expired():
+            self._deadline.reschedule(asyncio.get_running_loop().time() + HALF_CLOSED_SECONDS)
 
 
 async def _copy_body(source: Peer, sink: Peer, count: Callable[[int], None]) -> None:

@@ -18,7 +18,7 @@ class Refusals:
         self._untold[host] = message
 
     def behind(self, output: str) -> list[str]:
-        """Those that a command's output points to. Each is returned once."""
+        """Returns the refusals that a command's output points to, each only once."""
         named = [host for host in self._untold if host in output]
         hosts = named or (list(self._untold) if _SIGNS.search(output) else [])
         return [f"The sandbox's proxy: {visible(self._untold.pop(host))}" for host in hosts]

@@ -45,7 +45,7 @@ _pipes = _Pipes()
 
 
 class Flow:
-    """One direction. It makes one move a turn of the loop, so that nothing else waits for it.
+    """Moves bytes one way, a step for each turn of the loop, so that nothing waits for it.
 
     `ended` is called once: when the source ends, either socket fails or the limit is reached.
     """
@@ -100,7 +100,7 @@ class Flow:
         return True
 
     def _copy(self) -> bool:
-        """Takes only what the sink accepted, so a stalled flow holds no memory of ours."""
+        """Copies only what the sink accepts, so that a stalled flow holds no memory of ours."""
         seen = self._source.recv_into(_buffer[: self.left], 0, socket.MSG_PEEK)
         if seen and (sent := self._write(lambda: self._sink.send(_buffer[:seen]), seen)):
             self._source.recv_into(_buffer[:sent])
@@ -185,6 +185,6 @@ async def relay(
 
 
 def send_at_once(connection: socket.socket) -> None:
-    """The ends have batched their writes already; doing it again would only add delay."""
+    """Turns off Nagle's algorithm, since the two ends have batched their writes already."""
     with suppress(OSError):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

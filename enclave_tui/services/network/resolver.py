@@ -25,7 +25,7 @@ class Resolver:
         self._cache: Recent[str, tuple[float, list[str]]] = Recent(_MAX_CACHED)
 
     async def __call__(self, name: str) -> list[str]:
-        """Raises OSError when it has no address."""
+        """Returns a name's addresses. Raises OSError when it has none."""
         expires, addresses = self._cache.get(name, (0, []))
         if time.monotonic() < expires:
             return addresses
@@ -56,7 +56,7 @@ class Resolver:
             self._cache[name] = (time.monotonic() + CACHE_SECONDS, found)
 
     def close(self) -> None:
-        """The helper ends with its channel, so also when the run is killed."""
+        """Ends the helper by closing its channel, as also happens when the run is killed."""
         if self._channel is not None:
             os.close(self._channel)
             self._channel = None

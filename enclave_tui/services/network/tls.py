@@ -14,7 +14,7 @@ _context = cache(ssl.create_default_context)
 
 
 async def secured(connection: socket.socket, host: str) -> socket.socket:
-    """Takes the connection over. Closing the socket that it returns closes both."""
+    """Wraps a connection in TLS, and returns a plain socket. Closing that closes both."""
     reader, writer = await asyncio.open_connection(
         sock=connection, ssl=_context(), server_hostname=host
     )

@@ -1,4 +1,4 @@
-"""Counts for each host, and tells the panels what has changed."""
+"""Counts the connections and bytes of each host, and tells the panels what has changed."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,26 +13,19 @@ Row = dict[str, str | int]
 class Tally:
     def __init__(self, host: str, port: int, changed: Callable[["Tally"], None]) -> None:
         self._host, self._port, self._changed = host, port, changed
-        self._connections = self._sent = self._received = self._refused = 0
+        self._counts = dict.fromkeys(("connections", "sent", "received", "refused"), 0)
 
     def add(
         self, sent: int = 0, received: int = 0, *, connections: int = 0, refused: int = 0
     ) -> None:
-        self._sent += sent
-        self._received += received
-        self._connections += connections
-        self._refused += refused
+        self._counts["sent"] += sent
+        self._counts["received"] += received
+        self._counts["connections"] += connections
+        self._counts["refused"] += refused
         self._changed(self)
 
     def row(self) -> Row:
-        return {
-            "host": self._host,
-            "port": self._port,
-            "connections": self._connections,
-            "sent": self._sent,
-            "received": self._received,
-            "refused": self._refused,
-        }
+        return {"host": self._host, "port": self._port, **self._counts}
 
 
 class Traffic:

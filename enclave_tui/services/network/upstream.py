@@ -51,7 +51,7 @@ class Upstreams:
         self._direct = DomainList(entries, every_port=True)
 
     def choose(self, to: Destination) -> Upstream | None:
-        """Raises Failure for a proxy that can't be used, rather than going round it."""
+        """Returns the host's proxy to use, if any. An unusable one raises Failure."""
         plain = to.scheme == "http" or (not to.scheme and to.port == 80)
         variable, url = self._for_http if plain else self._for_https
         return _parse(variable, url) if url and not self._is_direct(to) else None

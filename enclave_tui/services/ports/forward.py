@@ -20,12 +20,12 @@ Checkpoint = Callable[[socket.socket], Awaitable[bytes]]
 
 @cache
 def _room() -> asyncio.Semaphore:
-    """For all ports together, so that descriptors are left for the proxy and for requests."""
+    """Limits connections over all ports, so that descriptors are left for the rest of the run."""
     return asyncio.Semaphore(raise_limit() // 16)
 
 
 class Forward:
-    """`far_socket(family)` makes a socket on the side where the server is."""
+    """Forwards one port. `far_socket(family)` makes a socket on the side of the server."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Forward:
         task.add_done_callback(lambda _: listener.close())
 
     async def close(self, *, hang_up: bool) -> None:
-        """Returns once the port is free."""
+        """Stops listening, and returns once the port is free."""
         await stop(*self._accepting, *(self._carrying if hang_up else ()))
 
     async def _accept(self, listener: socket.socket) -> None:
@@ -77,7 +77,7 @@ class Forward:
                     near.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
 
     async def _connect(self, preferred: int) -> socket.socket:
-        """A server that was told to bind `localhost` often takes only one of its addresses."""
+        """Tries both loopback addresses, as a server that binds `localhost` may take only one."""
         for family in sorted(LOOPBACK, key=lambda family: family != preferred):
             with suppress(OSError):
                 far = self._far_socket(family)
