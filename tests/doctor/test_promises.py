@@ -78,7 +78,7 @@ def test_a_sandbox_that_confines_nothing_fails_every_promise(monkeypatch, bases,
     write(scratch / "bin/enclave", '#!/bin/sh\nshift 2; exec "$@"\n', 0o755)
     stand_in(monkeypatch, f'PATH={scratch}/bin exec "$@"')
     monkeypatch.setattr(boundary, "DYING_SECONDS", 0.1)
-    monkeypatch.setattr(boundary, "_cant_scope", lambda: False)
+    monkeypatch.setattr(boundary, "_cant_close_abstract", lambda: False)
     checks = boundary_checks()
     failed = {id for id in IDS if checks[id].status == "fail"}
     assert failed == set(IDS) - passed_offline(checks)
