@@ -7,6 +7,8 @@ from collections.abc import Container
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
+from enclave_tui.base.system import SYSTEM
+
 Address = IPv4Address | IPv6Address
 
 _SPECIAL = [
@@ -72,7 +74,7 @@ def _list_addresses(_second: int) -> frozenset[Address]:
                 continue
             start = ctypes.string_at(address, 2)
             # On macOS a length comes before the family.
-            family = int.from_bytes(start, sys.byteorder) if sys.platform == "linux" else start[1]
+            family = int.from_bytes(start, sys.byteorder) if SYSTEM == "linux" else start[1]
             if family == socket.AF_INET:
                 found.add(IPv4Address(ctypes.string_at(address + 4, 4)))
             elif family == socket.AF_INET6:

@@ -1,7 +1,9 @@
-"""The names that a launch needs from `typing`, `enum` and `signal`, which are slow to import.
+"""Stand-ins for `typing`, `enum`, `signal` and `socket`, which are too slow for a launch to import.
 
-A type checker sees the real ones.
+mypy sees the real ones, but this Enum can't be iterated or called, and signals are plain numbers.
 """
+
+import _socket as socket
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,4 +45,4 @@ else:
 
     Any, Literal = object, tuple
 
-__all__ = ["TYPE_CHECKING", "Any", "Enum", "Literal", "NamedTuple", "signal"]
+__all__ = ["TYPE_CHECKING", "Any", "Enum", "Literal", "NamedTuple", "signal", "socket"]

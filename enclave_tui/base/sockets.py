@@ -1,12 +1,13 @@
-"""Unix sockets, through the C module: `socket` is slow to import."""
+"""Listens on a Unix socket."""
 
-import _socket
 import os
 
+from enclave_tui.base.fast_imports import socket
 
-def listen_at(path: str) -> _socket.socket:
+
+def listen_at(path: str) -> socket.socket:
     """The path appears only once it accepts, so one that refuses is always a dead one."""
-    listener = _socket.socket(_socket.AF_UNIX)
+    listener = socket.socket(socket.AF_UNIX)
     listener.bind(f"{path}~")
     listener.listen(512)
     os.rename(f"{path}~", path)

@@ -2,12 +2,12 @@
 
 import os
 import stat
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from enclave_tui.base import data, locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.policy import installation
 from enclave_tui.policy.agents import agent_domains, agent_needs, agents_of, unreachable_models
 from enclave_tui.policy.collector import Collector
@@ -44,7 +44,7 @@ def build_policy(
     settings: Settings,
     command: Sequence[str] = (),
     *,
-    system: str = sys.platform,
+    system: str = SYSTEM,
     run_id: str = "preview",
     granted: Mapping[str, bool] = {},
 ) -> Policy:
@@ -275,7 +275,7 @@ def _is_socket(path: str) -> bool:
 
 def _mac_temporary_folders() -> list[str]:
     folders = ["/private/tmp"]
-    if sys.platform == "darwin":
+    if SYSTEM == "darwin":
         # _CS_DARWIN_USER_TEMP_DIR: Apple's tools write there whatever $TMPDIR says.
         folders.append(os.path.realpath(os.confstr(65537) or "/tmp"))
     return folders

@@ -1,17 +1,16 @@
 """Forks the run's helpers. A run has no threads, so it may do that at any time."""
 
-import _socket
 import gc
 import os
-import sys
 from collections.abc import Callable, Sequence
 
-from enclave_tui.base.fast_imports import signal
+from enclave_tui.base.fast_imports import signal, socket
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.process.reaper import keep
 
 
 def channel_pair() -> tuple[int, int]:
-    ours, theirs = _socket.socketpair()
+    ours, theirs = socket.socketpair()
     return ours.detach(), theirs.detach()
 
 
@@ -80,7 +79,7 @@ def fork_reaper(stdio: Sequence[int] | None = None) -> tuple[int, int]:
 
 def adopt_orphans() -> None:
     """Keeps every descendant below this process, where the system can."""
-    if sys.platform == "linux":
+    if SYSTEM == "linux":
         from enclave_tui.process.linux.processes import become_subreaper
 
         become_subreaper()

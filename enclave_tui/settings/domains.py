@@ -1,6 +1,5 @@
 """Hosts in one spelling, and lists of entries that match them. Nothing here resolves a name."""
 
-import _socket
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import socket
 from enclave_tui.base.text import visible
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def normal_host(text: str) -> str:
         return name
     # Resolvers read 2130706433, 0x7f.1 and 0177.0.0.1 as addresses, so rules must too.
     try:
-        return _socket.inet_ntoa(_socket.inet_aton(name))
+        return socket.inet_ntoa(socket.inet_aton(name))
     except OSError:
         raise BadHost(text, "ends in a number, but is not an IPv4 address.") from None
 
@@ -101,12 +101,12 @@ def is_address(host: str) -> bool:
 def _normal_ipv6(text: str) -> str:
     bare = text[1:-1] if text.startswith("[") and text.endswith("]") else text
     try:
-        packed = _socket.inet_pton(_socket.AF_INET6, bare.partition("%")[0])
+        packed = socket.inet_pton(socket.AF_INET6, bare.partition("%")[0])
     except (OSError, ValueError):
         raise BadHost(text, "is not an IPv6 address. With a port, write [::1]:8080.") from None
     if packed.startswith(_MAPPED):
-        return _socket.inet_ntoa(packed[12:])
-    return _socket.inet_ntop(_socket.AF_INET6, packed)
+        return socket.inet_ntoa(packed[12:])
+    return socket.inet_ntop(socket.AF_INET6, packed)
 
 
 def _punycode(text: str) -> str:
