@@ -23,12 +23,14 @@ def _row(setting: Setting) -> str:
         meaning.append("Replaced whole.")
     if not setting.in_workspace:
         meaning.append("Not in a workspace file.")
-    return f"| `{setting.key}` | {takes} | {_code(setting.default)} | {' '.join(meaning)} |\n"
+    visible = "yes" if setting.visible else "no"
+    cells = (f"`{setting.key}`", takes, _code(setting.default), visible, " ".join(meaning))
+    return f"| {' | '.join(cells)} |\n"
 
 
 def page() -> str:
     prose = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
-    header = "| Key | Takes | Default | Meaning |\n|---|---|---|---|\n"
+    header = "| Key | Takes | Default | Visible | Meaning |\n|---|---|---|---|---|\n"
     return f"{prose}{MARKER}\n{header}{''.join(map(_row, TABLE.values()))}"
 
 

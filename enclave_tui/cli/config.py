@@ -16,8 +16,8 @@ from enclave_tui.settings.toml_text import effective_config
 
 def describe(parser: argparse.ArgumentParser) -> None:
     add_settings_options(parser)
-    parser.epilog = """Inside a run, it prints the settings that the run started with.
-The values of env.set are hidden.
+    parser.epilog = """Inside a run, it prints the settings that the run started with,
+as far as a sandbox may see them. The values of env.set are always hidden.
 
 examples:
   enclave config                       every scope, merged
@@ -33,6 +33,6 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     settings = trusted_settings(selection_from(arguments))
     # TOML is UTF-8, whatever the locale.
-    sys.stdout.buffer.write(effective_config(settings).encode())
+    sys.stdout.buffer.write(effective_config(settings, for_user=True).encode())
     warn_of_unenforced(settings)
     return 0

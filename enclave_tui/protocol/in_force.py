@@ -12,13 +12,13 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Rule, Rules
 from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.settings.settings import PROFILE_KEYS, Settings
-from enclave_tui.settings.table import TABLE
 
 _FIELDS = (
     *("system", "workspace", "home", "run_folder", "sandboxed", "agents", "tmp_writable"),
     *("network", "domains", "proxy_port", "sockets", "keychain", "shown_links", "pinned", "notes"),
 )
-_SETTINGS = (*PROFILE_KEYS, *(key for key in TABLE if key.startswith(("network.", "guard."))))
+# How the keys start that those commands need. Of these, only the visible ones are sent.
+_NEEDED = (*PROFILE_KEYS, "network.", "guard.")
 
 
 def described(policy: Policy) -> dict[str, Any]:
@@ -28,10 +28,11 @@ def described(policy: Policy) -> dict[str, Any]:
             r for r in rules if r.allow or not r.matched or hidden(os.path.dirname(r.path)).allow
         ]
 
+    visible = policy.settings.visible_values()
     return {
         "fields": {name: getattr(policy, name) for name in _FIELDS},
-        "settings": {key: policy.settings[key] for key in _SETTINGS},
-        "profile_text": policy.settings.profile_text,
+        "settings": {key: value for key, value in visible.items() if key.startswith(_NEEDED)},
+        "profile_text": policy.settings.profile_text if "sandbox_profile_file" in visible else "",
         "reads": told(policy.reads),
         "writes": told(policy.writes),
     }

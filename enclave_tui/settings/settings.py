@@ -52,6 +52,10 @@ class Settings:
     def __getitem__(self, key: str) -> Any:
         return self.values[key]
 
+    def visible_values(self) -> Values:
+        """Returns the values that a sandbox may see. Whatever tells it of settings uses these."""
+        return {key: value for key, value in self.values.items() if TABLE[key].visible}
+
     @property
     def label(self) -> str:
         return presets.label(self.preset, self.values)

@@ -47,8 +47,8 @@ def toml_document(values: Values) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections.values() if lines) + "\n"
 
 
-def effective_config(settings: Settings) -> str:
-    """What `enclave config` prints."""
+def effective_config(settings: Settings, *, for_user: bool = False) -> str:
+    """Returns the settings as TOML: those that a sandbox may see, or all of them `for_user`."""
     header = ["# Loaded config files:"]
     for layer in settings.layers:
         if layer.path:
@@ -56,10 +56,9 @@ def effective_config(settings: Settings) -> str:
             if not os.path.exists(layer.path):
                 shown = "(none)"
             header.append(f"#   {layer.scope + ':':<8} {visible(shown)}")
+    allowed = settings.values if for_user else settings.visible_values()
     # Without the unset keys that a workspace may not hold, the text loads as enclave.toml too.
-    values = {
-        k: v for k, v in settings.values.items() if TABLE[k].in_workspace or settings.origins[k]
-    }
+    values = {k: v for k, v in allowed.items() if TABLE[k].in_workspace or settings.origins[k]}
     parts = ["\n".join(header) + "\n", toml_document(values | {"env.set": {}})]
     if settings["env.set"]:
         # As comments, so that loading this text sets no variable to the placeholder.
