@@ -13,7 +13,7 @@ from support import ENCLAVE, enclave, linux_only, live_shell, on_host, sandboxed
 # Runs its arguments as on a kernel without Landlock.
 WITHOUT_LANDLOCK = """
 import os, sys
-from enclave_tui.sandbox.linux import libc, seccomp as s
+from enclave_tui.process.linux import libc, seccomp as s
 libc.call("prctl", 38, 1, 0, 0, 0)
 s.install(s.load(0) + s.when(s.IF_EQUAL, 444, s.refuse(38)) + s.ALLOW)
 os.execv(sys.argv[1], sys.argv[1:])
