@@ -1,4 +1,4 @@
-"""The addresses that lead back to this machine, or to what only it should reach."""
+"""Recognises addresses that lead back to this machine, or to what only it should reach."""
 
 import socket
 import sys
@@ -18,7 +18,7 @@ _SPECIAL = [
         "an unspecified address": "0.0.0.0/8 ::",
         "a link-local address": "169.254.0.0/16 fe80::/10",
         "a multicast address": "224.0.0.0/4 ff00::/8 255.255.255.255",
-        # Those of Alibaba, Azure, AWS and Google that are not link-local.
+        # The ones of Alibaba, Azure, AWS and Google that are not link-local.
         "a cloud's metadata address": "100.100.100.200 168.63.129.16 fd00:ec2::/32 fd20:ce::254",
     }.items()
     for network in networks.split()
@@ -32,7 +32,7 @@ _CARRIERS = [
 
 @lru_cache(maxsize=256)
 def forms_of(text: str) -> tuple[Address, ...]:
-    """An address, and the IPv4 address that it stands for or is tunnelled to."""
+    """Returns the address, and any IPv4 address that it stands for or is tunnelled to."""
     address = ip_address(text.partition("%")[0])
     if isinstance(address, IPv4Address) or int(address) <= 1:
         return (address,)
@@ -42,7 +42,7 @@ def forms_of(text: str) -> tuple[Address, ...]:
 
 
 def special_kind(text: str, own: Container[Address]) -> str:
-    """Such as "a loopback address"; nothing for an ordinary one."""
+    """Names the kind of address, such as "a loopback address", or "" for an ordinary one."""
     for address in forms_of(text):
         for network, kind in _SPECIAL:
             if address in network:
@@ -53,7 +53,7 @@ def special_kind(text: str, own: Container[Address]) -> str:
 
 
 def own_addresses() -> frozenset[Address]:
-    """Those of every interface, as they were at most a second ago."""
+    """Returns the addresses of every interface, as they were at most a second ago."""
     return _list_addresses(int(time.monotonic()))
 
 

@@ -12,7 +12,7 @@ FOLDER = os.path.dirname(presets.__file__)
 
 
 class _TomlLoader(SourceFileLoader):
-    """Has Python cache a file's values as it does bytecode, which spares a launch the parser."""
+    """Makes Python cache a TOML file as bytecode, so that a launch needs no TOML parser."""
 
     def source_to_code(self, data: bytes, path: str) -> CodeType:  # type: ignore[override]
         import tomllib

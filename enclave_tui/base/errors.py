@@ -5,7 +5,7 @@ OWN_FAILURE = 125
 
 
 class EnclaveError(Exception):
-    """Its message names the cause and the fix."""
+    """A failure whose message names the cause and the fix."""
 
 
 class SettingsError(EnclaveError):

@@ -10,7 +10,7 @@ _NAMED = dict(zip("abefnrtv", "\a\b\x1b\f\n\r\t\v", strict=True))
 
 
 def unescaped(text: str, *, python: bool = False) -> str:
-    """In a Python string \\xe9 is a character; everywhere else it is a byte."""
+    """Decodes the escapes. \\xe9 is a character in a Python string, and a byte elsewhere."""
 
     def replace(escape: re.Match[str]) -> str:
         octal, pair, short, long, other = escape.groups()

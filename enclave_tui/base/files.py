@@ -11,7 +11,7 @@ STORE_FORMAT = 1
 
 
 def read_bytes(path: str) -> bytes | None:
-    """None when there is no such file."""
+    """Returns the contents of a regular file, or None when there is no such file."""
     try:
         # Without O_NONBLOCK, a FIFO planted in the workspace would hang us.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
@@ -31,7 +31,7 @@ def read_bytes(path: str) -> bytes | None:
 
 
 def read_text(path: str) -> str | None:
-    """The file's text, without a BOM and with its line endings as they are."""
+    """Returns the file's text, without a BOM and with its line endings as they are."""
     data = read_bytes(path)
     if data is None:
         return None
@@ -75,7 +75,7 @@ def remove_if_present(path: str) -> None:
 
 
 def read_store(path: str) -> dict[str, Any] | None:
-    """One of our own JSON records, or None when there is none."""
+    """Reads one of our own JSON records. Returns None when there is none."""
     if not os.path.exists(path):
         return None
     import json

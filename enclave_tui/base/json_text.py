@@ -4,7 +4,7 @@ from _json import encode_basestring_ascii
 
 
 def json_text(value: object) -> str:
-    """ASCII on one line. A value of any other type becomes its text."""
+    """Returns the value as one line of ASCII JSON. A value of another type becomes its text."""
     if isinstance(value, str):
         return encode_basestring_ascii(value)
     if isinstance(value, dict):

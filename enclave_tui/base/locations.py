@@ -1,4 +1,4 @@
-"""Where we keep things."""
+"""Names the folders that hold enclave's settings, state, caches and sockets."""
 
 import os
 import stat
@@ -25,7 +25,7 @@ def home() -> str:
 
 @cache
 def _real_home(spelled: str) -> str:
-    """A launch asks some two hundred times."""
+    """Resolves the home folder once, since a launch asks for it some two hundred times."""
     return os.path.realpath(spelled)
 
 
@@ -57,13 +57,13 @@ def digest(text: str) -> str:
 
 
 def project_key(workspace: str) -> str:
-    """A name for the workspace's real path that people can still recognise."""
+    """Returns a unique name for the workspace's real path that people can still recognise."""
     name = "".join(c if c.isascii() and c.isalnum() else "-" for c in os.path.basename(workspace))
     return f"{name[:40]}-{digest(workspace)}"
 
 
 def project_state(workspace: str) -> str:
-    """Holds the workspace's trust record, grants and logs."""
+    """Returns the folder for the workspace's trust record, grants and logs."""
     return os.path.join(state_folder(), "projects", project_key(workspace))
 
 
@@ -72,7 +72,7 @@ def project_cache(workspace: str) -> str:
 
 
 def temporary_root() -> str:
-    """Holds a folder for each run. Not under $TMPDIR, which may be too long for a socket."""
+    """Returns the parent of the runs' folders. $TMPDIR may be too long to hold a socket."""
     return os.path.join(os.path.realpath("/tmp"), f"enclave-{os.getuid()}")
 
 
@@ -81,7 +81,7 @@ def run_folder(run_id: str) -> str:
 
 
 def control_folder() -> str:
-    """Holds the sockets through which runs and panels find each other."""
+    """Returns the folder for the sockets through which runs and panels find each other."""
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     if not (os.path.isabs(runtime) and os.access(runtime, os.W_OK)):
         return os.path.join(temporary_root(), "control")

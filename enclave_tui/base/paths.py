@@ -1,4 +1,4 @@
-"""Path arithmetic, and resolving that remembers the links it followed."""
+"""Compares paths, finds programs, and resolves links while recording each one."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ def is_device(path: str) -> bool:
 
 
 def lineage(path: str) -> Iterator[str]:
-    """The path, then each of its ancestors up to /."""
+    """Yields the path, then each of its ancestors up to /."""
     while len(path) > 1:
         yield path
         path = path[: path.rfind("/")]
@@ -24,7 +24,7 @@ def lineage(path: str) -> Iterator[str]:
 
 
 def resolve(path: str, start: str = "/") -> tuple[str, dict[str, str]]:
-    """The real path from the real folder `start`, and each link on the way: its place → text."""
+    """Returns the real path from the real folder `start`, and each link followed: place → text."""
     links: dict[str, str] = {}
     real, followed = start.rstrip("/"), 0
     remaining = path.split("/")[::-1]
@@ -55,7 +55,7 @@ def is_program(path: str) -> bool:
 
 
 def programs_named(name: str, search_path: str) -> Iterator[str]:
-    """Each executable that a PATH search would consider, best first. Relative entries are out."""
+    """Yields the executables that a PATH search finds, best first, skipping relative folders."""
     for folder in search_path.split(":"):
         candidate = os.path.join(folder, name)
         if os.path.isabs(folder) and is_program(candidate):
@@ -63,6 +63,6 @@ def programs_named(name: str, search_path: str) -> Iterator[str]:
 
 
 def safe_search_path(is_unsafe: Callable[[str], bool]) -> str:
-    """Our PATH, without relative entries and without those that are unsafe."""
+    """Returns our PATH without its relative and unsafe entries."""
     folders = os.environ.get("PATH", os.defpath).split(":")
     return ":".join(f for f in folders if os.path.isabs(f) and not is_unsafe(f)) or os.defpath

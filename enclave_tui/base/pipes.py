@@ -1,4 +1,4 @@
-"""Large pipes. They count against a quota that the user's programs share, so are for bulk only."""
+"""Enlarges pipes. Use it only for bulk data, since the user's programs share a quota for them."""
 
 import fcntl
 import sys

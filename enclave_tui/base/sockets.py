@@ -6,7 +6,7 @@ from enclave_tui.base.fast_imports import socket
 
 
 def listen_at(path: str) -> socket.socket:
-    """The path appears only once it accepts, so one that refuses is always a dead one."""
+    """Listens at a path that appears only once it accepts, so a socket that refuses is dead."""
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(f"{path}~")
     listener.listen(512)

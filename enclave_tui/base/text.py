@@ -20,7 +20,7 @@ _BLANK = frozenset(
 
 
 def visible(text: str) -> str:
-    """One line, with control, bidirectional and invisible characters spelled out."""
+    """Returns one line, with control, bidirectional and invisible characters spelled out."""
     if text.isascii() and text.isprintable():
         return text
     return "".join(c if c.isprintable() and c not in _BLANK else _spelled(c) for c in text)
@@ -31,7 +31,7 @@ def visible_lines(text: str) -> str:
 
 
 def warn(text: str) -> None:
-    """One visible line on standard error."""
+    """Prints one line on standard error, with invisible characters spelled out."""
     print(f"enclave: {visible(text)}", file=sys.stderr)
 
 
@@ -44,7 +44,7 @@ def _spelled(character: str) -> str:
 
 
 def quoted(word: str) -> str:
-    """A word as a shell would need it, so that its edges show and no two words look alike."""
+    """Quotes a word as for a shell, so that its edges show and no two words look alike."""
     if visible(word) != word:
         return "$'" + visible(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
     if word and all(c.isalnum() or c in "@%+=:,./-_" for c in word):
@@ -57,7 +57,7 @@ def command_line(argv: Iterable[str]) -> str:
 
 
 def short_path(path: str) -> str:
-    """A visible path, with ~ for the home folder."""
+    """Returns a path for display, with ~ for the home folder."""
     home = os.path.expanduser("~")
     if path == home or path.startswith(home + "/"):
         path = "~" + path[len(home) :]

@@ -1,4 +1,4 @@
-"""`enclave config`."""
+"""`enclave config` prints the settings in force."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""What the known agents need, and what must be kept from them."""
+"""Works out what the known agents need, and what must be kept from them."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,14 +13,14 @@ from enclave_tui.policy.rules import IfMissing
 from enclave_tui.settings.settings import Settings
 
 # Programs that start the one named after them, and the words they take before its name.
-_STARTERS = {
+_WRAPPERS = {
     **dict.fromkeys(("env", "nice", "nohup", "time", "caffeinate", "npx", "bunx", "uvx"), ()),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("exec", "dlx", "x")),
     **dict.fromkeys(("uv", "pipx"), ("tool", "run")),
     **dict.fromkeys(("python", "python3", "node"), ()),
 }
-# Options of theirs whose value is the next word.
-_VALUED = (
+# Their options whose value is the next word.
+_OPTIONS_WITH_VALUE = (
     *("-u", "--unset", "-C", "--chdir", "-n", "-p", "--package", "--registry"),
     *("--python", "--with", "--from", "--spec"),
 )
@@ -35,7 +35,7 @@ def agents_of(settings: Settings, command: Sequence[str]) -> tuple[str, ...]:
 
 
 def agent_in(command: Sequence[str]) -> str:
-    """The known agent that the command starts, or ""."""
+    """Names the known agent that the command starts, or returns ""."""
     word = started_program(command)
     if not word.startswith("@"):
         word = os.path.basename(word)
@@ -50,15 +50,15 @@ def started_program(command: Sequence[str]) -> str:
 
 
 def program_index(command: Sequence[str]) -> int:
-    """Where the program is named, after any `env X=1`, `npx -y` and the like."""
-    starter, words = "", enumerate(command)
+    """Returns the index of the program's name, after any `env X=1`, `npx -y` and the like."""
+    wrapper, words = "", enumerate(command)
     for index, word in words:
-        if starter and word in _VALUED:
+        if wrapper and word in _OPTIONS_WITH_VALUE:
             next(words, None)
-        elif os.path.basename(word) in _STARTERS:
-            starter = os.path.basename(word)
-        elif not starter or not (
-            word.startswith("-") or word in _STARTERS[starter] or (starter == "env" and "=" in word)
+        elif os.path.basename(word) in _WRAPPERS:
+            wrapper = os.path.basename(word)
+        elif not wrapper or not (
+            word.startswith("-") or word in _WRAPPERS[wrapper] or (wrapper == "env" and "=" in word)
         ):
             return index
     return len(command)
@@ -67,21 +67,22 @@ def program_index(command: Sequence[str]) -> int:
 def agent_domains(
     agents: Sequence[str], variables: Mapping[str, str] = os.environ
 ) -> tuple[str, ...]:
-    """Allowlist entries for their own services, and for any that a variable points them to."""
+    """Returns allow-list entries for the agents' services, and for those that variables name."""
     entries = [entry for name in agents for entry in data.agents()[name]["domains"]]
     entries += [f"{host}:{port}" for _, host, port in _addresses(agents, variables) if host]
     return tuple(dict.fromkeys(entries))
 
 
 def is_telemetry(agents: Sequence[str], host: str) -> bool:
-    """Not worth a question. Nor can it be allowed, since others have accounts there too."""
+    """Returns whether the host takes an agent's telemetry, which is refused without asking."""
+    # It can't be allowed, since other people have accounts on the same host.
     return any(host in data.agents()[name].get("telemetry", "").split() for name in agents)
 
 
 def unreachable_models(
     settings: Settings, agents: Sequence[str], variables: Mapping[str, str]
 ) -> list[str]:
-    """Notes on model servers on this machine, which only network.host_ports opens."""
+    """Returns a note for each model server on this machine that network.host_ports leaves out."""
     return [
         f"{name} names port {port} of this machine, which the sandbox can't reach. "
         f"Add {port} to network.host_ports."
@@ -95,7 +96,7 @@ def unreachable_models(
 def _addresses(
     agents: Sequence[str], variables: Mapping[str, str]
 ) -> Iterator[tuple[str, str, int]]:
-    """Each variable that names a server, with its host ("" for this machine) and port."""
+    """Yields each variable that names a server, with its host ("" for this machine) and port."""
     names = [name for agent in agents for name in data.agents()[agent]["addresses"].split()]
     for name in filter(variables.get, dict.fromkeys(names)):
         import re
@@ -189,16 +190,15 @@ class _Agent:
         for kind in kinds:
             paths = self._paths(f"protected_{kind}", homes)
             needs.protected |= dict.fromkeys(paths, kind if creates else "report")
-        needs.protected |= dict.fromkeys(
-            self._paths("private", homes), "folder" if creates else "report"
-        )
+        for path in self._paths("private", homes):
+            needs.protected[path] = "folder" if creates else "report"
         if creates and self.system == "linux":
             private = self._paths("private", [os.path.realpath(self.home)])
             needs.private = [path for path in private if not os.path.islink(path)]
         return needs
 
     def _named_scripts(self) -> Iterator[str]:
-        """The scripts in its state that its settings name as hooks, servers or a status line."""
+        """Yields the agent's scripts that its settings name as hooks, servers or a status line."""
         import re
 
         mark = f"/{os.path.basename(self.home)}/"
@@ -215,7 +215,7 @@ class _Agent:
                     yield script
 
     def _programs(self) -> Iterator[str]:
-        """Its own installation, which allow_write may cover. A project's copy is the project's."""
+        """Yields the agent's installation outside the workspace, which allow_write may cover."""
         for program in programs_named(self.name, os.environ.get("PATH", "")):
             real = os.path.realpath(program)
             if not any(self.workspace and is_within(p, self.workspace) for p in (program, real)):

@@ -48,7 +48,7 @@ def build_policy(
     run_id: str = "preview",
     granted: Mapping[str, bool] = {},
 ) -> Policy:
-    """Reads the file system and changes nothing in it. `granted` is as `GrantStore` gives it."""
+    """Builds the Policy without changing any file. `granted` comes from `GrantStore`."""
     run_folder, agents = locations.run_folder(run_id), agents_of(settings, command)
     if run_id == "preview" and system == "darwin" and run_folder.startswith("/tmp/"):
         # Where a Mac would have it.
@@ -80,6 +80,8 @@ def build_policy(
 
 
 class _Boundary:
+    """Works out a sandbox's read and write rules from the settings and the needs."""
+
     def __init__(self, base: Policy, needs: list[Needs], grants: Iterable[str]) -> None:
         self.base = base
         self.settings = settings = base.settings
@@ -103,10 +105,9 @@ class _Boundary:
         writable = [base.workspace, *(r.path for r in granted + self.allow_write if not r.pattern)]
         writable += grants
         self.granted = [rule for rule in granted if not self.collect.planted_link(rule, writable)]
-        self.collect.refuse_planted_links(
-            self.allow_write + self.extra_paths, writable, strict=False
-        )
-        self.collect.refuse_planted_links(self.allow_read + self.sockets, writable, strict=True)
+        refuse_links = self.collect.refuse_planted_links
+        refuse_links(self.allow_write + self.extra_paths, writable, strict=False)
+        refuse_links(self.allow_read + self.sockets, writable, strict=True)
 
         self.profile = None
         if settings.custom_profile and base.system == "linux":
@@ -160,10 +161,6 @@ class _Boundary:
             writes=writes,
             network=settings["network.mode"],
             domains=agent_domains(base.agents, variables),
-            notes=(
-                *unreachable_models(settings, base.agents, variables),
-                *withheld_key(settings, self.needs),
-            ),
             proxy_port=_proxy_port(settings),
             sockets=tuple(sockets),
             keychain=any(each.keychain for each in self.needs),
@@ -175,32 +172,32 @@ class _Boundary:
             first_files={k: v for each in self.needs for k, v in each.first_files.items()},
             stand_ins={k: v for each in self.needs for k, v in each.stand_ins.items()},
         )
+        notes = unreachable_models(settings, base.agents, variables)
+        notes += withheld_key(settings, self.needs)
         if settings.custom_profile and self.allow_write:
-            note = "filesystem.allow_write is ignored: the custom profile has the write rules."
-            policy = policy._replace(notes=(*policy.notes, note))
+            notes += ["filesystem.allow_write is ignored: the custom profile has the write rules."]
         if (folder := self.git.unconfirmed) and policy.access(folder) is not Access.WRITE:
-            note = (
+            notes.append(
                 f"Git can't commit here: {folder} doesn't point back to this workspace. If it is "
                 "the right repository, add it to filesystem.allow_write."
             )
-            policy = policy._replace(notes=(*policy.notes, note))
+        policy = policy._replace(notes=tuple(notes))
         return profile.limit(policy) if profile else policy
 
     def _reads(self) -> Rules:
         base, collect = self.base, self.collect
         home_is_readable = self.settings["filesystem.home"] == "readable"
         deny_read, around = self.deny_read, self.around
-        # Broad strokes, in which the deeper rule wins.
+        # These rules lay out whole folders. Among them the deeper one wins.
         layout = [Rule(True, "/", "the system is readable")]
         if base.system == "linux":
             private = {os.path.realpath(path) for path in ("/tmp", "/run", "/dev")}
             layout += [Rule(False, path, TEMPORARY, private=True) for path in sorted(private)]
+        # This only records the links that lead to the home folder.
         collect.rules(True, os.path.expanduser("~"), "")
         layout += [Rule(home_is_readable, base.home, "filesystem.home"), *around]
-        layout += [
-            Rule(False, os.path.realpath(locations.cache_folder()), "other projects' caches")
-        ]
-        layout += [Rule(True, base.workspace, "the workspace")]
+        caches = Rule(False, os.path.realpath(locations.cache_folder()), "other projects' caches")
+        layout += [caches, Rule(True, base.workspace, "the workspace")]
         for each in self.needs:
             layout += collect.all(True, each.shown, each.source)
             layout += [Rule(False, path, each.source, private=True) for path in each.private]
@@ -219,7 +216,9 @@ class _Boundary:
         if self.profile:
             rules = self.profile.narrow_reads(rules)
 
-        for folder in (os.path.dirname(base.run_folder), *self._control_folders()):
+        control = locations.control_folder()
+        apart = [] if is_within(control, locations.temporary_root()) else [control]
+        for folder in (os.path.dirname(base.run_folder), *apart):
             rules.append(Rule(False, folder, "other runs and the control folder"))
         rules.append(Rule(True, base.run_folder, "this run's own folder"))
         so_far = Rules(rules)
@@ -227,7 +226,7 @@ class _Boundary:
         return Rules([*rules, *(rule for rule in code if not so_far.deciding(rule.path).allow)])
 
     def _linked_out(self, secrets: list[Rule], reads: Rules) -> list[Rule]:
-        """Files that a secret folder only links to. Those in the workspace are the work itself."""
+        """Returns rules that hide the files, outside the workspace, that secret folders link to."""
         named = {rule.path for rule in self.allow_read}
         return [
             Rule(False, real, secret.source)
@@ -236,10 +235,6 @@ class _Boundary:
             if real not in named and not is_within(real, self.base.workspace)
             if not reads.deciding(link).allow and is_private_file(real)
         ]
-
-    def _control_folders(self) -> list[str]:
-        folder = locations.control_folder()
-        return [] if is_within(folder, locations.temporary_root()) else [folder]
 
     def _writes(self) -> Rules:
         base, collect = self.base, self.collect

@@ -25,7 +25,7 @@ class Collector:
     def rules(
         self, allow: bool, path: str, source: str, if_missing: IfMissing = "", pattern: str = ""
     ) -> list[Rule]:
-        """The rule for an absolute path, followed by one for each match of its pattern."""
+        """Returns the rule for an absolute path, then one for each match of its pattern."""
         real, links = self._resolve(path)
         if not allow and is_device(real):
             # A history file or a hooks folder that was switched off by a link to /dev/null.
@@ -46,7 +46,7 @@ class Collector:
         return [rule, *(each._replace(matched=rule.covers(each.path)) for each in found)]
 
     def _resolve(self, path: str) -> tuple[str, dict[str, str]]:
-        """Hundreds of paths share a few folders, so each folder is resolved once."""
+        """Resolves a path. Hundreds of paths share a few folders, so each is resolved only once."""
         if path not in self._resolved:
             folder, _, name = path.rpartition("/")
             start, earlier = self._resolve(folder) if folder.count("/") < 50 else resolve(folder)
@@ -84,7 +84,7 @@ class Collector:
         return os.path.join(self._settings.workspace, os.path.expanduser(entry))
 
     def planted_link(self, rule: Rule, writable: Iterable[str], *, strict: bool = False) -> str:
-        """A link on the rule's route that an earlier run could have pointed somewhere new.
+        """Returns a link on the way to the rule's path that an earlier run could have redirected.
 
         One that stays inside its writable folder gains nothing, unless the rule is `strict`
         because it lifts a denial.

@@ -1,4 +1,4 @@
-"""The user's own Seatbelt profile, and how Linux enforces it."""
+"""Checks the user's own Seatbelt profile, and turns it into rules that Linux can enforce."""
 
 import os
 from collections.abc import Iterator
@@ -31,16 +31,14 @@ def profile_error(settings: Settings, problem: str, line: int | None = None) -> 
 
 
 def evaluated(policy: Policy, text: str) -> Profile:
-    """Text that starts with the custom profile, refused if the boundary couldn't hold under it."""
+    """Evaluates text that starts with the custom profile. Refuses one that breaks the boundary."""
     try:
         profile = evaluate(text, profile_parameters(policy))
     except ProfileError as error:
         problem = error.message
         if error.code == "unset-parameter":
-            problem = (
-                problem.partition("; ")[0]
-                + "; a run sets only WORKDIR, HOME, RUNDIR and PROXY_PORT"
-            )
+            cause = problem.partition("; ")[0]
+            problem = f"{cause}; a run sets only WORKDIR, HOME, RUNDIR and PROXY_PORT"
         raise profile_error(policy.settings, problem, error.line) from None
     for path in profile.imports:
         if not any(is_within(path, folder) for folder in APPLE_FOLDERS):
@@ -64,7 +62,7 @@ class OwnNetwork:
         return self._decider.decide(operation, f"tcp:{address}").verdict == "allow"
 
     def admits_proxy(self) -> bool:
-        """A profile that allows localhost alone means "offline", and not the proxy's domains."""
+        """Returns whether the proxy may be used. Allowing localhost alone means staying offline."""
         named = '"PROXY_PORT"' in normalised(self._policy.settings.custom_profile)
         return self.allows("network-outbound", f"localhost:{self._policy.proxy_port}") and (
             named or all(self.allows("network-outbound", f"example.com:{p}") for p in (80, 443))
@@ -86,7 +84,7 @@ class LinuxProfile:
         write = self._translation.write
         self.writes = [Rule(True, "/", "the custom profile")] if write.default else []
         for rule in write.rules:
-            # The sandbox has a /tmp of its own, and a pin is enforced as one.
+            # The sandbox has a /tmp of its own, and Policy.pinned enforces the pinned paths.
             if rule.path not in (("/tmp", "/tmp/") if rule.allow else self._translation.pinned):
                 self.writes += self._rules(rule, creates=True)
 
@@ -109,12 +107,11 @@ class LinuxProfile:
             if allow:
                 return []
         if kind == "prefix" and not name:
-            # All that is in a folder, new entries too.
+            # The prefix covers all that is in a folder, new entries too.
             path, folder = folder, os.path.dirname(folder)
         elif kind == "prefix":
             pattern = f"{globs.escape_glob(name)}*"
-            rules = self._collect.rules(allow, folder, source, pattern=pattern)
-            if rules:
+            if rules := self._collect.rules(allow, folder, source, pattern=pattern):
                 return rules
         ours = any(is_within(folder, each) for each in (self._base.home, self._base.workspace))
         # Only a folder of the user's own: a profile names many that only a Mac has.
@@ -123,17 +120,16 @@ class LinuxProfile:
         return self._collect.rules(allow, path, source, "report" if creates and not allow else "")
 
     def shown_in_tmp(self) -> list[Rule]:
-        """What the profile names inside /tmp is the host's, and not the sandbox's own."""
+        """Returns the profile's rules inside /tmp, which mean the host's /tmp."""
         named = (rule for rule in self.writes if rule.allow and rule.path.startswith("/tmp/"))
         spoken_for = (self._base.home, locations.temporary_root())
         return [rule for rule in named if not any(is_within(rule.path, s) for s in spoken_for)]
 
     def narrow_reads(self, ours: list[Rule]) -> list[Rule]:
-        """Rules that show only what both ours and the profile's show."""
+        """Returns rules that show only what both our rules and the profile's show."""
         read, verdicts = self._translation.read, Rules(ours)
         private = [rule for rule in ours if rule.private]
-        rules = ours if read.default else [Rule(False, "/", "the custom profile"), *private]
-        rules = list(rules)
+        rules = list(ours) if read.default else [Rule(False, "/", "the custom profile"), *private]
         for rule in (each for written in read.rules for each in self._rules(written)):
             if not rule.allow:
                 rules.append(rule)
@@ -166,7 +162,7 @@ class LinuxProfile:
         return profile_error(self._base.settings, problem, rule.line)
 
     def _hidden_programs(self, policy: Policy) -> list[str]:
-        """Notes on what is hidden so that it can't be run. Refuses what could be run even so."""
+        """Returns notes on programs hidden to stop them running. Raises if one could still run."""
         run, notes = self._translation.run, []
         for shown in policy.reads.effective():
             if (shown.allow or shown.private) and not (rule := run.deciding(shown.path)).allow:
@@ -187,12 +183,12 @@ class LinuxProfile:
         return notes
 
     def _creatable(self, policy: Policy) -> Iterator[str]:
-        """A mount can't guard what isn't there. Refuses a missing path, and notes a prefix."""
+        """Refuses a denied path that is missing, as no mount can guard it. A prefix gets a note."""
         for rule in policy.writes.effective():
             if rule.allow or not rule.source.startswith("the custom profile, line"):
                 continue
             existing = next(filter(os.path.lexists, lineage(rule.path)))
-            # Such as a missing ~/.aws, which is guarded as it is without a profile.
+            # Our own rules already guard some paths, such as a missing ~/.aws.
             ours_too = rule.path in policy.watched or policy.access(rule.path) is Access.HIDDEN
             if policy.access(existing) is not Access.WRITE or ours_too:
                 continue
@@ -204,7 +200,7 @@ class LinuxProfile:
                 raise profile_error(policy.settings, f"{problem}. Create it, or remove that.", line)
 
     def _partial(self, policy: Policy) -> str:
-        """The mode under a profile that doesn't allow the whole network."""
+        """Returns the network mode under a profile that doesn't allow the whole network."""
         if policy.network == "open":
             return "none"
         own = OwnNetwork(policy)

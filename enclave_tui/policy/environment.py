@@ -1,4 +1,4 @@
-"""The variables that a command starts with."""
+"""Works out the variables that a command starts with."""
 
 import os
 from collections.abc import Sequence
@@ -22,12 +22,9 @@ def environment(settings: Settings, needs: Sequence[Needs], run_folder: str) -> 
         for each in needs:
             variables |= _from_host(each.passed) | each.variables
         # A pattern such as P* must not bring back what the sandbox owns.
-        passed = _from_host(settings["env.pass"])
-        variables |= {
-            name: value
-            for name, value in passed.items()
-            if name not in OWNED_VARIABLES and not name.startswith("ENCLAVE_")
-        }
+        for name, value in _from_host(settings["env.pass"]).items():
+            if name not in OWNED_VARIABLES and not name.startswith("ENCLAVE_"):
+                variables[name] = value
         variables["ENCLAVE_SANDBOX"] = "1"
     else:
         variables |= os.environ
@@ -42,7 +39,7 @@ def environment(settings: Settings, needs: Sequence[Needs], run_folder: str) -> 
 
 
 def withheld_key(settings: Settings, needs: Sequence[Needs]) -> list[str]:
-    """A note, so that an agent doesn't lose its login without a word."""
+    """Returns a note if the command is denied a key that it wants, because it is the judge's."""
     key = settings["judge.api_key_env"]
     wanted = [*settings["env.pass"], *(name for each in needs for name in each.passed)]
     if not key or key in settings["env.set"] or key not in _from_host(wanted):

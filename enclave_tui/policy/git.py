@@ -137,7 +137,7 @@ class GitPaths:
                 )
 
     def pointers(self) -> list[str]:
-        """The .git files of linked work trees. Git prunes a work tree whose own it can't see."""
+        """Returns the .git files of linked work trees. Git prunes those that it can't see."""
         paths = (f"{tree}/.git" for tree in sorted(self.trees))
         real = (path for path in paths if os.path.realpath(path) == path)
         return [path for path in real if git_text(path).startswith("gitdir: ")]
@@ -149,7 +149,7 @@ def _is_private(folder: str) -> bool:
 
 
 def _is_git_folder(folder: str) -> bool:
-    """A sandbox can remove HEAD for its next run's sake, but not the config."""
+    """Recognises a git folder even without HEAD, which an earlier sandbox could have removed."""
     return os.path.lexists(f"{folder}/HEAD") or os.path.isfile(f"{folder}/config")
 
 
@@ -170,7 +170,7 @@ def _subfolders(folder: str) -> list[str]:
 
 
 def _submodules(folder: str, depth: int = 0) -> Iterator[str]:
-    """A submodule's name may hold slashes, so its git folder lies at any depth."""
+    """Yields the git folders of submodules. Names may hold slashes, so they lie at any depth."""
     if depth < _MAX_SUBMODULE_DEPTH and not os.path.islink(folder):
         for path in _subfolders(folder):
             yield from [path] if _is_git_folder(path) else _submodules(path, depth + 1)

@@ -21,7 +21,7 @@ class GitConfig:
             self._read(path, 0)
 
     def __getitem__(self, key: str) -> list[str]:
-        """By section.name in lower case, without a subsection. All such values are paths."""
+        """Returns the paths set for `section.name`, in lower case and without a subsection."""
         return [os.path.expanduser(value) for value in self._values.get(key, ())]
 
     def _read(self, path: str, depth: int) -> None:
@@ -37,10 +37,8 @@ class GitConfig:
             if header := re.match(r'\s*\[([\w-]+)(?:"(?:\\.|[^"\\])*"|[^\]"])*\]', line):
                 section, line = header[1].lower(), line[header.end() :]
             if pair := re.match(r'\s*([\w-]+)\s*=\s*((?:"(?:\\.|[^"\\])*"|\\.|[^"#;\\])+)', line):
-                key, value = (
-                    f"{section}.{pair[1].lower()}",
-                    re.sub(r'\\(.)|"', r"\1", pair[2].strip()),
-                )
+                key = f"{section}.{pair[1].lower()}"
+                value = re.sub(r'\\(.)|"', r"\1", pair[2].strip())
                 self._values.setdefault(key, []).append(value)
                 if key in ("include.path", "includeif.path"):
                     self._read(os.path.join(os.path.dirname(path), self[key][-1]), depth + 1)
@@ -53,7 +51,7 @@ def global_config() -> GitConfig:
 
 
 def git_text(path: str) -> str:
-    """Empty for a file that git couldn't use either."""
+    """Returns the file's text, or "" for a file that git couldn't use either."""
     try:
         return os.fsdecode(read_bytes(path) or b"").replace("\0", "").strip()
     except SettingsError:

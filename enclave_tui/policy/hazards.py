@@ -1,4 +1,4 @@
-"""What lies outside the writable places, and so has no rule, but must not open with its folder."""
+"""Finds the secrets, and files that the host runs, which a grant for their folder must not open."""
 
 import os
 from functools import cached_property
@@ -16,7 +16,7 @@ from enclave_tui.policy.projects import GIT, HOST_WOULD_RUN, protections
 from enclave_tui.policy.rules import SECRETS, IfMissing
 
 START_UP = "files that the host runs by itself"
-# How the sources of secrets end.
+# A rule hides a secret if its source ends in one of these.
 SECRET = (SECRETS, "'s login and history")
 
 
@@ -24,12 +24,12 @@ class _Known(NamedTuple):
     source: str
     path: str
     real: str
-    # The links on the way from one to the other.
+    # The links on the way from `path` to `real`.
     links: tuple[str, ...] = ()
 
 
 class Hazards:
-    """Looks at the disk once for any number of grants."""
+    """The hazards under one Policy. It reads the disk once for any number of grants."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -37,7 +37,7 @@ class Hazards:
         self._repositories: dict[str, dict[str, IfMissing] | None] = {}
 
     def source_at(self, path: str) -> str:
-        """Why a real path is a hazard or lies in one; empty if it doesn't."""
+        """Says why a real path is a hazard or lies in one, or returns ""."""
         if any(f"/{name}/" in f"{path}/" for name in (".git", *self._protected)):
             return HOST_WOULD_RUN
         if any(is_within(path, resolve(each)[0]) for each in self._repository_around(path)):
@@ -45,27 +45,27 @@ class Hazards:
         return next((each.source for each in self._known if is_within(path, each.real)), "")
 
     def inside(self, root: str) -> list[Needs]:
-        """What stays read-only in a granted folder."""
+        """Returns what stays read-only in a granted folder."""
         below = f"{root}/"
         found: dict[str, Needs] = {}
 
-        def keep(source: str, path: str, if_missing: IfMissing = "report") -> None:
+        def protect(source: str, path: str, if_missing: IfMissing = "report") -> None:
             found.setdefault(source, Needs(source)).protected[path] = if_missing
 
         for source, path, real, links in self._known:
             leads_in = real.startswith(below) or any(link.startswith(below) for link in links)
             if leads_in and real != root:
-                keep(source, path)
+                protect(source, path)
         for path, if_missing in self._repository_around(root).items():
             if resolve(path)[0].startswith(below):
-                keep(GIT, path, if_missing)
+                protect(GIT, path, if_missing)
         # The root may be a project's .vscode, which holds its settings.json.
         for name in self._protected:
             folder, _, file = name.rpartition("/")
             if folder and root.endswith(f"/{folder}"):
-                keep(HOST_WOULD_RUN, below + file)
+                protect(HOST_WOULD_RUN, below + file)
             elif "/" in folder and root.endswith(f"/{name.partition('/')[0]}"):
-                keep(HOST_WOULD_RUN, below + name.partition("/")[2])
+                protect(HOST_WOULD_RUN, below + name.partition("/")[2])
         return [*found.values(), *protections(root, GitPaths(root, self._git_config))]
 
     @cached_property
@@ -73,7 +73,7 @@ class Hazards:
         return global_config()
 
     def _repository_around(self, path: str) -> dict[str, IfMissing]:
-        """The hooks and config of the nearest one above."""
+        """Returns the hooks and config of the nearest repository above the path."""
         for folder in islice(lineage(path), 1, None):
             if folder not in self._repositories:
                 self._repositories[folder] = self._repository_at(folder)
@@ -91,7 +91,7 @@ class Hazards:
 
     @cached_property
     def _known(self) -> list[_Known]:
-        """Secrets first. Each has a rule to hide it, but the sandbox could make a missing one."""
+        """Lists the hazards, secrets first. A missing secret counts, as a sandbox could make it."""
         hidden = [r for r in self._policy.reads if not r.allow and r.source.endswith(SECRET)]
         known = [_Known(r.source, r.path, r.path) for r in hidden if not os.path.lexists(r.path)]
         known += [_Known(r.source, *link) for r in hidden for link in links_out_of(r.path)]

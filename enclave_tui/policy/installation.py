@@ -1,4 +1,4 @@
-"""Our own code and stores, which a sandbox must be able to run but never change."""
+"""Locates our own code and stores, which a sandbox must be able to use but never change."""
 
 import os
 import sys
@@ -16,18 +16,18 @@ PACKAGE_FOLDER = os.path.dirname(enclave_tui.__file__)
 
 
 def launcher_folder() -> str:
-    """Holds the `enclave` that a run finds on its PATH. Each installation has its own."""
+    """Returns this installation's folder for the `enclave` that a run finds on its PATH."""
     installation = locations.digest(f"{sys.executable}:{PACKAGE_FOLDER}:{enclave_tui.__version__}")
     return os.path.join(locations.state_folder(), "bin", installation)
 
 
 def browser_folder() -> str:
-    """Apart from the launcher, so that a host run keeps the real `xdg-open`."""
+    """Returns the folder of our `xdg-open`. It is separate, so a host run keeps the real one."""
     return f"{launcher_folder()}/browser"
 
 
 def libraries() -> list[str]:
-    """The folders of installed packages."""
+    """Returns the folders of installed packages."""
     return [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
 
 

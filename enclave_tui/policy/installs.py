@@ -23,7 +23,7 @@ def known_toolchains() -> dict[str, dict[str, Any]]:
 
 
 def toolchain_of(program: str) -> str:
-    """The id of the toolchain that has a program of this name, in any version."""
+    """Returns the id of the toolchain that has a program of this name, in any version."""
     name = os.path.basename(program)
     spellings = (name, name.partition(".")[0], name.rstrip("0123456789.-"))
     known = known_toolchains().items()
@@ -31,12 +31,12 @@ def toolchain_of(program: str) -> str:
 
 
 class Installs:
-    """Adds to a Needs what programs need to have shown: real paths, and the links to them."""
+    """Finds the real paths and the links that a program needs, and adds them to a Needs."""
 
     def __init__(
         self, settings: Settings, hidden: Sequence[str] = ("/",), granted: Sequence[str] = ()
     ) -> None:
-        """Only what lies in the `hidden` folders is looked into. `granted` are writable."""
+        """Looks only into the `hidden` folders. The `granted` paths count as writable."""
         self._hidden = _starts(hidden)
         self._done: set[tuple[Needs, str]] = set()
         self._workspace = workspace = settings.workspace
@@ -49,11 +49,11 @@ class Installs:
             for path in (workspace, locations.cache_folder(), *allowed, *granted)
         )
         # These folders, and those above them, hold much more than a toolchain.
-        crowded = [os.path.dirname(workspace), "/usr/local", "/opt", "/tmp", "/run"]
+        too_broad = [os.path.dirname(workspace), "/usr/local", "/opt", "/tmp", "/run"]
         xdg = [f"${name}" for name in (*locations.XDG_DEFAULTS, "XDG_RUNTIME_DIR")]
         for template in (*xdg, "~/Library"):
-            crowded += map(os.path.realpath, expand(template))
-        self._crowded = {folder for path in crowded for folder in lineage(path)}
+            too_broad += map(os.path.realpath, expand(template))
+        self._too_broad = {folder for path in too_broad for folder in lineage(path)}
         self._managers = [
             (os.path.realpath(home), home, manager)
             for manager in data.load("builtin/toolchains")["managers"].values()
@@ -63,7 +63,7 @@ class Installs:
         ]
 
     def find(self, name: str) -> str:
-        """What a shell would run, or nothing."""
+        """Returns the program that a shell would run for this name, or ""."""
         if "/" in name:
             return os.path.join(self._workspace, name)
         # A quick look first: most names are in none of the folders.
@@ -71,7 +71,7 @@ class Installs:
         return next(programs_named(name, ":".join(folders)), "")
 
     def show_toolchain(self, needs: Needs, id: str) -> list[str]:
-        """Returns those of its programs that were found."""
+        """Shows a toolchain, and returns those of its programs that were found."""
         spec = known_toolchains()[id]
         found = [path for name in spec["programs"] if (path := self.find(name))]
         for template in spec.get("also", ()):
@@ -83,7 +83,7 @@ class Installs:
         return found
 
     def show_command(self, needs: Needs, name: str) -> None:
-        """Any program, with its package and its interpreter."""
+        """Shows any program, with its package and its interpreter."""
         program = self.find(name)
         if not os.path.isfile(program):
             return
@@ -116,9 +116,9 @@ class Installs:
             self._show_virtual_environment(needs, program, spec)
 
     def _show_managers(self, needs: Needs, route: Sequence[str], spec: dict[str, Any]) -> bool:
-        """Returns whether the program itself lies in what was shown."""
+        """Shows the version managers on the route. Returns whether that shows the program too."""
         for real_home, home, manager in self._managers:
-            if real_home in self._crowded or not any(is_within(p, real_home) for p in route):
+            if real_home in self._too_broad or not any(is_within(p, real_home) for p in route):
                 continue
             if (needs, home) in self._done:
                 continue
@@ -139,7 +139,7 @@ class Installs:
     def _show_installation(
         self, needs: Needs, real: str, spec: dict[str, Any], *, planted: bool
     ) -> bool:
-        """Returns whether the program is part of one."""
+        """Shows the installation around a program, and returns whether there is one."""
         above, in_package, _ = real.partition("/node_modules/")
         if in_package and not planted:
             # All of it, because a package's dependencies may lie beside it.
@@ -149,7 +149,7 @@ class Installs:
         marks = list(_present(prefix, ("conda-meta", *spec.get("marks", ()))))
         if os.path.isfile(f"{prefix}/pyvenv.cfg") and not planted:
             spec = known_toolchains()["python"]
-        elif prefix in self._crowded:
+        elif prefix in self._too_broad:
             self._add_unlinked(needs, marks)
             return bool(marks)
         elif not marks and (planted or not _is_release(prefix)):
@@ -174,12 +174,12 @@ class Installs:
                 needs.links |= links
 
     def _show_parts(self, needs: Needs, prefix: str, spec: dict[str, Any]) -> None:
-        if prefix not in self._crowded:
+        if prefix not in self._too_broad:
             parts = (*data.load("builtin/toolchains")["parts"], *spec.get("parts", ()))
             self._add_unlinked(needs, _present(prefix, parts))
 
     def _add_unlinked(self, needs: Needs, paths: Iterable[str]) -> None:
-        """Follows no link to anything new, because any folder can be dressed up as a toolchain."""
+        """Shows the paths that aren't links, because any folder can imitate a toolchain."""
         for path in paths:
             real, links = resolve(path)
             needs.links |= links
@@ -200,7 +200,7 @@ class Installs:
 
     def _add(self, needs: Needs, real: str) -> None:
         covered = f"{real}/".startswith(_starts([self._workspace, *needs.shown]))
-        if f"{real}/".startswith(self._hidden) and not covered and real not in self._crowded:
+        if f"{real}/".startswith(self._hidden) and not covered and real not in self._too_broad:
             needs.shown.append(real)
 
     def _could_be_planted(self, places: Iterable[str]) -> bool:
@@ -208,17 +208,17 @@ class Installs:
 
 
 def _starts(folders: Iterable[str]) -> tuple[str, ...]:
-    """How the paths in these folders start."""
+    """Returns the prefix that the paths in each folder start with."""
     return tuple(folder.rstrip("/") + "/" for folder in folders)
 
 
 def _is_release(folder: str) -> bool:
-    """Whether it is named as an unpacked download is, such as node-v22 or go1.24.1."""
+    """Returns whether the folder is named like an unpacked download: node-v22, go1.24.1."""
     return bool(re.search(r"\d\.\d|-v\d", os.path.basename(folder)))
 
 
 def _present(folder: str, entries: Iterable[str]) -> Iterator[str]:
-    """Those entries of the folder that exist. A trailing * matches any ending."""
+    """Yields those entries of the folder that exist. A trailing * matches any ending."""
     for entry in entries:
         path = f"{folder}/{entry}"
         if path.endswith("*"):
@@ -230,7 +230,7 @@ def _present(folder: str, entries: Iterable[str]) -> Iterator[str]:
 
 
 def _head(path: str) -> str:
-    """How a file starts, or nothing."""
+    """Returns the start of a file, or "" if it can't be read."""
     if not os.path.isfile(path):
         return ""
     try:

@@ -13,7 +13,7 @@ _MAX_DEPTH, _MAX_ENTRIES = 3, 300
 
 
 def links_out_of(folder: str) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-    """Each link, its real target, and the links on the way that lie outside the folder."""
+    """Yields each link that leaves the folder, its real target, and outside links on the way."""
     pending, left = [(folder, 1)], _MAX_ENTRIES
     for inner, depth in pending:
         try:
@@ -32,7 +32,7 @@ def links_out_of(folder: str) -> Iterator[tuple[str, str, tuple[str, ...]]]:
 
 
 def is_private_file(path: str) -> bool:
-    """Not a program, a folder or a file of the system's, which secret folders link to as well."""
+    """Returns whether the path is a personal file, and not a program, folder or system file."""
     if not os.path.isfile(path):
         return False
     mode = os.stat(path).st_mode

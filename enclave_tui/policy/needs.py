@@ -7,7 +7,7 @@ from enclave_tui.policy.rules import IfMissing
 
 
 class Needs:
-    """Paths are absolute and taken literally; links in them are followed later."""
+    """The paths and variables that one source needs. Paths are absolute, literal and unresolved."""
 
     def __init__(self, source: str) -> None:
         # Names the reason in profiles and in the answers of `enclave why`.
@@ -34,7 +34,7 @@ class Needs:
 
 
 def expand(template: str, **more: str) -> list[str]:
-    """The paths that a built-in entry stands for: it may start with ~ or a $VARIABLE.
+    """Returns the paths that a built-in entry stands for. It may start with ~ or a $VARIABLE.
 
     An unset variable gives none. An XDG folder gives its current place, then its usual one.
     """

@@ -23,7 +23,7 @@ class Policy(NamedTuple):
     agents: tuple[str, ...]
     environment: Mapping[str, str]
     reads: Rules
-    # They apply only where reading is allowed.
+    # The write rules apply only where reading is allowed.
     writes: Rules
     # Whether the sandbox's private /tmp can be written; a custom profile may say no.
     tmp_writable: bool = True
@@ -57,7 +57,7 @@ class Policy(NamedTuple):
         return self.settings["guard.mode"] != "off" or bool(self.settings["guard.denied_commands"])
 
     def explain(self, real_path: str) -> tuple[Access, Rule]:
-        """What the command can do with a path, and the rule that settles it."""
+        """Returns what the command can do with a path, and the rule that settles it."""
         read, write = self.reads.deciding(real_path), self.writes.deciding(real_path)
         if read.allow:
             return Access.WRITE if write.allow else Access.READ, write
@@ -67,7 +67,7 @@ class Policy(NamedTuple):
         return self.explain(real_path)[0]
 
     def could_create(self, real_path: str) -> bool:
-        """Whether the folder above it is writable."""
+        """Returns whether the folder above the path is writable."""
         return self.access(real_path.rpartition("/")[0] or "/") is Access.WRITE
 
     def is_created(self, rule: Rule) -> bool:
@@ -95,7 +95,7 @@ class Policy(NamedTuple):
         return self.sandboxed and any(self.access(place) is Access.WRITE for place in places)
 
     def may_run_on_host(self, program: str) -> bool:
-        """For our own tools. An activated virtual environment puts the workspace on PATH."""
+        """Returns whether we may run a tool of ours from here. PATH can lead into the workspace."""
         # A custom profile may make all of / writable, and then no copy is safer than another.
         planted = self.can_influence(program) and self.access("/") is not Access.WRITE
         return not planted and not is_within(os.path.realpath(program), self.workspace)
@@ -110,6 +110,6 @@ def _identity(path: str) -> tuple[int, int] | None:
 
 
 def profile_parameters(policy: Policy) -> dict[str, str]:
-    """What `(param …)` gives in a Seatbelt profile."""
+    """Returns the values that `(param …)` gives in a Seatbelt profile."""
     places = {"WORKDIR": policy.workspace, "HOME": policy.home, "RUNDIR": policy.run_folder}
     return places | {"PROXY_PORT": str(policy.proxy_port)}

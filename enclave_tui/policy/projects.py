@@ -1,4 +1,4 @@
-"""What a project's folder needs, and what in it the host would later run."""
+"""Works out what a project's folder needs, and what in it the host would later run."""
 
 import os
 
@@ -14,7 +14,7 @@ HOST_WOULD_RUN = "files that the host would run"
 
 
 def protections(root: str, git: GitPaths, *, is_workspace: bool = False) -> list[Needs]:
-    """For a writable folder. Outside the workspace's own top, only what is there counts."""
+    """Returns what stays read-only in a writable folder, even if missing at a workspace's top."""
     hooks, settings = Needs(GIT), Needs(HOST_WOULD_RUN)
     hooks.protected = git.protected
     for tree in sorted({root, *git.trees}):

@@ -85,7 +85,7 @@ class Rules:
         return self._rules[next(later, plain)]
 
     def effective(self) -> list[Rule]:
-        """The rules that no later one overrides whole."""
+        """Returns the rules that no later one overrides completely."""
         return [rule for i, rule in enumerate(self._rules) if self._last_plain(rule.path) <= i]
 
 

@@ -4,12 +4,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from enclave_tui.base import locations
+from enclave_tui.base import data, locations
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within
 from enclave_tui.policy.agents import started_program
-from enclave_tui.policy.caches import cache_needs
-from enclave_tui.policy.needs import Needs
+from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.settings import globs
 from enclave_tui.settings.settings import Settings
 
@@ -24,7 +23,7 @@ class Toolchain(NamedTuple):
 
 
 def discover(settings: Settings) -> list[Toolchain]:
-    """The toolchains that are installed, whether or not the settings include them."""
+    """Returns the toolchains that are installed, whether or not the settings include them."""
     from enclave_tui.policy.installs import Installs, known_toolchains
 
     installs, toolchains = Installs(settings), []
@@ -36,14 +35,14 @@ def discover(settings: Settings) -> list[Toolchain]:
 
 
 def extra_paths(settings: Settings) -> list[tuple[str, bool]]:
-    """Each of toolchains.extra_paths, and whether there is anything to show."""
+    """Returns each of toolchains.extra_paths, and whether there is anything to show."""
     return [(path, _exists(path)) for path in _absolute(settings, "toolchains.extra_paths")]
 
 
 def toolchain_needs(
     settings: Settings, command: Sequence[str], agents: Sequence[str], granted: Sequence[str]
 ) -> list[Needs]:
-    needs = [cache_needs(settings)]
+    needs = [_cache_needs(settings)]
     hidden = _hidden_folders(settings, command)
     if not hidden:
         return needs
@@ -61,18 +60,49 @@ def toolchain_needs(
     return needs
 
 
+def _cache_needs(settings: Settings) -> Needs:
+    """Gives package managers and shells a folder for each project, in place of the host's."""
+    needs = Needs("this project's package caches")
+    folder = locations.project_cache(settings.workspace)
+    needs.writable[folder] = "folder"
+    lists = data.load("builtin/environment")
+    needs.variables = {"XDG_CACHE_HOME": folder, **lists["fixed"]}
+    for line in lists["caches"].split():
+        name, _, place = line.partition("=")
+        needs.variables[name] = f"{folder}/{place}"
+    if " " not in folder:
+        # Maven splits this at spaces, whatever the quotes.
+        needs.variables["MAVEN_OPTS"] = f"-Dmaven.repo.local={folder}/maven/repository"
+    if not any(entry.endswith(".npmrc") for entry in settings["filesystem.allow_read"]):
+        needs.variables["npm_config_userconfig"] = f"{folder}/npmrc"
+    if not os.path.isdir(_first("$UV_PYTHON_INSTALL_DIR", "$XDG_DATA_HOME/uv/python")):
+        needs.variables["UV_PYTHON_INSTALL_DIR"] = f"{folder}/uv-python"
+
+    # Cargo keeps its config beside its registry. It also reads a .cargo above the workspace, and
+    # would repeat every list in a file that it met twice.
+    cargo = _first("$CARGO_HOME", "~/.cargo")
+    if not (cargo.endswith("/.cargo") and is_within(settings.workspace, os.path.dirname(cargo))):
+        for name in ("config", "config.toml"):
+            needs.stand_ins[f"{folder}/cargo/{name}"] = f"{cargo}/{name}"
+    return needs
+
+
+def _first(*templates: str) -> str:
+    return next(path for template in templates for path in expand(template))
+
+
 def _enabled(settings: Settings, id: str) -> bool:
     include = settings["toolchains.include"]
     return id in include if include else bool(settings["toolchains.mode"] == "auto")
 
 
 def _hidden_folders(settings: Settings, command: Sequence[str]) -> list[str]:
-    """The broad strokes that would take toolchains with them."""
+    """Returns the hidden folders that are broad enough to hold toolchains."""
     denied = map(os.path.realpath, _absolute(settings, "filesystem.deny_read"))
     folders = [path for path in denied if is_within(settings.workspace, path)]
     if settings["filesystem.home"] == "hidden":
         folders.append(locations.home())
-    # Linux has its own of these. fnm, for one, puts a folder in /run on PATH.
+    # A Linux sandbox has its own /tmp and /run. fnm, for one, puts a folder in /run on PATH.
     starts = [*os.environ.get("PATH", "").split(":"), *command[:1]]
     handled = (settings.workspace, locations.home(), sys.prefix)
     for private in ("/tmp", "/run"):

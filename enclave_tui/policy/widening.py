@@ -1,4 +1,4 @@
-"""What a grant to write does to a Policy, and which grants need a second thought."""
+"""Applies write grants to a Policy, and says which grants are dangerous."""
 
 import os
 from collections.abc import Mapping
@@ -14,19 +14,19 @@ from enclave_tui.policy.projects import GIT, GIT_CONFIG, HOST_WOULD_RUN
 from enclave_tui.policy.rules import GRANT, OUTSIDE, Access, Rule, Rules, file_or_folder
 
 DEFAULTS = (OUTSIDE, "filesystem.home")
-# By how their sources end. The user's own denials and our stores yield to no grant.
+# A grant can lift a rule whose source ends like this, but not the user's denials or our stores.
 _LIFTED_ON_PURPOSE = (*SECRET, GIT, GIT_CONFIG, HOST_WOULD_RUN, START_UP, " would run on the host")
 
 
 def danger_of(policy: Policy, path: str, hazards: Hazards | None = None) -> str:
-    """What a grant for this real path would uncover, if anything. Raises if none can open it."""
+    """Describes the danger of granting this real path, or returns "". Raises if no grant can."""
     danger = danger_if_real(policy, path, hazards)
     refuse_links(path)
     return danger
 
 
 def danger_if_real(policy: Policy, path: str, hazards: Hazards | None = None) -> str:
-    """Whether it raises depends on the rules alone, so a sandbox may hear of that."""
+    """Works as `danger_of`, but raises from the rules alone, so a sandbox may see the error."""
     name, lifted = short_path(path), lifted_by_grant(policy, path)
     if policy.access(path) is not Access.WRITE:
         lifted |= {(hazards or Hazards(policy)).source_at(path)} - {""}
@@ -38,7 +38,7 @@ def danger_if_real(policy: Policy, path: str, hazards: Hazards | None = None) ->
 
 
 def real_path_inside(path: str) -> str:
-    """A sandbox sees a hidden file as a link, which isn't to be followed."""
+    """Resolves a path inside a sandbox, but stops at a link that stands for a hidden file."""
     real, links = resolve(path)
     masks = (place for place, to in links.items() if to.endswith(f"/{locations.HIDDEN_NAME}"))
     return next(masks, real)
@@ -66,7 +66,7 @@ def refuse_if_uncreatable(path: str) -> None:
 
 
 def lifted_by_grant(policy: Policy, path: str) -> set[str]:
-    """The sources of the rules in the way, but for the defaults."""
+    """Returns the sources of the rules, other than defaults, that a grant would lift."""
     refuse_system_and_home(path)
     access, deciding = policy.explain(path)
     in_the_way = [*_denials(policy.reads, path), *_denials(policy.writes, path)]
@@ -81,7 +81,7 @@ def lifted_by_grant(policy: Policy, path: str) -> set[str]:
 
 
 def _denials(rules: Rules, path: str) -> list[Rule]:
-    """Those that would decide in turn, if each one before were lifted."""
+    """Returns the denials that would decide the path in turn, as each one was lifted."""
     denials: list[Rule] = []
     above = set(lineage(path))
     for rule in [rule for rule in rules if rule.path in above]:
@@ -91,9 +91,9 @@ def _denials(rules: Rules, path: str) -> list[Rule]:
 
 
 def with_grants(policy: Policy, granted: Mapping[str, bool]) -> Policy:
-    """A stored grant does nothing once it would lift a rule that the user wasn't told of.
+    """Applies stored grants, but none that would lift a rule that the user wasn't told of.
 
-    Nor does one for a drive that is unplugged, which must not keep the run from starting.
+    It also skips a grant on an unplugged drive, which must not keep the run from starting.
     """
     hazards, collect = Hazards(policy), Collector(policy.settings, policy.system)
     for path, confirmed in granted.items():
@@ -109,7 +109,7 @@ def with_grants(policy: Policy, granted: Mapping[str, bool]) -> Policy:
 
 
 def widened(policy: Policy, path: str) -> Policy:
-    """With a grant that `danger_of` admits. Every denial deeper than the path still stands."""
+    """Applies a grant that `danger_of` admits. Every denial deeper than the path still stands."""
     return _widened(policy, path, Hazards(policy), Collector(policy.settings, policy.system))
 
 
@@ -129,7 +129,7 @@ def _widened(policy: Policy, path: str, hazards: Hazards, collect: Collector) ->
 
 
 def _opened(rules: Rules, grant: Rule, kept: list[Rule]) -> Rules:
-    """The grant goes as early as it can, so that an earlier grant inside it still wins."""
+    """Inserts the grant as early as it can go, so that an earlier grant inside it still wins."""
     listed, deciding = list(rules), rules.deciding(grant.path)
     after = len(listed) - listed[::-1].index(deciding)
     deeper = [

@@ -1,4 +1,4 @@
-"""Messages between a run and the processes that it starts. End-of-file means "the run is gone"."""
+"""Carries messages between a run and its helpers. End-of-file means that the peer is gone."""
 
 import _socket
 import marshal
@@ -16,7 +16,7 @@ def encode(*message: object) -> bytes:
 
 
 def send(descriptor: int, *message: object) -> None:
-    """A peer that has gone is noticed by whoever reads from it."""
+    """Sends one message. It ignores a peer that has gone, which the next read will notice."""
     data = encode(*message)
     try:
         while data:
@@ -26,7 +26,7 @@ def send(descriptor: int, *message: object) -> None:
 
 
 def receive(descriptor: int) -> "tuple[Any, ...]":
-    """The next message, or an empty one at end-of-file."""
+    """Returns the next message, or an empty one at end-of-file."""
     try:
         size = int.from_bytes(_read_exactly(descriptor, 4), "big")
         return tuple(marshal.loads(_read_exactly(descriptor, size)))
@@ -46,7 +46,7 @@ def send_fd(channel: int, descriptor: int) -> None:
 
 
 def receive_fd(channel: int) -> int:
-    """Raises EOFError when the peer has gone."""
+    """Returns the descriptor that the peer sent. Raises EOFError when the peer has gone."""
     receiver = _socket.socket(fileno=os.dup(channel))
     try:
         attached = receiver.recvmsg(1, _socket.CMSG_SPACE(4))[1]

@@ -41,7 +41,7 @@ def fork_helper(main: Callable[[int], object], stdio: Sequence[int] | None) -> t
 
 
 def fork_quiet_helper(main: Callable[[int], object]) -> int:
-    """For one that speaks only through its channel. Returns our end."""
+    """Forks a helper whose standard streams are /dev/null. Returns our end of its channel."""
     with open(os.devnull, "r+b") as nothing:
         return fork_helper(main, [nothing.fileno()] * 3)[1]
 
@@ -62,8 +62,8 @@ def _detach(channel: int, stdio: Sequence[int] | None) -> int:
             if descriptor > 2 and descriptor != channel and not inherited:
                 os.close(descriptor)
         except OSError:
-            continue  # The listing's own descriptor.
-    # A low number, which select() can take.
+            continue  # That was the listing's own descriptor.
+    # select() takes only low numbers.
     low = os.dup(channel)
     os.close(channel)
     return low

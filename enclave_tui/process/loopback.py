@@ -1,4 +1,4 @@
-"""Listening sockets on the loopback, through the C module: `socket` is slow to import."""
+"""Listens on the loopback, through the C module because `socket` is slow to import."""
 
 import _socket
 import errno
@@ -21,7 +21,7 @@ def listen_on(port: int, family: int = _socket.AF_INET) -> _socket.socket:
 
 
 def listen_on_localhost(port: int) -> list[int]:
-    """On both addresses or on neither, so that `localhost` can't mean two different servers."""
+    """Listens on IPv4 and IPv6 or on neither, so that `localhost` can't mean two servers."""
     first = listen_on(port).detach()
     try:
         return [first, listen_on(port, _socket.AF_INET6).detach()]

@@ -1,7 +1,7 @@
-"""The parent of a command. It reports what the command does, and ends it if the run goes away.
+"""The reaper starts a command, reports how it stops or ends, and kills it if the run goes away.
 
-It is process 1 under bubblewrap, and a fork of the run otherwise. Like everything that starts
-inside a sandbox, it imports little: `signal` and `typing` would each cost as much as Python.
+The reaper is process 1 under bubblewrap, and a fork of the run otherwise. Like all that starts
+inside a sandbox, it imports little: `signal` and `typing` would each double its start-up time.
 
 From the run:  ("start", job), then ("signal", number) or ("foreground",)
 To the run:    ("holding", problem) and a listener, for a job that holds its commands;

@@ -17,7 +17,7 @@ async def ready(descriptor: int, *, to_write: bool = False) -> None:
 
 
 async def next_message(descriptor: int) -> tuple[Any, ...]:
-    """From a helper's channel. It is empty once the helper has ended."""
+    """Waits for a message on a helper's channel. It is empty once the helper has ended."""
     await ready(descriptor)
     return channel.receive(descriptor)
 
@@ -31,7 +31,7 @@ async def receive(connection: socket.socket, size: int) -> bytes:
 
 
 async def accept(listener: socket.socket) -> socket.socket:
-    """It always yields first, so that a flood of callers starves nothing else."""
+    """Accepts a connection. It yields first, so that a flood of callers starves nothing else."""
     await asyncio.sleep(0)
     while True:
         try:
@@ -46,6 +46,6 @@ async def accept(listener: socket.socket) -> socket.socket:
 
 
 async def stop(*tasks: "asyncio.Task[Any]") -> None:
-    """Waits for them to let go of their sockets."""
+    """Cancels the tasks, and waits until they have let go of their sockets."""
     if running := [task for task in tasks if task.cancel()]:
         await asyncio.wait(running)

@@ -1,7 +1,7 @@
-"""A run's Policy, as told to the commands inside it.
+"""Describes a run's Policy to the commands inside it.
 
 They work their answers out from it themselves, so the run follows no path and evaluates no
-profile for them. It holds no variable, and no name from inside a hidden folder.
+profile for them. The description holds no variable, and no name from inside a hidden folder.
 """
 
 import os
@@ -39,7 +39,7 @@ def described(policy: Policy) -> dict[str, Any]:
 
 
 def policy_in_force() -> Policy:
-    """Of the run that this process is in."""
+    """Fetches the Policy of the enclosing run."""
     return from_description(ask_run(query="policy")["policy"])
 
 
@@ -51,7 +51,7 @@ def from_description(told: dict[str, Any]) -> Policy:
 
 
 def for_seatbelt(policy: Policy) -> Policy:
-    """The same boundary without what is Linux's own, and without another look at the disk."""
+    """Converts a Linux Policy to the one that a Mac would have, without reading the disk again."""
     if policy.system == "darwin" or not policy.sandboxed:
         return policy
     first, *writes = (r._replace(matched=False) if r.allow else r for r in policy.writes)

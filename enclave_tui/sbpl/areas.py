@@ -1,10 +1,8 @@
-"""Cut the file system and the network into areas that a profile treats alike.
+"""Cuts the file system and the network into areas that a profile treats alike.
 
 Literals and prefixes nest or are disjoint, and a subpath is one of each. So one probe for each of
 those that a profile names gives the verdict for every path.
 """
-
-from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -31,14 +29,14 @@ class Area(NamedTuple):
 
     def probe(self, operation: str) -> Target:
         # No rule holds a NUL, so this path is in no smaller area.
-        return Target(operation, "path", self.path + "\0" * (self.kind != "literal"))
+        return Target(operation, "path", self.path if self.kind == "literal" else self.path + "\0")
 
 
 EVERYWHERE = Area("prefix", "/")
 
 
 def can_match(kind: str, path: str) -> bool:
-    """Seatbelt compares rule text with resolved paths, which are full and hold no //, . or .."""
+    """Returns whether a resolved path, which is absolute and has no //, . or .., can match."""
     sample = path + "x" if kind == "prefix" else path
     return sample[:1] == "/" and sample[:2] != "//" and os.path.normpath(sample) == sample
 
@@ -46,7 +44,7 @@ def can_match(kind: str, path: str) -> bool:
 def simplify(
     profile: Profile, respell: Callable[[Filter], Filter] | None = None, *, careful: bool = False
 ) -> Profile:
-    """The profile with each path regex as a plain path, or else as an opaque filter.
+    """Returns the profile with each path regex as a plain path, or else as an opaque filter.
 
     A bare dot is read as a dot. With `careful`, that happens only where it allows less.
     """
@@ -82,7 +80,7 @@ def simplify(
 
 
 def cause(condition: Filter) -> str:
-    """What keeps a filter from being decided."""
+    """Describes the part of a filter that keeps it from being decided."""
     leaves = (leaf for leaf in condition.leaves() if not leaf.is_path)
     return next(leaves, condition).describe()
 
@@ -110,7 +108,7 @@ class Survey:
         return areas
 
     def addresses(self, *operations: str) -> set[tuple[str, str]]:
-        """The hosts and ports that rules name."""
+        """Returns the hosts and ports that rules name."""
         named = {("*", "*"), ("localhost", "*")}
         for leaf in self._leaves(operations):
             if leaf.kind == "address" and leaf.text != "unix":
@@ -126,7 +124,7 @@ class Survey:
 
 
 def outline(labels: dict[Area, T], key: Callable[[str], str] = str) -> Iterator[tuple[Area, Area]]:
-    """Each area whose label differs from the one around it, general ones first.
+    """Yields each area whose label differs from the one around it, general ones first.
 
     Yields it as it is best written, where a folder and its contents make a subpath, and as it is
     in `labels`. A later area overrides an earlier one.
@@ -134,9 +132,8 @@ def outline(labels: dict[Area, T], key: Callable[[str], str] = str) -> Iterator[
     yield EVERYWHERE, EVERYWHERE
     around = [EVERYWHERE]
     for area in sorted(labels, key=lambda area: (key(area.path), area.kind == "literal")):
-        if area == EVERYWHERE or (
-            area.kind == "literal" and Area("prefix", area.path + "/") in labels
-        ):
+        has_contents = area.kind == "literal" and Area("prefix", area.path + "/") in labels
+        if area == EVERYWHERE or has_contents:
             continue
         while not key(area.path).startswith(key(around[-1].path)):
             around.pop()

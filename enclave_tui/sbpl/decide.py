@@ -1,6 +1,4 @@
-"""Seatbelt's precedence: which rule decides an operation on a target."""
-
-from __future__ import annotations
+"""Finds the rule that decides an operation on a target, by Seatbelt's precedence."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -44,18 +42,6 @@ class Outcome(NamedTuple):
         return "unknown" if self.rivals else self.winner.rule.action
 
 
-def decide(
-    profile: Profile, operation: str, target: str = "", *, exact_case: bool = False
-) -> Verdict:
-    """Decide one operation. To ask many times, keep a Decider.
-
-    The target is a resolved path, tcp:HOST:PORT, udp:HOST:PORT, a socket's path or a name. A
-    wildcard is allowed only if everything under it is. Raises ValueError for an unknown operation
-    or a target of the wrong form.
-    """
-    return Decider(profile, exact_case=exact_case).decide(operation, target)
-
-
 class Decider:
     def __init__(self, profile: Profile, *, exact_case: bool = False) -> None:
         self.matcher = Matcher(exact_case)
@@ -71,7 +57,7 @@ class Decider:
         self._lineages: dict[str, tuple[str, ...]] = {}
 
     def lineage(self, operation: str) -> tuple[str, ...]:
-        """The operation and its wildcards, less those that no rule is about."""
+        """Returns the operation and its wildcards, without those that no rule is about."""
         if operation not in self._lineages:
             self._lineages[operation] = tuple(
                 name
@@ -81,7 +67,7 @@ class Decider:
         return self._lineages[operation]
 
     def candidates(self, target: Target) -> Iterator[Match]:
-        """The rules that may apply, strongest first. The last has no filter."""
+        """Yields the rules that may apply, strongest first. The last has no filter."""
         stop_if_outdated()
         for operation in self.lineage(target.operation):
             if operation not in self._indexes:
@@ -110,6 +96,11 @@ class Decider:
         return Outcome(match, [each for each in unsure if each.rule.allow != match.rule.allow])
 
     def decide(self, operation: str, target: str = "") -> Verdict:
+        """Decides one operation. Raises ValueError for an unknown one, or a malformed target.
+
+        The target is a resolved path, tcp:HOST:PORT, udp:HOST:PORT, a socket's path or a name. A
+        wildcard is allowed only if everything under it is.
+        """
         name = vocabulary.OPERATION_ALIASES.get(operation, operation)
         if name not in vocabulary.OPERATIONS:
             known = [*vocabulary.OPERATIONS, *vocabulary.OPERATION_ALIASES]
@@ -129,7 +120,7 @@ class Decider:
         return verdict
 
     def filter_line(self, operation: str, target: str, line: int) -> int:
-        """For a verdict by the rule on `line`: the line of the one filter in it that matched."""
+        """Returns the line of the filter that matched, within the deciding rule on `line`."""
         for member in vocabulary.members(vocabulary.OPERATION_ALIASES.get(operation, operation)):
             winner, rivals = self.outcome(parse_target(member, target))
             for match in (*rivals[:1], winner):
@@ -153,18 +144,14 @@ class Decider:
         else:
             reason = f"{'allowed' if rule.allow else 'denied'} by {winner.describe()}"
         if rivals:
-            return Verdict(
-                "unknown", f"{_doubt(rivals[0])}; otherwise {reason}", rivals[0].rule.line
-            )
+            rival = rivals[0]
+            return Verdict("unknown", f"{_doubt(rival)}; otherwise {reason}", rival.rule.line)
         return Verdict(rule.action, reason, rule.line or None)
 
     def _beyond_default(self, target: Target) -> Verdict:
         for match in self.candidates(target):
-            if (
-                match.filter
-                and not match.rule.allow
-                and self.matcher.matches(match.filter, target) is None
-            ):
+            denial = None if match.rule.allow else match.filter
+            if denial and self.matcher.matches(denial, target) is None:
                 return Verdict("unknown", _doubt(match), match.rule.line)
         return Verdict("allow", f"(deny default) doesn't cover {target.operation}", None)
 

@@ -1,6 +1,4 @@
-"""Run a profile, as Seatbelt does, to get its rules."""
-
-from __future__ import annotations
+"""Runs a profile, as Seatbelt does, to get its rules."""
 
 import os
 from collections.abc import Mapping
@@ -37,8 +35,8 @@ from enclave_tui.sbpl.values import (
 MAX_IMPORTS = 200
 MAX_IMPORT_DEPTH = 16
 MAX_ERRORS = 20
-# A name this close to one that exists is taken for a slip, not for something we haven't heard of.
-_SLIP = 0.82
+# A name this close to one that exists is taken for a typo, not for something we haven't heard of.
+_TYPO_LIKENESS = 0.82
 
 Folder = str | os.PathLike[str] | None
 
@@ -46,12 +44,12 @@ Folder = str | os.PathLike[str] | None
 def evaluate(
     text: str, params: Mapping[str, str] | None = None, *, folder: Folder = None
 ) -> Profile:
-    """The profile's rules. `folder` holds the files it imports. Raises ProfileError."""
+    """Returns the profile's rules. `folder` holds the files it imports. Raises ProfileError."""
     return Evaluator(params or {}, folder).evaluate(text)
 
 
 class Evaluator(Machine):
-    """With `forgiving`, errors and unset parameters become findings, and evaluation goes on."""
+    """Collects a profile's rules. With `forgiving`, it notes errors as findings and goes on."""
 
     def __init__(self, params: Mapping[str, str], folder: Folder, forgiving: bool = False) -> None:
         super().__init__()
@@ -66,7 +64,7 @@ class Evaluator(Machine):
         self.surroundings: list[Value] = []
         # The imports that we couldn't read, and whether each might deny.
         self.unread: dict[str, bool] = {}
-        self.slips: dict[str, str | None] = {}
+        self.typos: dict[str, str | None] = {}
         self.unknown_filters: set[str] = set()
         self.unset_names: set[str] = set()
 
@@ -102,22 +100,21 @@ class Evaluator(Machine):
         place = name.place or self.place
         if name in self.unknown_filters:
             return opaque_builtin(name)
-        if name not in self.slips:
+        if name not in self.typos:
             self.spend(len(self.globals.names) // 2)  # the search for a near name is slow
-            self.slips[name] = vocabulary.nearest(name, self.globals.names, _SLIP)
-        if self.unread and not self.slips[name]:
+            self.typos[name] = vocabulary.nearest(name, self.globals.names, _TYPO_LIKENESS)
+        if self.unread and not self.typos[name]:
             return Unknown(f"a name from {next(iter(self.unread))}")
 
         kind = {"rule": "operation", "filter": "filter"}.get(role, "name")
-        known = (
-            _OPERATIONS if role == "rule" else FILTERS if role == "filter" else self.globals.names
-        )
-        fix = f"did you mean {self.slips[name]}?"
-        if not self.slips[name]:
+        known = _OPERATIONS if role == "rule" else self.globals.names
+        known = FILTERS if role == "filter" else known
+        fix = f"did you mean {self.typos[name]}?"
+        if not self.typos[name]:
             self.spend(len(known))
             fix = vocabulary.suggestion(name, known, "define it first, or remove it")
         error = ProfileError(f"unknown {kind} {name[:80]}; {fix}", place, f"unknown-{kind}")
-        if role != "filter" or self.slips[name]:
+        if role != "filter" or self.typos[name]:
             raise error
         # It may be newer than our table, so the rule stands, and decides nothing for sure.
         self.findings.append(error.finding)
@@ -138,9 +135,8 @@ class Evaluator(Machine):
         return spliced("/unset/\0", value.name)
 
     def call_unknown(self, function: Unknown) -> None:
-        self.add_unseen_rules(
-            function.source, may_deny=not self.unread or any(self.unread.values())
-        )
+        may_deny = not self.unread or any(self.unread.values())
+        self.add_unseen_rules(function.source, may_deny)
 
     def add_unseen_rules(self, source: str, may_deny: bool) -> None:
         for allow in (True, False) if may_deny else (True,):
@@ -160,9 +156,8 @@ class Evaluator(Machine):
             elif index >= len(arguments):
                 conditions.append(as_filter(self, value, "with-filter"))
             elif type(value) is Unknown and not operations:
-                self.rules.append(
-                    Rule(allow, (ANY_OPERATION,), opaque(self, value.source), self.place)
-                )
+                unseen = opaque(self, value.source)
+                self.rules.append(Rule(allow, (ANY_OPERATION,), unseen, self.place))
                 return
             else:
                 filters.append(as_filter(self, value, action))
@@ -218,9 +213,8 @@ class Evaluator(Machine):
                 raise
             # The file could be anything, a secret too, so no message may quote it.
             message = f"can't import {name}: it is not a valid profile; name it *.sb to see why"
-            raise ProfileError(
-                message, place, "limit" if error.code == "limit" else "import"
-            ) from None
+            code = "limit" if error.code == "limit" else "import"
+            raise ProfileError(message, place, code) from None
         finally:
             if not is_profile:
                 del self.findings[noted:]

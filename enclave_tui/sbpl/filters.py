@@ -1,7 +1,5 @@
 """The functions that build filters: (subpath …), (remote …), (require-all …) and the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from enclave_tui.sbpl import vocabulary
@@ -44,7 +42,7 @@ def as_filter(machine: Machine, value: Value, user: str) -> Filter:
 
 
 def _text(machine: Machine, value: Value, user: str) -> str | Filter:
-    """A string argument, or an opaque filter when its value isn't known."""
+    """Returns a string argument, or an opaque filter when its value isn't known."""
     if type(value) is Unset:
         value = machine.unset(value)
     if type(value) is Unknown:
@@ -53,6 +51,10 @@ def _text(machine: Machine, value: Value, user: str) -> str | Filter:
         raise machine.error(f"{user} needs a string, not {describe(value)}")
     machine.spend(memory=len(value))
     return opaque(machine, "an unset parameter") if "\0" in value else value
+
+
+def _any_of(name: str, build: Callable[[Machine, Value], Filter], role: str = "") -> Builtin:
+    return Builtin(name, "x|x*", lambda m, *args: join(m, "any", [build(m, a) for a in args]), role)
 
 
 def _comparison(name: str, kind: str, subject: str) -> Builtin:
@@ -74,7 +76,7 @@ def _comparison(name: str, kind: str, subject: str) -> Builtin:
             text = text.rstrip("/") or "/"
         return Filter(kind, machine.place, str(text), subject)
 
-    return Builtin(name, "x|x*", lambda m, *values: join(m, "any", [build(m, v) for v in values]))
+    return _any_of(name, build)
 
 
 def _ancestors(machine: Machine, *values: Value) -> Filter:
@@ -129,9 +131,7 @@ def _word(name: str) -> Builtin:
             return Filter("word", machine.place, str(value), name)
         return opaque(machine, f"({name} …)")
 
-    return Builtin(
-        name, "x|x*", lambda m, *values: join(m, "any", [build(m, v) for v in values]), "words"
-    )
+    return _any_of(name, build, "words")
 
 
 def opaque_builtin(name: str) -> Builtin:
@@ -144,12 +144,11 @@ def opaque_builtin(name: str) -> Builtin:
 
 def _require(kind: str, signature: str) -> Builtin:
     name = f"require-{kind}"
-    return Builtin(
-        name,
-        signature,
-        lambda m, *values: join(m, kind, [as_filter(m, value, name) for value in values]),
-        "rule",
-    )
+
+    def build(machine: Machine, *values: Value) -> Filter:
+        return join(machine, kind, [as_filter(machine, value, name) for value in values])
+
+    return Builtin(name, signature, build, "rule")
 
 
 FILTERS = {

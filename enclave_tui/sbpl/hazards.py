@@ -1,7 +1,5 @@
 """The lint checks that ask what a profile decides. Each reports only what it can prove."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,7 +12,7 @@ from enclave_tui.sbpl.model import ANY_OPERATION, Filter, Finding, Profile, Rule
 # Whoever writes the wildcard means this operation most of all.
 _MAIN = {"file-read*": "file-read-data", "file-write*": "file-write-data"}
 _LINEAGES = {name: vocabulary.lineage(name) for name in _MAIN.values()}
-# Filter tests allowed, in all and for each filter. Past that the checks stop, as you are typing.
+# The checks run while the user types, so they stop after this many filter tests.
 _WORK, _WORK_PER_FILTER = 20_000, 30
 
 
@@ -22,6 +20,8 @@ class Hazards:
     def __init__(self, profile: Profile, appended: Sequence[Rule] = ()) -> None:
         self.rules = [rule for rule in profile.rules if ANY_OPERATION not in rule.operations]
         self.is_whole = len(self.rules) == len(profile.rules)
+        # Each operation's last rule without a filter.
+        self.unfiltered = {name: r for r in self.rules if not r.filter for name in r.operations}
         self.appended = set(map(id, appended))
         self.decider = Decider(Profile((*profile.rules, *appended)))
         self.budget = _WORK + _WORK_PER_FILTER * sum(r.filter.size for r in self.rules if r.filter)
@@ -50,75 +50,65 @@ class Hazards:
         return self.decider.outcome(Target(operation, "path", path))
 
     def no_isolation(self) -> Finding | None:
-        last = {name: rule for rule in self.rules if not rule.filter for name in rule.operations}
-        standing = [*last.values(), *(rule for rule in self.rules if rule.filter)]
-        if not self.is_whole or "default" not in last or not all(rule.allow for rule in standing):
+        default = self.unfiltered.get("default")
+        in_effect = [*self.unfiltered.values(), *(rule for rule in self.rules if rule.filter)]
+        if not (self.is_whole and default and all(rule.allow for rule in in_effect)):
             return None
         message = (
             "this allows everything, so there is no isolation; "
             "add (deny file-write*), then allow what is needed"
         )
-        return finding(last["default"].place, "warning", "no-isolation", message)
+        return finding(default.place, "warning", "no-isolation", message)
 
     def exposed(self, paths: Iterable[str], operation: str, code: str) -> Iterator[Finding]:
         by_rule: dict[int, tuple[Rule, list[str]]] = {}
         for path in paths:
             outcome = self.outcome(operation, path)
             if outcome.verdict == "allow":
-                by_rule.setdefault(id(outcome.winner.rule), (outcome.winner.rule, []))[1].append(
-                    path
-                )
+                rule = outcome.winner.rule
+                by_rule.setdefault(id(rule), (rule, []))[1].append(path)
         for rule, found in by_rule.values():
             names = ", ".join(found[:3]) + (f" and {len(found) - 3} more" if found[3:] else "")
             state = "readable" if code == "exposed-secret" else "reachable"
             fix = f'(deny {operation} (subpath "{found[0]}"))'
-            yield finding(
-                rule.place, "warning", code, f"this leaves {names} {state}; end with {fix}"
-            )
+            message = f"this leaves {names} {state}; end with {fix}"
+            yield finding(rule.place, "warning", code, message)
 
     def overridden_defaults(self) -> Iterator[Finding]:
-        last = {name: rule for rule in self.rules if not rule.filter for name in rule.operations}
+        last = self.unfiltered
         for rule in self.rules:
             if not rule.filter and all(last[name].allow != rule.allow for name in rule.operations):
                 later = last[rule.operations[0]]
-                message = (
-                    f"this never wins: the {later.action} on {later.place} replaces it; remove one"
-                )
-                yield finding(rule.place, "warning", "never-wins", message)
+                why = f"the {later.action} on {later.place} replaces it; remove one"
+                yield finding(rule.place, "warning", "never-wins", f"this never wins: {why}")
 
     def never_wins(self, rule: Rule, condition: Filter) -> Iterator[Finding]:
         beaten = None
         for operation in rule.operations:
             for alternative in condition.alternatives:
-                beaten = (
-                    None
-                    if self.spent
-                    else self.stronger(_MAIN.get(operation, operation), alternative, rule)
-                )
+                main = _MAIN.get(operation, operation)
+                beaten = None if self.spent else self.stronger(main, alternative, rule)
                 if beaten is None:
                     return
         if beaten is None:
             return
+        scope = ""
         if id(beaten.rule) in self.appended:
             said = beaten.describe().rpartition(" on line ")[0]
-            message = (
-                f"this never wins: the rest of the boundary follows, with {said}; "
-                "only the settings can change that"
-            )
-            yield finding(rule.place, "warning", "never-wins", message)
-            return
-        if beaten.operation in rule.operations:
+            why = f"the rest of the boundary follows, with {said}; "
+            why += "only the settings can change that"
+        elif beaten.operation in rule.operations:
             why = f"{beaten.describe()} comes later and covers it; move this rule below that one"
         else:
+            scope = f" for {beaten.operation}"
             why = (
                 f"{beaten.describe()} names a more specific operation, which beats a wildcard in "
                 f"any order; name {beaten.operation} in this rule too"
             )
-        scope = "" if beaten.operation in rule.operations else f" for {beaten.operation}"
         yield finding(rule.place, "warning", "never-wins", f"this never wins{scope}: {why}")
 
     def stronger(self, operation: str, condition: Filter, rule: Rule) -> Match | None:
-        """A rule that says the opposite, and outranks this one wherever the filter matches."""
+        """Finds a rule that says the opposite, and outranks this one wherever it matches."""
         start = stem(condition)
         is_name = condition.subject != "path"
         if condition.kind not in ("literal", "subpath", "prefix", "regex") or not start:
@@ -164,26 +154,25 @@ class Hazards:
                 return
 
     def first_renamable(self, path: str) -> str | None:
-        """The path, or the nearest folder above it, that the profile lets a process move."""
+        """Returns the path, or the nearest folder above it, that a process is allowed to move."""
         walked, moved = [], None
         while path != "/" and not self.spent:
             if path in self.renamable:
                 moved = self.renamable[path]
                 break
             walked.append(path)
-            if self.outcome("file-write-unlink", path).verdict == "allow" and self.can_land(path):
+            if self.outcome("file-write-unlink", path).verdict == "allow" and self.has_destination(
+                path
+            ):
                 moved = path
                 break
             path = os.path.dirname(path)
         self.renamable.update(dict.fromkeys(walked, moved))
         return moved
 
-    def can_land(self, path: str) -> bool:
-        """Whether there is a place, outside the path, where it could be renamed to."""
-        if (
-            self.outcome("file-write-create", os.path.dirname(path).rstrip("/") + "/\0").verdict
-            == "allow"
-        ):
+    def has_destination(self, path: str) -> bool:
+        """Returns whether there is a place, outside the path, that it could be renamed to."""
+        if self.can_create_in(os.path.dirname(path).rstrip("/")):
             return True
         if self.destinations is None:
             folders = {
@@ -191,20 +180,18 @@ class Hazards:
                 for rule in self.rules
                 if rule.allow and rule.filter
                 for each in rule.filter.alternatives
-                if each.is_path
-                and each.kind == "subpath"
-                and not compare("subpath", "/dev", each.text)
+                if each.is_path and each.kind == "subpath"
+                if not compare("subpath", "/dev", each.text)
             }
-            self.destinations = [
-                each
-                for each in folders
-                if self.outcome("file-write-create", each + "/\0").verdict == "allow"
-            ]
+            self.destinations = list(filter(self.can_create_in, folders))
         return any(not compare("subpath", path, folder) for folder in self.destinations)
+
+    def can_create_in(self, folder: str) -> bool:
+        return self.outcome("file-write-create", folder + "/\0").verdict == "allow"
 
 
 def _named_path(condition: Filter) -> str | None:
-    """The one path that a filter guards, if it names one."""
+    """Returns the one path that a filter guards, if it names one."""
     if not condition.is_path:
         return None
     kind, path = condition.kind, condition.text

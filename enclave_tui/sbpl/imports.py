@@ -1,6 +1,4 @@
-"""Find and read the files that a profile imports."""
-
-from __future__ import annotations
+"""Finds and reads the files that a profile imports."""
 
 import os
 
@@ -22,7 +20,7 @@ def is_base_profile(name: str) -> bool:
 
 
 def locate(name: str, folder: str | None) -> str | None:
-    """The real path of an import: in Apple's folders, as Seatbelt looks, or else in `folder`."""
+    """Finds an import's real path in Apple's folders, as Seatbelt does, or else in `folder`."""
     for start in (*APPLE_FOLDERS, *([folder] if folder else [])):
         path = os.path.join(start, name)
         if os.path.exists(path):

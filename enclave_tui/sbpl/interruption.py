@@ -1,7 +1,5 @@
 """Lets an editor stop work on a text that has changed, since a thread can't be killed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextvars import ContextVar
 
@@ -10,7 +8,7 @@ is_outdated: ContextVar[Callable[[], bool]] = ContextVar("is_outdated", default=
 
 
 class Outdated(BaseException):
-    pass
+    """Ends the work on a text that has changed."""
 
 
 def stop_if_outdated() -> None:

@@ -3,8 +3,6 @@
 Each pattern takes all that it scans, so any input is read in linear time.
 """
 
-from __future__ import annotations
-
 from pygments.lexer import RegexLexer, bygroups, default
 from pygments.token import (
     Comment,

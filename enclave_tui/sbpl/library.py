@@ -1,7 +1,5 @@
 """Scheme's standard functions, as far as profiles use them."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 

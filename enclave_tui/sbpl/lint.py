@@ -1,6 +1,4 @@
-"""Find mistakes in a profile. An error stops it from compiling; a warning is a likely surprise."""
-
-from __future__ import annotations
+"""Finds mistakes in a profile. An error stops it from compiling; a warning is a likely surprise."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -28,7 +26,7 @@ def lint(
     resolved: Iterable[str] = (),
     appended: Sequence[Rule] = (),
 ) -> list[Finding]:
-    """The findings, in order of position.
+    """Returns the profile's findings, in order of position.
 
     `secrets` and `sockets` are resolved paths that should be out of reach. An unset parameter is a
     warning, as the file may get it elsewhere, unless `final` says that `params` is all there is.
@@ -69,16 +67,14 @@ def _dead_filters(profile: Profile, resolved_here: Iterable[str]) -> Iterator[Fi
             continue
         if not leaf.is_path:
             continue
-        start = stem(leaf)
+        start, kind = stem(leaf), "prefix" if leaf.kind == "regex" else leaf.kind
         resolved = _resolved_spelling(leaf, start)
         if resolved:
             # Giving both spellings is harmless.
             if (allow, fold(resolved)) in starts or _comes_from(real, start):
                 continue
             problem = f"Seatbelt sees paths with their links resolved; write {resolved}"
-        elif can_match(leaf.kind if leaf.kind != "regex" else "prefix", start or "/") and (
-            start or leaf.kind != "literal"
-        ):
+        elif can_match(kind, start or "/") and (start or kind != "literal"):
             continue
         elif start.startswith("/"):
             problem = f"Seatbelt sees only tidy paths; write /{os.path.normpath(start).lstrip('/')}"
@@ -91,7 +87,7 @@ def _dead_filters(profile: Profile, resolved_here: Iterable[str]) -> Iterator[Fi
 
 
 def _resolved_spelling(leaf: Filter, start: str) -> str | None:
-    """How a Mac reports a path that the filter spells through a link."""
+    """Returns the path that a Mac reports for one that the filter spells through a link."""
     if compare("subpath", f"{_FIRMLINK}/Users", start) and leaf.kind != "literal":
         return start.removeprefix(_FIRMLINK)
     for link in _LINKS:

@@ -1,6 +1,4 @@
-"""Whether a filter matches a target: True, False, or None when that can't be known."""
-
-from __future__ import annotations
+"""Tests whether a filter matches a target: True, False, or None when that can't be known."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -32,7 +30,7 @@ class Target(NamedTuple):
 
 
 def parse_target(operation: str, text: str) -> Target:
-    """Raises ValueError, with the form to use."""
+    """Parses an operation's target. Raises ValueError, which names the form to use."""
     if not text:
         return Target(operation, "", "")
     if operation.startswith(_PATH_OPERATIONS) and text.startswith("/"):
@@ -43,20 +41,19 @@ def parse_target(operation: str, text: str) -> Target:
         if protocol in ("tcp", "udp") and host and port.isdecimal() and int(port[:6]) < 65536:
             return Target(operation, protocol, host.strip("[]").lower(), str(int(port)))
         raise ValueError(f"{operation} takes tcp:HOST:PORT, udp:HOST:PORT or a socket's full path")
-    if operation.startswith(_PATH_OPERATIONS) and not (
-        operation == "file-ioctl" and text.isdecimal()
-    ):
+    is_ioctl_number = operation == "file-ioctl" and text.isdecimal()
+    if operation.startswith(_PATH_OPERATIONS) and not is_ioctl_number:
         raise ValueError(f"{operation} takes a full path, starting with /")
     return Target(operation, "name", text)
 
 
 def fold(text: str) -> str:
-    """A default Mac volume ignores case, and how an accent is encoded."""
+    """Normalises case and accents, whose differences a default Mac volume ignores."""
     return text.lower() if text.isascii() else normalize("NFC", text).casefold()
 
 
 def stem(condition: Filter) -> str:
-    """Text that starts the key of every target that the filter may match."""
+    """Returns text that every target that the filter may match starts with."""
     if condition.kind == "regex":
         return patterns.stem(condition.text)
     if condition.kind in PATH_KINDS:
@@ -122,15 +119,13 @@ class Matcher:
             return _word(condition.subject, condition.text, target)
         if condition.subject == "path":
             return target.kind == "path" and self._text(condition, target.text, self.exact_case)
-        if target.kind != "name" or not target.operation.startswith(
-            NAME_FILTERS[condition.subject]
-        ):
+        operations = NAME_FILTERS[condition.subject]
+        if target.kind != "name" or not target.operation.startswith(operations):
             return False
         matched = self._text(condition, target.text, True)
         # A Mach name is taken to be global, unless a rule gives it another kind.
-        return (
-            None if matched and condition.subject in ("local-name", "xpc-service-name") else matched
-        )
+        is_other_kind = condition.subject in ("local-name", "xpc-service-name")
+        return None if matched and is_other_kind else matched
 
     def _relevant(self, condition: Filter, target: Target) -> Iterable[Filter]:
         if condition.kind == "all" or len(condition.parts) < 16:
@@ -154,9 +149,8 @@ def _ip_version(host: str) -> str | None:
 
 def _address(condition: Filter, target: Target) -> bool | None:
     protocol, _, address = condition.text.partition(" ")
-    if not target.operation.startswith("network") or (protocol == "unix") != (
-        target.kind == "path"
-    ):
+    is_same_kind = (protocol == "unix") == (target.kind == "path")
+    if not (target.operation.startswith("network") and is_same_kind):
         return False
     family, version = protocol.rstrip("46"), protocol.lstrip("iptcud")
     if protocol != "unix" and family not in ("ip", target.kind):
@@ -167,9 +161,8 @@ def _address(condition: Filter, target: Target) -> bool | None:
     if protocol == "unix":
         return True
     host, _, port = address.partition(":")
-    if port not in ("*", target.port) or (
-        version and _ip_version(target.text) not in (version, None)
-    ):
+    is_other_version = version and _ip_version(target.text) not in (version, None)
+    if port not in ("*", target.port) or is_other_version:
         return False
     if host == "localhost" and target.text not in _LOOPBACK:
         return None if target.text in ("0.0.0.0", "::", "*") or target.text[:4] == "127." else False

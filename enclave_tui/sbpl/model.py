@@ -20,9 +20,8 @@ class Place(NamedTuple):
     origin: str = ""
 
     def __str__(self) -> str:
-        return (
-            f"{self.origin}, imported on line {self.line}" if self.origin else f"line {self.line}"
-        )
+        line = f"line {self.line}"
+        return f"{self.origin}, imported on {line}" if self.origin else line
 
 
 class Finding(NamedTuple):
@@ -83,16 +82,14 @@ class Filter(NamedTuple):
             return self.text
         if self.kind in ("all", "any", "not"):
             shown = [part.describe() for part in self.parts[:3]]
-            return f"(require-{self.kind} {' '.join(shown)[:300]}{' …' * (len(self.parts) > 3)})"
+            more = " …" if len(self.parts) > 3 else ""
+            return f"(require-{self.kind} {' '.join(shown)[:300]}{more})"
         if self.kind == "word":
             return f"({self.subject} {self.text})"
         if self.kind == "address":
             protocol, _, address = self.text.partition(" ")
-            return (
-                f'({self.subject} {protocol} "{address}")'
-                if address
-                else f"({self.subject} unix-socket)"
-            )
+            target = f'{protocol} "{address}"' if address else "unix-socket"
+            return f"({self.subject} {target})"
         if self.subject == "path":
             return f'({self.kind} "{self.text}")'
         suffix = "" if self.kind == "literal" else f"-{self.kind}"

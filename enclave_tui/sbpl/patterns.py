@@ -1,6 +1,4 @@
-"""Seatbelt's regexes: matching them on RE2, and seeing when one only spells a path."""
-
-from __future__ import annotations
+"""Matches Seatbelt's regexes with RE2, and recognises those that only spell a path."""
 
 import re
 from functools import lru_cache
@@ -32,20 +30,20 @@ def _unquote(text: str) -> str:
 
 @lru_cache(maxsize=16_384)
 def stem(pattern: str) -> str:
-    """Text that every match starts with."""
+    """Returns text that every match starts with."""
     match = _STEM.match(pattern)
     if not match:
         return ""
     depth = 0
     for token in _STRUCTURE.findall(pattern) if "|" in pattern else ():
-        depth += (token == "(") - (token == ")")
+        depth += {"(": 1, ")": -1}.get(token, 0)
         if token == "|" and depth <= 0:
             return ""
     return _unquote(match[1])
 
 
 def spelling(pattern: str) -> Spelling | None:
-    """The literal, subpath or prefix that an anchored regex spells, if it does."""
+    """Returns the literal, subpath or prefix that an anchored regex spells, if it does."""
     match = _SPELLING.match(pattern)
     if not match:
         return None
@@ -62,7 +60,7 @@ def _encode(text: str) -> bytes:
 
 @lru_cache(maxsize=16_384)
 def _compile(pattern: str, exact_case: bool) -> Any:
-    """The compiled pattern, or a string that says what is wrong with it."""
+    """Returns the compiled pattern, or a string that says what is wrong with it."""
     import re2
 
     options = re2.Options()
@@ -84,6 +82,6 @@ def problem(pattern: str) -> str | None:
 
 
 def search(pattern: str, text: str, exact_case: bool) -> bool | None:
-    """None when RE2 can't run the pattern."""
+    """Returns whether the pattern matches, or None when RE2 can't run it."""
     compiled = _compile(pattern, exact_case)
     return None if isinstance(compiled, str) else compiled.search(_encode(text)) is not None

@@ -1,6 +1,4 @@
-"""Turn a profile's text into Scheme forms that know their line and column."""
-
-from __future__ import annotations
+"""Turns a profile's text into Scheme forms that know their line and column."""
 
 import re
 from functools import lru_cache
@@ -32,7 +30,7 @@ _BASES = {"#x": 16, "#o": 8, "#b": 2, "#d": 10}
 
 
 def read_again(text: str, findings: list[Finding]) -> list[Value]:
-    """As `read`, but quick for a text that is much like the last, as it is while typing."""
+    """Works as `read`, but reuses the forms that are unchanged since an earlier call."""
     if len(text) > MAX_TOKENS:
         return read(text, findings)
     forms: list[Value] = []
@@ -61,7 +59,7 @@ def _read_part(text: str, line: int) -> tuple[list[Value], list[Finding]]:
 def read(
     text: str, findings: list[Finding], name: str = "", at: Place | None = None, line: int = 1
 ) -> list[Value]:
-    """The top-level forms. An imported file gives its `name` and the place it is imported `at`."""
+    """Returns the top-level forms. For an import, pass its `name` and where it is imported `at`."""
     place = at or Place(1, 1)
     if len(text) > MAX_SOURCE:
         raise ProfileError(f"a profile holds at most {MAX_SOURCE:,} characters", place, "limit")

@@ -1,6 +1,4 @@
-"""Ask a Mac's own compiler about a profile."""
-
-from __future__ import annotations
+"""Asks a Mac's own compiler about a profile."""
 
 import os
 import re
@@ -17,7 +15,7 @@ _POSITION = re.compile(r" at <input string>, line (\d{1,9}), column (\d{1,9})")
 def compile_on_mac(
     text: str, params: Mapping[str, str] | None = None, *, executable: str = SANDBOX_EXEC
 ) -> list[Finding]:
-    """What sandbox-exec refuses. Nothing where it isn't installed."""
+    """Returns what sandbox-exec refuses in the profile, or nothing where it isn't installed."""
     if not os.path.exists(executable):
         return []
     import subprocess
@@ -54,6 +52,5 @@ def compile_on_mac(
 
 
 def _unchecked(why: str) -> Finding:
-    return Finding(
-        1, 1, "warning", "sandbox-exec", f"sandbox-exec couldn't check the profile: {why}"
-    )
+    message = f"sandbox-exec couldn't check the profile: {why}"
+    return Finding(1, 1, "warning", "sandbox-exec", message)

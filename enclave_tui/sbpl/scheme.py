@@ -4,8 +4,6 @@ Evaluation runs on a stack of generators, not on Python's stack. A generator yie
 or another generator to get its value, and returns a `Tail` to be replaced by that form.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator
 from types import GeneratorType
 from typing import NamedTuple
@@ -77,11 +75,11 @@ class Machine:
         self.doubts: list[Unknown] = []
 
     def unbound(self, name: Symbol, role: str) -> Value:
-        """The value of an unbound name, met as "value", "function", "filter" or in a role."""
+        """Returns the value of an unbound name. `role` says where the name stands."""
         raise NotImplementedError
 
     def unset(self, value: Unset) -> str:
-        """The string to use for an unset parameter."""
+        """Returns the string to use for an unset parameter."""
         raise NotImplementedError
 
     def call_unknown(self, function: Unknown) -> None:
@@ -160,10 +158,8 @@ class Machine:
             result = function.run(self, form, scope)
             return (yield from result) if type(result) is GeneratorType else result
         if type(function) is Macro:
-            expansion = yield self.apply(
-                function.expand, [form] if function.whole_form else form[1:]
-            )
-            return Tail(expansion, scope)
+            operands = [form] if function.whole_form else form[1:]
+            return Tail((yield self.apply(function.expand, operands)), scope)
 
         role = function.role if type(function) is Builtin else ""
         arguments = []
@@ -212,14 +208,13 @@ class Machine:
         raise self.error(f"{describe(function)} is not a function; remove the ( ) around it")
 
     def check_arguments(self, builtin: Builtin, arguments: list[Value]) -> Unknown | None:
-        """Check them against the signature. Returns one that makes the result unknown."""
+        """Checks arguments against the signature. Returns one that makes the result unknown."""
         required, _, optional = builtin.signature.partition("|")
         letters = required + optional.rstrip("*")
-        if len(arguments) < len(required) or (
-            len(arguments) > len(letters) and "*" not in optional
-        ):
-            amount = "few" if len(arguments) < len(required) else "many"
-            raise self.error(f"too {amount} arguments for {builtin.name}")
+        if len(arguments) < len(required):
+            raise self.error(f"too few arguments for {builtin.name}")
+        if len(arguments) > len(letters) and "*" not in optional:
+            raise self.error(f"too many arguments for {builtin.name}")
         unknown = None
         for index, value in enumerate(arguments):
             letter = letters[min(index, len(letters) - 1)]

@@ -1,4 +1,4 @@
-"""What a profile leaves writable, hidden and reachable, in plain words."""
+"""Says in plain words what a profile leaves writable, hidden and reachable."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class _Aspect(NamedTuple):
     allowed: str
     denied: str
     everything: str
-    notable: str  # the state that a change is told by
+    notable: str  # the state that a change is worded by, as in "no longer hidden"
     noun: str = ""
 
 
@@ -55,7 +55,7 @@ _LISTENING = _Aspect(
 
 
 class Summary:
-    """Each list starts with the general case. A later entry is an exception to earlier ones."""
+    """Lists what is writable, hidden and reachable: the general case, then its exceptions."""
 
     def __init__(self, profile: Profile) -> None:
         self._survey = Survey(simplify(profile), exact_case=False)
@@ -72,29 +72,20 @@ class Summary:
         return [str(entry) for entry in (*self.writable, *self.hidden, *self.reachable)]
 
     def changes_from(self, before: Summary) -> list[str]:
-        """What differs, as in "now writable: …" and "no longer hidden: …"."""
+        """Lists what differs, as in "now writable: …" and "no longer hidden: …"."""
         changes: list[str] = []
+        surveys = before._survey, self._survey
         for aspect in (_WRITING, _READING, _SOCKETS):
-            areas = before._survey.areas(*aspect.operations) | self._survey.areas(
-                *aspect.operations
-            )
-            told = {
-                area: _change(aspect, before._state(aspect, area)[0], self._state(aspect, area)[0])
-                for area in areas
-            }
+            areas = [area for survey in surveys for area in survey.areas(*aspect.operations)]
+            told = {area: self._change(before, aspect, area) for area in areas}
             changes += [
                 f"{told[area] or 'unchanged'}: {_name(aspect, written)}"
                 for written, area in outline(told, fold)
                 if told[area] or area != EVERYWHERE
             ]
         for aspect in (_CONNECTING, _LISTENING):
-            named = before._survey.addresses(*aspect.operations) | self._survey.addresses(
-                *aspect.operations
-            )
-            by_address = {
-                each: _change(aspect, before._state(aspect, each)[0], self._state(aspect, each)[0])
-                for each in named
-            }
+            named = [each for survey in surveys for each in survey.addresses(*aspect.operations)]
+            by_address = {each: self._change(before, aspect, each) for each in named}
             changes += [
                 f"{by_address[each] or 'unchanged'}: {_address_name(aspect, each)}"
                 for each in _address_outline(by_address)
@@ -105,14 +96,19 @@ class Summary:
         changes += [f"now {state}: {what}" for state, what in new if (state, what) not in old]
         return changes
 
+    def _change(self, before: Summary, aspect: _Aspect, where: Area | Address) -> str:
+        old, new = before._state(aspect, where)[0], self._state(aspect, where)[0]
+        if old == new:
+            return ""
+        opposite = aspect.denied if aspect.notable == aspect.allowed else aspect.allowed
+        return f"no longer {aspect.notable}" if new == opposite else f"now {new}"
+
     def _all_conditions(self) -> dict[tuple[str, str], Entry]:
         return {key: entry for each in self._conditions.values() for key, entry in each.items()}
 
     def _paths(self, aspect: _Aspect) -> list[Entry]:
-        states = {
-            area: self._state(aspect, area)[0]
-            for area in sorted(self._survey.areas(*aspect.operations))
-        }
+        areas = sorted(self._survey.areas(*aspect.operations))
+        states = {area: self._state(aspect, area)[0] for area in areas}
         entries = [
             Entry(states[area], _name(aspect, written), self._state(aspect, area)[1])
             for written, area in outline(states, fold)
@@ -134,11 +130,9 @@ class Summary:
             for outcome in outcomes:
                 self._note_conditions(aspect, outcome)
             allowing = [each.winner for each in outcomes if each.winner.rule.allow]
-            state = aspect.denied
-            if allowing:
-                state = (
-                    aspect.allowed if len(allowing) == len(outcomes) else f"partly {aspect.allowed}"
-                )
+            state = aspect.allowed if allowing else aspect.denied
+            if 0 < len(allowing) < len(outcomes):
+                state = f"partly {state}"
             if aspect is _CONNECTING and len(allowing) == 1:
                 state = f"reachable by {'TCP' if outcomes[0].winner.rule.allow else 'UDP'}"
             match = allowing[0] if allowing else outcomes[0].winner
@@ -164,12 +158,8 @@ class Summary:
 
 
 def summarize(profile: Profile) -> Summary:
-    """Raises ProfileError when too many rules overlap."""
+    """Summarises a profile. Raises ProfileError when too many rules overlap."""
     return Summary(profile)
-
-
-def difference(before: Summary, after: Summary) -> list[str]:
-    return after.changes_from(before)
 
 
 def _probes(aspect: _Aspect, where: Area | Address) -> list[Target]:
@@ -188,20 +178,11 @@ def _address_outline(labels: dict[Address, str]) -> Iterator[Address]:
             yield host, port
 
 
-def _change(aspect: _Aspect, old: str, new: str) -> str:
-    if old == new:
-        return ""
-    opposite = aspect.denied if aspect.notable == aspect.allowed else aspect.allowed
-    return f"no longer {aspect.notable}" if new == opposite else f"now {new}"
-
-
 def _name(aspect: _Aspect, area: Area) -> str:
     if area == EVERYWHERE:
         return aspect.everything
-    suffix = {"literal": "" if aspect.noun else " (itself)", "prefix": "*", "subpath": ""}[
-        area.kind
-    ]
-    return f"{aspect.noun}{area.path}{suffix}"
+    suffixes = {"literal": "" if aspect.noun else " (itself)", "prefix": "*", "subpath": ""}
+    return f"{aspect.noun}{area.path}{suffixes[area.kind]}"
 
 
 def _address_name(aspect: _Aspect, address: Address) -> str:

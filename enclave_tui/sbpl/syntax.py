@@ -1,7 +1,5 @@
 """Scheme's special forms."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from enclave_tui.sbpl.library import equal
@@ -112,12 +110,13 @@ def _bindings(machine: Machine, bindings: Value) -> Items:
 
 def _let(machine: Machine, form: Items, scope: Scope) -> Task:
     named = type(form[1]) is Symbol and len(form) > 2
-    bindings = _bindings(machine, form[1 + named])
+    written, *body = form[2:] if named else form[1:]
+    bindings = _bindings(machine, written)
     values = []
     for binding in bindings:
         values.append((yield binding[1], scope))
     inner = Scope({}, scope) if named else scope
-    function = machine.make_lambda([binding[0] for binding in bindings], form[2 + named :], inner)
+    function = machine.make_lambda([binding[0] for binding in bindings], body, inner)
     if named:
         inner.names[form[1]] = function
     return (yield from machine.apply(function, values))
@@ -151,11 +150,10 @@ def _fill(machine: Machine, template: Value, scope: Scope, level: int) -> Task:
     if not isinstance(template, list):
         return template
     machine.spend(len(template))
-    if len(template) == 2 and _is(template[0], "quasiquote"):
+    head = template[0] if len(template) == 2 else None
+    if _is(head, "quasiquote"):
         level += 1
-    elif len(template) == 2 and (
-        _is(template[0], "unquote") or _is(template[0], "unquote-splicing")
-    ):
+    elif _is(head, "unquote") or _is(head, "unquote-splicing"):
         if level == 1:
             return (yield template[1], scope)
         level -= 1

@@ -1,6 +1,4 @@
-"""Turn a profile's file and network rules into plain data for Linux, never looser than written."""
-
-from __future__ import annotations
+"""Turns a profile's file and network rules into plain data for Linux, never looser than written."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -40,7 +38,7 @@ class PathRule(NamedTuple):
 
 
 class Access(NamedTuple):
-    """The last rule that matches a resolved path decides it, or else `default` does."""
+    """Path rules, of which the last that matches a resolved path decides, or else `default`."""
 
     default: bool
     rules: tuple[PathRule, ...]
@@ -70,13 +68,9 @@ class Translation(NamedTuple):
     # Denies what may be read but not run. No mount can say that, so `read` denies it too.
     run: Access
 
-    @property
-    def denied_sockets(self) -> tuple[str, ...]:
-        return tuple(rule.path for rule in self.sockets.rules if not rule.allow)
-
 
 def translate(profile: Profile) -> Translation:
-    """Raises ProfileError for a deny that Linux can't express."""
+    """Translates a profile for Linux. Raises ProfileError for a deny that Linux can't express."""
     for noted in profile.findings:
         if noted.severity == "error":
             raise ProfileError(noted.message, Place(noted.line, noted.column), noted.code)
@@ -86,12 +80,10 @@ def translate(profile: Profile) -> Translation:
 def _linux_spelling(condition: Filter) -> Filter:
     moved = []
     for top in _PRIVATE:
-        if (
-            compare(condition.kind, condition.text, f"/private{top}")
-            and condition.kind != "literal"
-        ):
+        on_mac = f"/private{top}"
+        if condition.kind != "literal" and compare(condition.kind, condition.text, on_mac):
             moved.append(condition._replace(kind="subpath", text=top))
-        elif compare("subpath", f"/private{top}", condition.text):
+        elif compare("subpath", on_mac, condition.text):
             return condition._replace(text=condition.text.removeprefix("/private"))
     if condition.text == "/":
         return condition
@@ -122,23 +114,16 @@ class _Translator:
         sockets = _access(self.settled(["network-outbound"]))
         network = self.network()
         self.refuse_other_denies()
-        pinned = (rule.path for rule in write.rules if rule.kind == "literal" and not rule.allow)
+        denied = (rule.path for rule in write.rules if rule.kind == "literal" and not rule.allow)
+        pinned = tuple(path for path in denied if path in self.pinned)
         dropped = {Dropped(place.line, reason) for place, reason in self.dropped.items()}
-        return Translation(
-            read,
-            write,
-            network,
-            sockets,
-            tuple(path for path in pinned if path in self.pinned),
-            tuple(sorted(dropped)),
-            run,
-        )
+        return Translation(read, write, network, sockets, pinned, tuple(sorted(dropped)), run)
 
     def drop(self, match: Match, reason: str) -> None:
         self.dropped.setdefault((match.filter or match.rule).place, reason)
 
     def outcomes(self, area: Area, operations: list[str]) -> dict[str, Outcome]:
-        """The outcomes that a mount has to honour."""
+        """Returns the outcomes that a mount has to honour."""
         # Operations that the same rules govern have the same outcome.
         distinct = {self.survey.decider.lineage(name): name for name in operations}
         found = {key: self.survey.outcome(area.probe(name)) for key, name in distinct.items()}
@@ -158,7 +143,7 @@ class _Translator:
         return {area: self.settle(area, operations) for area in sorted(areas)}
 
     def read_and_run(self) -> tuple[Access, Access]:
-        """A program that a path filter denies is hidden, so that it can't be run."""
+        """Returns the read and run rules. A program that may not be run is hidden as well."""
         read, unrunnable = self.settled(_READS, "process-exec*"), {}
         for area, reading in read.items():
             winner, rivals = self.survey.outcome(area.probe("process-exec*"))
@@ -175,7 +160,7 @@ class _Translator:
         return _access(read | unrunnable), _access(dict.fromkeys(read, allowed) | unrunnable)
 
     def write(self) -> Access:
-        """The sandbox has its own /tmp, so a place named inside it needs a rule of its own."""
+        """Returns the write rules. Each place in the sandbox's private /tmp gets its own."""
         inner = Index(
             (leaf, None)
             for rule in self.survey.profile.rules
@@ -191,7 +176,7 @@ class _Translator:
         return _access(self.settled(_WRITES), is_named)
 
     def settle(self, area: Area, operations: list[str]) -> Match:
-        """The rule that decides the area for all of the operations."""
+        """Returns the rule that decides the area for all of the operations."""
         outcomes = self.outcomes(area, operations)
         denied = {name: each for name, each in outcomes.items() if not each.winner.rule.allow}
         if not denied:
@@ -203,9 +188,8 @@ class _Translator:
         # The usual devices are open whatever the profile says.
         for outcome in () if area.path.startswith("/dev/") else denied.values():
             for rival in outcome.rivals:
-                self.drop(
-                    rival, f"Linux can't express {cause(rival.filter)}" if rival.filter else ""
-                )
+                reason = f"Linux can't express {cause(rival.filter)}" if rival.filter else ""
+                self.drop(rival, reason)
         name, first = min(denied.items(), key=lambda item: not item[0].endswith("-data"))
         others = [each for name, each in outcomes.items() if name not in denied]
         only_moves = denied.keys() - {"file-write-create"} == {"file-write-unlink"}
@@ -239,7 +223,7 @@ class _Translator:
         return "none"
 
     def refuse_other_denies(self) -> None:
-        """No mount can deny these, so each must be allowed wherever it could be tried."""
+        """Refuses a profile that denies an operation that no mount can deny."""
         for operation in ("file-ioctl", "file-lock", "file-map-executable", "process-fork"):
             self.refuse(operation, _READS)
         # A link can't cross from a read-only mount to a writable one.
@@ -261,7 +245,7 @@ class _Translator:
 def _access(
     deciding: dict[Area, Match], stands_out: Callable[[Area], bool] = lambda area: False
 ) -> Access:
-    """An allowed area that `stands_out` keeps its own rule inside another allowed one."""
+    """Turns areas into rules. An allowed area that `stands_out` always keeps its own rule."""
     labels = {
         area: (match.rule.allow, match.rule.allow and stands_out(area))
         for area, match in deciding.items()
@@ -279,7 +263,7 @@ def _denies_by_name(outcome: Outcome, operation: str) -> bool:
 
 
 def _mac_only(match: Match) -> bool:
-    """A Mac's ioctl numbers mean nothing on Linux."""
+    """Returns whether the rule tests a Mac's ioctl numbers, which mean nothing on Linux."""
     leaves = match.filter.leaves() if match.filter else []
     return any(leaf.subject == "ioctl-command" for leaf in leaves)
 

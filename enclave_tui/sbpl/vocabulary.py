@@ -1,12 +1,10 @@
 """The names that Seatbelt knows: operations and their nesting, filters and modifiers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 
 def _expand(table: str) -> list[str]:
-    """`a:b,c` stands for a-b and a-c."""
+    """Expands a table of names, in which `a:b,c` stands for a-b and a-c."""
     names = []
     for entry in table.split():
         head, _, tails = entry.partition(":")
@@ -130,7 +128,7 @@ CONSTANT_PREFIXES = ("AF_", "F_", "FSIOC_", "IPPROTO_", "MSC_", "PF_", "SO_", "S
 
 
 def lineage(operation: str) -> list[str]:
-    """The operation, then each wildcard above it, ending at `default`."""
+    """Returns the operation, then each wildcard above it, ending at `default`."""
     if operation == "default":
         return [operation]
     words = operation.rstrip("*").split("-")
@@ -139,7 +137,7 @@ def lineage(operation: str) -> list[str]:
 
 
 def members(operation: str) -> list[str]:
-    """The operations that the kernel checks under this name."""
+    """Returns the operations that the kernel checks under this name."""
     # Running a program is checked as process-exec* itself.
     if not operation.endswith("*") or operation == "process-exec*":
         return [operation]

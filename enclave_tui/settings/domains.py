@@ -1,4 +1,4 @@
-"""Hosts in one spelling, and lists of entries that match them. Nothing here resolves a name."""
+"""Normalises host names and matches them against lists of domains, without resolving any."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import socket
-from enclave_tui.base.text import visible
+from enclave_tui.base.text import shortened, visible
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -25,9 +25,9 @@ class BadHost(EnclaveError):
     def __init__(self, text: str, problem: str) -> None:
         # A pasted URL may hold a password.
         text = re.sub(r"(?<=//)[^/]*@", "", text[:2000], count=1)
-        self.shown = visible(text if len(text) <= 100 else f"{text[:100]}…")
+        self.shown = visible(shortened(text, 100))
         super().__init__(f'"{self.shown}" {problem}')
-        # It reads on from the text.
+        # The rest of a sentence that starts with the quoted text.
         self.problem = problem
 
 
@@ -44,12 +44,12 @@ class Entry(NamedTuple):
 
 
 def entry_for(host: str, port: int) -> Entry:
-    """The entry that a user would write to allow a connection."""
+    """Returns the entry that a user would write to allow a connection."""
     return Entry(host, None if port in DEFAULT_PORTS else port)
 
 
 def parse_entry(text: str) -> Entry:
-    """One entry of a list of domains. Raises BadHost."""
+    """Parses one entry of a list of domains. Raises BadHost."""
     if "/" in text or "@" in text:
         raise BadHost(text, _not_a_host(text[:2000]))
     host, port = _split_port(text)
@@ -69,13 +69,13 @@ def parse_entry(text: str) -> Entry:
 
 
 def parse_target(text: str) -> Entry:
-    """`host` or `host:port`, as a client names where it wants to go. Raises BadHost."""
+    """Parses the `host` or `host:port` that a client wants to reach. Raises BadHost."""
     host, port = _split_port(text)
     return Entry(normal_host(host), port)
 
 
 def normal_host(text: str) -> str:
-    """The one spelling of a name or an address: what is matched, shown and connected to."""
+    """Returns the one spelling of a name or an address that is matched, shown and connected to."""
     if len(text) > 4 * MAX_NAME:
         raise BadHost(text, f"is longer than a host's {MAX_NAME} characters.")
     if ":" in text:
@@ -94,7 +94,7 @@ def normal_host(text: str) -> str:
 
 
 def is_address(host: str) -> bool:
-    """Of a host in its normal spelling."""
+    """Returns whether a normalised host is an IP address rather than a name."""
     return ":" in host or host.rpartition(".")[2].isdigit()
 
 
@@ -143,14 +143,14 @@ def _not_a_host(text: str) -> str:
 
 
 class DomainList:
-    """A look-up costs a few probes for each label of the host, however long the list is."""
+    """A list of domains whose look-ups take the same time however long it is."""
 
     def __init__(self, entries: Iterable[Entry], *, every_port: bool = False) -> None:
         self._entries = frozenset(entries)
         self._every_port = every_port
 
     def match(self, host: str, port: int) -> Entry | None:
-        """The most specific entry that covers a host in its normal spelling."""
+        """Returns the most specific entry that covers a normalised host."""
         ports = (port, None) if self._every_port or port in DEFAULT_PORTS else (port,)
         labels = [] if is_address(host) else host.split(".")
         wildcards = (".".join(["*", *labels[start:]]) for start in range(1, len(labels)))
@@ -162,7 +162,7 @@ class DomainList:
 
 
 def wildcard_for(host: str) -> str:
-    """The `*.domain` to offer for a host; nothing where strangers may own hosts beside it."""
+    """Returns the `*.domain` to offer for a host, or "" if strangers may own hosts under it."""
     suffixes, rented = _public_suffixes()
     domain = None if is_address(host) else suffixes.privatesuffix(host)
     # The list spells international suffixes in Unicode, so such a domain may be one of them.

@@ -16,7 +16,7 @@ def has_glob(text: str) -> bool:
 
 
 def split_glob(entry: str) -> tuple[str, str]:
-    """The plain folder that an entry starts with, and the pattern below it."""
+    """Splits an entry into the plain folder that it starts with and the pattern below that."""
     names = entry.split("/")
     # Everything in a folder is the folder: one mount, however many files it holds.
     while names and (names[-1] in ("*", "**") or (not names[-1] and len(names) > 1)):
@@ -35,7 +35,7 @@ def escape_glob(text: str) -> str:
 
 
 def glob_regex(pattern: str) -> str:
-    """In the syntax that Python, RE2 and Seatbelt share. A backslash quotes the next character."""
+    """Converts a glob to a regex that Python, RE2 and Seatbelt accept. A backslash quotes."""
     import re
 
     parts = []
@@ -59,7 +59,7 @@ def _is_valid_class(token: str) -> bool:
 
 @cache
 def matcher(pattern: str) -> Callable[[str], object]:
-    """Tests a relative path: true for a match and for anything below one."""
+    """Returns a test of whether a relative path matches the glob or lies below a match."""
     regex = f"{glob_regex(pattern)}(/|$)"
     # Names are untrusted, and many stars would let one make Python's engine backtrack for ever.
     if pattern.replace("**/", "*").count("*") > 3:
@@ -108,12 +108,11 @@ class Finder:
 
 
 def listing(folder: str) -> tuple[list[str], list[str]]:
-    """Every name in a folder, and those that are folders themselves and not links."""
+    """Returns every name in a folder, and those among them that are folders and not links."""
     try:
         with os.scandir(folder) as scan:
             entries = list(scan)
-        return [e.name for e in entries], [
-            e.name for e in entries if e.is_dir(follow_symlinks=False)
-        ]
+        folders = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+        return [entry.name for entry in entries], folders
     except OSError:
         return [], []

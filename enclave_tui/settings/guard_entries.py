@@ -1,4 +1,4 @@
-"""Catches guard entries that would match nothing, because a deny rule must not fail unseen."""
+"""Finds command rules that would match nothing, because a deny rule must not fail unseen."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""Which text tells the judge what to approve. It is read once, with the settings."""
+"""Chooses the text that tells the judge what to approve. It is read once, with the settings."""
 
 import os
 
@@ -22,7 +22,7 @@ def user_policy_path() -> str:
 
 
 def policy_text(path: str) -> str:
-    """Empty for a file that is missing, blank, unreadable or oversized."""
+    """Returns the file's text, or "" if it is missing, blank, unreadable or too large."""
     try:
         return read_policy(path)
     except SettingsError:
@@ -37,7 +37,7 @@ def read_policy(path: str) -> str:
 
 
 def choose_judge_policy(workspace: str, *, from_workspace: bool = True) -> JudgePolicy:
-    """The workspace's if exactly this text was trusted, else the user's, else ours."""
+    """Chooses the workspace's policy if it is trusted, else the user's, else the built-in one."""
     path = os.path.join(workspace, trust.JUDGE_PROMPT)
     text = policy_text(path) if from_workspace else ""
     if text and not trust.untrusted(workspace, {trust.JUDGE_PROMPT: text}):

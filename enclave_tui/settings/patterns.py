@@ -1,4 +1,4 @@
-"""The allow patterns of unboxexec. RE2 takes linear time, whatever the sandbox sends."""
+"""Matches the allow patterns of unboxexec with RE2, which takes linear time on any input."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -24,7 +24,7 @@ def pattern_problem(pattern: str) -> str:
 
 
 def pattern_size(pattern: str) -> int:
-    """The instructions that a valid pattern compiles to, which measure what it costs."""
+    """Returns how many instructions a valid pattern compiles to, as a measure of its cost."""
     return int(_compiled(pattern).programsize)
 
 

@@ -1,4 +1,4 @@
-"""The six built-in presets and the user's own."""
+"""Loads the six built-in presets and the user's own."""
 
 import os
 from collections.abc import Mapping
@@ -57,7 +57,7 @@ def load_preset(name: str, chosen_in: str = "preset") -> Preset:
 
 
 def label(chosen: Preset, effective: Mapping[str, Any]) -> str:
-    """The preset that the effective values amount to, or `custom`."""
+    """Names the preset that the effective values amount to, or returns `custom`."""
 
     def matches(preset: Preset) -> bool:
         usual = {"sandbox.availability": "required", "sandbox.workspace": "read-write"}

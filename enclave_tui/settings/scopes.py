@@ -30,7 +30,7 @@ class Selection(NamedTuple):
     ignore_untrusted: bool = False
 
     def flags(self) -> list[str]:
-        """The flags that make another command, started in the workspace, read the same."""
+        """Returns the flags that give another command in the workspace the same settings."""
         flags = [f"--preset={self.preset}"] if self.preset else []
         flags += [f"--config={self.config}"] if self.config else []
         flags += [f"--set={assignment}" for assignment in self.assignments]
@@ -38,7 +38,7 @@ class Selection(NamedTuple):
 
 
 def scope_files(selection: Selection) -> dict[str, str]:
-    """Each scope that lives in a file, from the weakest to the strongest."""
+    """Returns the path of each scope that has a file, from the weakest to the strongest."""
     folder, workspace = locations.config_folder(), selection.workspace
     private = os.path.join(folder, "projects", f"{locations.project_key(workspace)}.toml")
     if selection.config:
@@ -48,7 +48,7 @@ def scope_files(selection: Selection) -> dict[str, str]:
 
 
 def load_settings(selection: Selection) -> Settings:
-    """The settings for a run. Raises trust.Untrusted, or SettingsError."""
+    """Loads the settings for a run. Raises trust.Untrusted or SettingsError."""
     settings = _trusted_settings(selection)
     from_workspace = not selection.config
     settings.judge_policy = choose_judge_policy(selection.workspace, from_workspace=from_workspace)
@@ -74,7 +74,7 @@ def _trusted_settings(selection: Selection) -> Settings:
 
 
 def merge(workspace: str, layers: Sequence[Layer]) -> Settings:
-    """Settings from these layers, whether or not they are trusted."""
+    """Merges these layers into Settings, whether or not they are trusted."""
     settings = Settings(workspace, layers)
     if path := settings["sandbox_profile_file"]:
         text = read_text(path)
@@ -87,16 +87,15 @@ def merge(workspace: str, layers: Sequence[Layer]) -> Settings:
 
 
 def read_layers(selection: Selection) -> list[Layer]:
-    """One layer for every scope, trusted or not."""
+    """Reads one layer for every scope, trusted or not."""
     layers = []
     for scope, path in scope_files(selection).items():
         own = scope in WORKSPACE_FILES
         try:
             text = read_text(path)
             if text is None and scope == "config":
-                raise SettingsError(
-                    path, "there is no such file. Check the path given to --config."
-                )
+                problem = "there is no such file. Check the path given to --config."
+                raise SettingsError(path, problem)
             values = parse_settings(text or "", path, in_workspace=own)
         except SettingsError:
             # A typo in a file that was trusted must not quietly drop its restrictions.
@@ -109,14 +108,14 @@ def read_layers(selection: Selection) -> list[Layer]:
 
 
 def given_layers(selection: Selection) -> list[Layer]:
-    """The two scopes that have no file."""
+    """Returns the layers of the two scopes that have no file: the environment and the flags."""
     text = os.environ.get("ENCLAVE_SETTINGS", "").removeprefix("\ufeff")
     environment = Layer("environment", "", parse_settings(text, "$ENCLAVE_SETTINGS"))
     return [environment, Layer("flags", "", _flag_values(selection))]
 
 
 def workspace_contents(selection: Selection, settings: Settings) -> trust.Contents:
-    """What each workspace file that needs trust says, comments aside."""
+    """Returns the contents, without comments, of each workspace file that needs trust."""
     contents = _toml_contents(settings.layers) | _profile_contents(settings)
     if not selection.config:
         # Deleting or emptying a file changes it too, and matters when it held a restriction.
@@ -142,7 +141,7 @@ def _profile_contents(settings: Settings) -> trust.Contents:
 
 
 def _profile_name(settings: Settings) -> str:
-    """The profile file's name in the trust record, or nothing when it needs no trust."""
+    """Returns the profile file's name in the trust record, or "" when it needs no trust."""
     path = settings["sandbox_profile_file"]
     if not path:
         return ""
@@ -160,13 +159,9 @@ def _flag_values(selection: Selection) -> Values:
     values: Values = {"preset": selection.preset} if selection.preset else {}
     for assignment in selection.assignments:
         for key, value in _parse_assignment(assignment).items():
-            if key in values and TABLE[key].kind == "map":
-                value = values[key] | value
-            elif key in values and TABLE[key].kind == "list" and not TABLE[key].replaced:
-                value = values[key] + value
-            elif key in PROFILE_KEYS and value:
+            if key in PROFILE_KEYS and value:
                 values |= dict.fromkeys(PROFILE_KEYS, "")
-            values[key] = value
+            values[key] = TABLE[key].merged(values[key], value) if key in values else value
     return values
 
 

@@ -71,22 +71,15 @@ class Settings:
             self.values.update(dict.fromkeys(PROFILE_KEYS, ""))
             self.origins.update(dict.fromkeys(PROFILE_KEYS, ()))
         for key, value in values.items():
-            setting = TABLE[key]
-            earlier = self.origins[key]
-            if setting.kind == "map":
-                value = self.values[key] | value
-            elif setting.kind == "list" and not setting.replaced:
-                value = tuple(dict.fromkeys(self.values[key] + value))
-            else:
-                earlier = ()
+            earlier = self.origins[key] if TABLE[key].adds_up else ()
             if key == "sandbox_profile_file" and value:
                 start = os.path.dirname(layer.path) or self.workspace
                 value = os.path.normpath(os.path.join(start, os.path.expanduser(value)))
-            self.values[key] = value
+            self.values[key] = TABLE[key].merged(self.values[key], value)
             self.origins[key] = (*earlier, layer)
 
     def unenforced(self) -> list[SettingsError]:
-        """A denial that nothing would enforce. It stops a launch."""
+        """Returns an error for each denial that nothing would enforce. One stops a launch."""
         key = "network.denied_domains"
         if not (self["sandbox.enabled"] and self["network.mode"] == "open" and self[key]):
             return []

@@ -26,6 +26,16 @@ class Setting(NamedTuple):
     # Whether a sandbox may be told the value. Leave it off for anything that may hold a secret.
     visible: bool = False
 
+    def merged(self, earlier: Any, later: Any) -> Any:
+        """Returns the value that results when a later scope sets this key too."""
+        if self.kind == "map":
+            return earlier | later
+        return tuple(dict.fromkeys(earlier + later)) if self.adds_up else later
+
+    @property
+    def adds_up(self) -> bool:
+        return self.kind in ("list", "map") and not self.replaced
+
 
 def _list(key: str, item: Item, help: str, loosens: str = "", **more: Any) -> Setting:
     return Setting(key, "list", (), help, loosens, item, **more)
@@ -50,7 +60,7 @@ _ROWS = (
             "Seatbelt text that replaces the generated write rules.",
             "replace the write rules with a profile of their own", visible=True),
     Setting("sandbox_profile_file", "text", "",
-            "The same, from a file. A relative path starts at the file that names it.",
+            "A file with such Seatbelt text. A relative path starts at the file that names it.",
             "replace the write rules with the profile in {}", item="path", visible=True),
     _list("unboxexec_allowed_commands", "pattern",
           "Host commands that run without asking: RE2, matched from the start of the command line.",

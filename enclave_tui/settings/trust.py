@@ -52,7 +52,7 @@ def trusted_contents(workspace: str) -> Contents:
 
 
 def restricts(values: dict[str, Any]) -> bool:
-    """Whether losing these values could leave a run looser than they did."""
+    """Returns whether losing these values could loosen a run."""
     for key, setting in TABLE.items():
         value = values.get(key, setting.default)
         if value == setting.default:

@@ -50,7 +50,7 @@ class _Line(NamedTuple):
 
 
 def review(files: list[trust.UntrustedFile]) -> list[FileReview]:
-    """For a file that was trusted before, only what has changed since."""
+    """Describes each file or, for one that was trusted before, what has changed since."""
     ranked = sorted(map(_review_file, files), key=lambda pair: pair[0])
     return [file_review for _, file_review in ranked]
 
@@ -165,9 +165,8 @@ def _list_lines(
     lines = [adding.format(_entry(setting, entry)) for entry in added[:MAX_ENTRIES_SHOWN]]
     yield from _counted(rank if setting.loosens else None, lines, len(added), f"add to {key}")
     lines = [f"remove {_quoted(entry)} from {key}" for entry in removed[:MAX_ENTRIES_SHOWN]]
-    yield from _counted(
-        None if setting.loosens else rank, lines, len(removed), f"remove from {key}"
-    )
+    removal_rank = None if setting.loosens else rank
+    yield from _counted(removal_rank, lines, len(removed), f"remove from {key}")
     if key == "toolchains.include" and not value:
         yield _Line(rank, "stop limiting which toolchains are shown")
     elif setting.replaced and value is None:
@@ -184,7 +183,7 @@ def _missing(entries: Sequence[Any], others: Sequence[Any]) -> list[Any]:
 
 
 def _mildness(setting: Setting, entry: Any) -> tuple[bool, int]:
-    """Sorts the entries that reach furthest to the front."""
+    """Returns a sort key that puts the entries that reach furthest first."""
     if setting.item == "path":
         path = os.path.normpath(entry)
         return not path.startswith(("/", "~", "..")), path.rstrip("/").count("/")
@@ -237,7 +236,7 @@ def _file_lines(name: str, text: str, before: str) -> Iterator[_Line]:
 
 
 def _text_lines(subject: str, text: str, before: str) -> Iterator[_Line]:
-    """Compares sets of lines, which takes linear time whatever the file holds."""
+    """Describes how a text changed. It compares sets of lines, so as to take linear time."""
     new, old = ([*filter(None, map(str.strip, each.split("\n")))] for each in (text, before))
     added, removed = _missing(new, old), _missing(old, new)
     for verb, entries in (("add to", added), ("remove from", removed)):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from enclave_tui.base import data
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.fast_imports import Any
-from enclave_tui.base.text import did_you_mean, visible
+from enclave_tui.base.text import did_you_mean, shortened, visible
 from enclave_tui.settings.table import SECTIONS, TABLE, Setting
 
 Values = dict[str, Any]
@@ -56,7 +56,7 @@ def syntax_hint(text: str, line: int, column: int) -> str:
 
 
 def parse_settings(text: str, source: str, *, in_workspace: bool = False) -> Values:
-    """Lists come back as tuples. Raises SettingsError at the first fault."""
+    """Parses and checks settings, with lists as tuples. Raises SettingsError at the first fault."""
     values: Values = {}
     for key, value in flatten(parse_toml(text, source)):
         problem = problem_with(key, value)
@@ -72,7 +72,7 @@ def parse_settings(text: str, source: str, *, in_workspace: bool = False) -> Val
 
 
 def problem_with(key: str, value: Any) -> str:
-    """What is wrong with giving `key` this value, or nothing."""
+    """Says what is wrong with giving `key` this value, or returns ""."""
     if key in SECTIONS:
         return f"{key} must be a table: write [{key}] on a line of its own."
     if key not in TABLE:
@@ -93,7 +93,7 @@ def _nearest_setting(key: str) -> str:
 
 
 def _short(text: str) -> str:
-    return visible(text if len(text) <= 200 else f"{text[:200]}…")
+    return visible(shortened(text, 200))
 
 
 def flatten(document: dict[str, Any]) -> list[tuple[str, Any]]:
@@ -156,7 +156,7 @@ def _entries_problem(setting: Setting, entries: Collection[Any]) -> str:
 
 
 def entry_problem(setting: Setting, entry: Any) -> str:
-    """What is wrong with a text, or with one entry of a list. It reads on from the key."""
+    """Says what is wrong with a text or a list's entry, in words that follow the key's name."""
     if setting.item == "port":
         valid = type(entry) is int and 0 < entry < 65536
         return "" if valid else "takes port numbers from 1 to 65535, without quotes."

@@ -62,7 +62,7 @@ def without_controls(text: str) -> str:
 
 @lru_cache(maxsize=16384)
 def fit(grapheme: str, width: int) -> str:
-    """The text of one cell, made harmless and exactly as wide to Rich as to the emulator."""
+    """Returns one cell's text, made harmless and exactly as wide to Rich as to the emulator."""
     # A joiner at the end would swallow the next cell.
     text = without_controls(grapheme).rstrip("\u200d")
     for candidate in (text, text[:1], "\ufffd"):

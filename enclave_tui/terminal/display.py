@@ -124,10 +124,8 @@ class Display:
         return out
 
     def _runs(self, cells: list[int]) -> list[tuple[str, Look]]:
-        self._get_row(
-            lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS,
-            ffi.new("GhosttyRenderStateRowCells*", self._cell),
-        )
+        out = ffi.new("GhosttyRenderStateRowCells*", self._cell)
+        self._get_row(lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS, out)
         runs = []
         looks = {0: _PLAIN}
         start = 0

@@ -54,7 +54,7 @@ class Emulator:
         # A limit in lines slows plain output fivefold.
         set_option(terminal, "scrollback_max_lines", ffi.NULL)
         set_option(terminal, "scrollback_max_bytes", ffi.new("size_t*", SCROLLBACK_BYTES))
-        # The sieve lets no image through; this is a second lock, since one can name a file.
+        # An image can name a file, so images are off here as well as in the escape filter.
         set_option(terminal, "kitty_image_storage_limit", ffi.new("uint64_t*", 0))
         set_mode(terminal, GRAPHEME_CLUSTERS, True, option="mode_default")
         self._callbacks = []
@@ -67,9 +67,8 @@ class Emulator:
             ("xtversion", "Xtversion", Emulator._on_name_query),
         ):
             # A cycle would keep the scrollback, whose size the collector can't see, for ages.
-            callback = ffi.callback(
-                f"GhosttyTerminal{ctype}Fn", partial(method, weakref.proxy(self))
-            )
+            bound = partial(method, weakref.proxy(self))
+            callback = ffi.callback(f"GhosttyTerminal{ctype}Fn", bound)
             self._callbacks.append(callback)
             set_option(terminal, name, callback)
 
@@ -108,7 +107,7 @@ class Emulator:
         self._dark = colours.dark
 
     def take_bell(self) -> bool:
-        """Whether the bell has rung since the last call."""
+        """Return whether the bell has rung since the last call."""
         rang, self._rang = self._rang, False
         return rang
 
@@ -147,7 +146,7 @@ class Emulator:
         scroll_viewport(self._terminal, "bottom")
 
     def clamp(self, x: int, y: int) -> tuple[int, int]:
-        """The nearest cell of the grid."""
+        """Return the nearest cell of the grid."""
         columns, rows = self._terminal.size
         return max(0, min(x, columns - 1)), max(0, min(y, rows - 1))
 

@@ -1,4 +1,4 @@
-"""Spells keys, mouse events and pastes the way the program has asked for them."""
+"""Encodes keys, mouse events and pastes in the way that the program has asked for."""
 
 from typing import Any, Literal
 
@@ -80,7 +80,7 @@ class Encoder:
         return _encode(lib.ghostty_key_encoder_encode, self._keys, self._key)
 
     def mouse(self, action: MouseAction, button: int, x: int, y: int, modifiers: int) -> bytes:
-        """Buttons count as in X11: 0 none, 1 left, 2 middle, 3 right, 4 to 7 the wheel."""
+        """Encode a mouse event. Buttons are X11's: 0 none, 1 left, 2 middle, 3 right, 4-7 wheel."""
         columns, rows = self._terminal.size
         size = init_sized("GhosttyMouseEncoderSize")
         size.cell_width, size.cell_height = CELL_WIDTH, CELL_HEIGHT

@@ -31,7 +31,7 @@ class EscapeFilter:
         self._unfinished = b""
 
     def sift(self, data: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """Pairs of routine output and the sequence after it. Either may be empty."""
+        """Yield pairs of routine output and the sequence after it. Either may be empty."""
         data, self._unfinished = self._unfinished + data, b""
         start = 0
         while (escape := data.find(b"\x1b", start)) >= 0:

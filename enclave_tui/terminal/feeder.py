@@ -91,9 +91,8 @@ class Feeder:
             options.emit, options.selection = lib.GHOSTTY_FORMATTER_FORMAT_VT, corner
             options.extra.scrolling_region = True
             out = ffi.new("GhosttyFormatter*")
-            check(
-                lib.ghostty_formatter_terminal_new(ffi.NULL, out, self._handle, options[0]), "dump"
-            )
+            result = lib.ghostty_formatter_terminal_new(ffi.NULL, out, self._handle, options[0])
+            check(result, "dump")
             formatter = ffi.gc(out[0], lib.ghostty_formatter_free)
             dump = read_buf(lambda *buffer: lib.ghostty_formatter_format_buf(formatter, *buffer))
             self._may_have_margins = re.search(r"\x1b\[\d+;\d+[rs]", dump) is not None

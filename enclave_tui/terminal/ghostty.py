@@ -16,7 +16,7 @@ CELL_WIDTH, CELL_HEIGHT = 8, 16
 
 
 def _parse_type(text: str) -> Any:
-    """cffi would read hundreds of typedefs again for each new type name, at 7 ms a name."""
+    """Parse a C type with only the typedefs it names. cffi would reread all, at 7 ms a type."""
     parser = type(ffi._parser)()
     parser._declarations = {
         name: declared
@@ -29,9 +29,11 @@ def _parse_type(text: str) -> Any:
 ffi._parser.parse_type = _parse_type
 
 # cffi can't pass a union by value, so these calls take a struct with the same layout.
-ffi.cdef("typedef struct { int tag; struct { intptr_t delta; uint64_t pad; } value; } ScrollTwin;")
+ffi.cdef(
+    "typedef struct { int tag; struct { intptr_t delta; uint64_t pad; } value; } ScrollStruct;"
+)
 _scroll_viewport = union_fn(
-    "ghostty_terminal_scroll_viewport", "void(*)(GhosttyTerminal, ScrollTwin)"
+    "ghostty_terminal_scroll_viewport", "void(*)(GhosttyTerminal, ScrollStruct)"
 )
 _track = union_fn(
     "ghostty_terminal_grid_ref_track",
@@ -63,12 +65,12 @@ def set_mode(terminal: Terminal, mode: int, value: bool, option: str = "mode") -
 
 
 def scroll_viewport(terminal: Terminal, tag: str, delta: int = 0) -> None:
-    behaviour = ffi.new("ScrollTwin*", [constant(f"scroll_viewport_{tag}"), [delta, 0]])
+    behaviour = ffi.new("ScrollStruct*", [constant(f"scroll_viewport_{tag}"), [delta, 0]])
     _scroll_viewport(handle(terminal), behaviour[0])
 
 
 def track(terminal: Terminal, x: int, y: int) -> Any:
-    """A reference to a visible cell that follows it through scrolling and reflow."""
+    """Return a reference to a visible cell that follows it through scrolling and reflow."""
     point = ffi.new("GhosttyPointS*", [lib.GHOSTTY_POINT_TAG_VIEWPORT, [x, y, 0]])
     out = ffi.new("GhosttyTrackedGridRef*")
     check(_track(handle(terminal), point[0], out), "track")

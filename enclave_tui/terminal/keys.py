@@ -1,4 +1,4 @@
-"""A keystroke: read from what the outer terminal sent, and spelled for a classic program."""
+"""Parses keystrokes from the outer terminal, and encodes them without a keyboard protocol."""
 
 import re
 from typing import NamedTuple
@@ -40,7 +40,7 @@ def character_keystroke(character: str, modifiers: int = 0) -> Keystroke:
 
 
 def parse_keystroke(sequence: str) -> Keystroke | None:
-    """The key behind `sequence`; None for arrows and the like, which Textual names rightly."""
+    """Parse a key's sequence. Return None for arrows and the like, which Textual names rightly."""
     if len(sequence) == 1:
         return character_keystroke(sequence)
     if len(sequence) == 2 and sequence[0] == "\x1b":
@@ -68,7 +68,7 @@ def parse_keystroke(sequence: str) -> Keystroke | None:
 
 
 def classic_bytes(stroke: Keystroke) -> bytes | None:
-    """What a program that asked for no keyboard protocol expects; None if its modes matter."""
+    """Encode a key for a program with no keyboard protocol. Return None if its modes matter."""
     key, modifiers, text = stroke
     if len(key) > 1 and key not in _CHARACTERS:
         return None

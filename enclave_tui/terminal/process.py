@@ -42,7 +42,7 @@ def terminal_environment(env: Mapping[str, str]) -> dict[str, str]:
     return kept | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 
 
-def _log_in(terminal: int) -> None:
+def _take_terminal(terminal: int) -> None:
     os.login_tty(terminal)
     # Ignored signals survive exec, so under nohup the child would never feel its hangup.
     for name in ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGTSTP", "SIGTTIN", "SIGTTOU"):
@@ -50,7 +50,7 @@ def _log_in(terminal: int) -> None:
 
 
 class PtyProcess:
-    """The leader of a new session. Raises OSError if the command can't start."""
+    """Runs a command as the leader of a new session. Raises OSError if it can't start."""
 
     def __init__(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], columns: int, rows: int
@@ -77,7 +77,7 @@ class PtyProcess:
                 argv,
                 cwd=cwd,
                 env=terminal_environment(env),
-                preexec_fn=lambda: _log_in(self._slave),
+                preexec_fn=lambda: _take_terminal(self._slave),
             )
         except BaseException:
             self._close()
@@ -141,7 +141,7 @@ class PtyProcess:
                     self._close()
                     on_exit(self._status)
                 return
-        # A key needs many turns of the loop to reach the screen, so pay back a long overrun.
+        # A key needs many turns of the loop to reach the screen, so rest as long as we overran.
         self._resting = True
         if self._open:
             self._loop.remove_reader(self._master)

@@ -53,7 +53,7 @@ class Selection:
         return begun
 
     def text(self) -> str:
-        """The selected text, with wrapped lines joined."""
+        """Return the selected text, with wrapped lines joined."""
         terminal, selection = handle(self._terminal), init_sized("GhosttySelection")
         if lib.ghostty_terminal_get(terminal, lib.GHOSTTY_TERMINAL_DATA_SELECTION, selection):
             return ""
@@ -65,7 +65,7 @@ class Selection:
         return "\n".join(without_controls(line) for line in text.split("\n"))
 
     def _span(self, cell: Any) -> Any:
-        """The word or line around a cell, or else the cell alone."""
+        """Return the word or line around a cell, or else the cell alone."""
         span = init_sized("GhosttySelection")
         span.start = span.end = cell[0]
         if self._unit == "word":
@@ -81,7 +81,7 @@ class Selection:
         return span
 
     def _place(self, cell: Any) -> tuple[int, ...]:
-        """The row and column of a cell on the active screen; empty if it isn't on it."""
+        """Return a cell's row and column on the active screen, or () if it isn't on it."""
         point = ffi.new("GhosttyPointCoordinate*")
         failed = lib.ghostty_terminal_point_from_grid_ref(
             handle(self._terminal), ffi.addressof(cell), lib.GHOSTTY_POINT_TAG_SCREEN, point

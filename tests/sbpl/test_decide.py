@@ -1,7 +1,7 @@
 import pytest
 
 from enclave_tui.sbpl import imports
-from enclave_tui.sbpl.decide import decide
+from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 
 READ, OUT = "file-read-data", "network-outbound"
@@ -86,23 +86,25 @@ def no_mac(monkeypatch, scratch):
     ids=lambda value: value[:60],
 )
 def test_verdict(rules, operation, target, expected):
-    assert decide(evaluate(f"(version 1){rules}"), operation, target).verdict == expected
+    assert Decider(evaluate(f"(version 1){rules}")).decide(operation, target).verdict == expected
 
 
 def test_exact_case_is_for_linux():
     profile = evaluate(f'(version 1)(allow file-read* {A} (regex "^/b"))')
-    verdicts = [decide(profile, READ, path, exact_case=True).verdict for path in ("/a", "/A", "/B")]
+    verdicts = [
+        Decider(profile, exact_case=True).decide(READ, path).verdict for path in ("/a", "/A", "/B")
+    ]
     assert verdicts == ["allow", "deny", "deny"]
 
 
 def test_the_verdict_names_the_deciding_rule():
     profile = evaluate(f'(version 1)\n(allow default)\n(deny file-read*\n (literal "/z") {A})')
-    assert decide(profile, READ, "/a/b") == (
+    assert Decider(profile).decide(READ, "/a/b") == (
         "deny",
         f"denied by (deny file-read* {A}) on line 3",
         3,
     )
-    assert decide(evaluate("(version 1)"), READ, "/a").line is None
+    assert Decider(evaluate("(version 1)")).decide(READ, "/a").line is None
 
 
 @pytest.mark.parametrize(
@@ -111,4 +113,4 @@ def test_the_verdict_names_the_deciding_rule():
 )
 def test_a_bad_question_is_refused(operation, target, said):
     with pytest.raises(ValueError, match=said):
-        decide(evaluate("(version 1)"), operation, target)
+        Decider(evaluate("(version 1)")).decide(operation, target)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from enclave_tui.sbpl import imports
-from enclave_tui.sbpl.decide import decide
+from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.interruption import Outdated, is_outdated
 from enclave_tui.sbpl.lint import lint
@@ -152,10 +152,10 @@ def test_imports_share_definitions_and_stand_at_the_import(workspace):
     )
     text = '(version 1)\n\n(import "base.sb")\n(allow file-write* (subpath root))'
     profile = evaluate(text, folder=workspace)
-    verdict = decide(profile, "file-read-data", "/w/a")
+    verdict = Decider(profile).decide("file-read-data", "/w/a")
     assert (verdict.verdict, verdict.line) == ("allow", 3)
     assert "base.sb line 2" in verdict.reason
-    assert decide(profile, "file-write-data", "/w/a").verdict == "allow"
+    assert Decider(profile).decide("file-write-data", "/w/a").verdict == "allow"
     assert profile.imports == (str(workspace / "base.sb"),)
 
 
@@ -163,8 +163,8 @@ def test_on_a_mac_apples_files_are_read_and_a_missing_import_is_an_error(no_mac,
     (scratch / "apple").mkdir()
     (scratch / "apple" / "system.sb").write_text('(allow file-read* (subpath "/usr"))')
     profile = evaluate('(version 1)(import "system.sb")')
-    assert decide(profile, "file-read-data", "/usr/a").verdict == "allow"
-    assert decide(profile, "file-read-data", "/opt/a").verdict == "deny"
+    assert Decider(profile).decide("file-read-data", "/usr/a").verdict == "allow"
+    assert Decider(profile).decide("file-read-data", "/opt/a").verdict == "deny"
     assert "no such file" in refusal('(version 1)(import "gone.sb")').message
 
 
@@ -189,7 +189,9 @@ def test_only_small_regular_files_are_imported(workspace):
 def test_unknown_conditions_make_their_rules_unsure(no_mac):
     profile = evaluate("""(version 1)(allow default)
         (if (string<? *platform-version* "13") (deny lsopen) (deny job-creation))""")
-    verdicts = [decide(profile, name).verdict for name in ("lsopen", "job-creation", "pseudo-tty")]
+    verdicts = [
+        Decider(profile).decide(name).verdict for name in ("lsopen", "job-creation", "pseudo-tty")
+    ]
     assert verdicts == ["unknown", "unknown", "allow"]
 
 

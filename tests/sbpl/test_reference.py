@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from enclave_tui.sbpl.decide import decide
+from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.lint import lint
 from enclave_tui.sbpl.reader import read
@@ -33,7 +33,9 @@ COMPLETE = [row for row in SOURCES if row["kind"] == "complete"]
 def test_verdict_agrees(row):
     appended = [(CORPUS / name).read_text() for name in row["append_corpus_files"].split()]
     profile = evaluate("\n".join([row["profile"], *appended]), json.loads(row["params"]))
-    assert decide(profile, row["operation"], row["resolved_path"]).verdict == row["expected"]
+    assert (
+        Decider(profile).decide(row["operation"], row["resolved_path"]).verdict == row["expected"]
+    )
 
 
 @pytest.mark.parametrize("row", SOURCES, ids=lambda row: row["file"])

@@ -1,5 +1,5 @@
 from enclave_tui.sbpl.evaluate import evaluate
-from enclave_tui.sbpl.summary import difference, summarize
+from enclave_tui.sbpl.summary import summarize
 
 RULES = """(version 1)(allow default)(deny file-write*)(deny network*)
 (allow file-write* (subpath "/w"))
@@ -9,6 +9,10 @@ RULES = """(version 1)(allow default)(deny file-write*)(deny network*)
 
 def summary(more=""):
     return summarize(evaluate(RULES + more))
+
+
+def difference(before, after):
+    return after.changes_from(before)
 
 
 def test_summary_lists_the_general_case_then_its_exceptions():

@@ -137,7 +137,8 @@ def test_network_is_open_only_when_all_of_it_is():
         partial = translated(rules)
         assert partial.network == "none" and "only in part" in partial.dropped[0].reason
     sockets = translated('(deny network* (remote unix-socket (literal "/private/var/run/d.sock")))')
-    assert (sockets.network, sockets.denied_sockets) == ("open", ("/var/run/d.sock",))
+    denied = [rule.path for rule in sockets.sockets.rules if not rule.allow]
+    assert (sockets.network, denied) == ("open", ["/var/run/d.sock"])
 
 
 NAMES = ("a", "ab", "a.b", "axb", "a b")

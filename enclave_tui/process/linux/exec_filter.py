@@ -1,4 +1,4 @@
-"""Makes every execve wait for the run's answer. The reaper imports this, so it imports little."""
+"""Makes every execve wait for the run's answer. It imports little, as it runs in the sandbox."""
 
 import errno
 import os
@@ -40,7 +40,7 @@ def _program() -> bytes:
 
 
 def install() -> int:
-    """Returns the listener, which is closed on exec. Raises OSError with words for the user."""
+    """Installs the filter and returns its listener. An OSError has a message for the user."""
     system = os.uname()
     if system.machine not in _SECCOMP:
         raise OSError(errno.ENOSYS, f"there is no system call filter for {system.machine}")

@@ -1,4 +1,4 @@
-"""The calls that Python has no wrapper for."""
+"""Makes the C library and system calls that Python has no wrapper for."""
 
 import ctypes
 import os
@@ -33,5 +33,5 @@ def call(name: str, *arguments: int | str | bytes | None) -> int:
 
 
 def address_of(data: bytes) -> int:
-    """Valid for as long as the caller holds `data`."""
+    """Returns the address of the bytes, which is valid for as long as the caller holds them."""
     return ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0

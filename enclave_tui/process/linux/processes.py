@@ -26,7 +26,7 @@ def read_proc(pid: int, name: str) -> bytes:
 
 
 def stat_fields(pid: int) -> list[bytes]:
-    """Numbered as in proc(5), from 3 on. The name before those may hold anything, brackets too."""
+    """Returns the stat fields, numbered as in proc(5). The name is unsafe, so it is skipped."""
     return [b""] * 3 + read_proc(pid, "stat").rpartition(b")")[2].split()
 
 
@@ -35,7 +35,7 @@ def parent_of(pid: int) -> int:
 
 
 def kill_descendants() -> None:
-    """For a subreaper: each round of killing hands it the next generation."""
+    """Kills all below this subreaper. Each round's orphans become its children for the next."""
     while reap_children():
         killed = []
         for pid in process_ids():

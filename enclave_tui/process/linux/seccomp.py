@@ -1,4 +1,4 @@
-"""Refuses the few system calls that reach past the mounts."""
+"""Builds seccomp filters, and refuses the few system calls that get around a sandbox's mounts."""
 
 import errno
 import os

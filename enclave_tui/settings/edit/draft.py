@@ -1,4 +1,4 @@
-"""Unsaved edits across the scopes, and the settings that they would give."""
+"""Holds unsaved edits across the scopes. An edit that can't be made raises EnclaveError."""
 
 import copy
 from collections.abc import Iterator
@@ -35,9 +35,9 @@ class Draft:
             scope: DraftFile(scope, path, known.get(path))
             for scope, path in scope_files(selection).items()
         }
-        # The one being edited. The strongest comes first, since nothing hides an edit there.
+        # The scope being edited. It starts as the strongest, where nothing overrides an edit.
         self.scope = "private"
-        self._pinned_in = ""
+        self._preset_copied_to = ""
 
     @property
     def file(self) -> DraftFile:
@@ -48,12 +48,12 @@ class Draft:
         return [file for file in self.files.values() if file.unsaved]
 
     def copy(self) -> Self:
-        twin = copy.copy(self)
-        twin.files = {scope: copy.copy(file) for scope, file in self.files.items()}
-        return twin
+        draft = copy.copy(self)
+        draft.files = {scope: copy.copy(file) for scope, file in self.files.items()}
+        return draft
 
     def follow_disk(self) -> list[DraftFile]:
-        """Takes up outside edits, and returns the files where they clash with unsaved ones."""
+        """Reloads files edited elsewhere, and returns those that clash with unsaved edits."""
         for file in self.files.values():
             # Even an unchanged one: the preset that it names may have come or gone.
             if not file.unsaved or file.matches_disk():
@@ -61,7 +61,7 @@ class Draft:
         return [file for file in self.unsaved_files if file.changed_on_disk()]
 
     def is_untrusted(self, file: DraftFile) -> bool:
-        """Saving such a file doesn't make it count."""
+        """Returns whether the file needs a review. Saving it won't make it take effect."""
         said = file.values if file.saved_values is None else file.saved_values
         name = WORKSPACE_FILES.get(file.scope)
         try:
@@ -70,10 +70,8 @@ class Draft:
             # The trust record is damaged, which loading the settings reports.
             return True
 
-    # What the edits come to
-
     def settings(self) -> Settings:
-        """Without the profile file's text. Raises EnclaveError."""
+        """Returns the settings with the edits, but no profile file's text. Raises EnclaveError."""
         layers = [*self._file_layers(), *given_layers(self.selection_once_saved())]
         return Settings(self.selection.workspace, layers)
 
@@ -84,7 +82,7 @@ class Draft:
         ]
 
     def selection_once_saved(self) -> Selection:
-        """A preset chosen by flag resets what files say, so it gives way to an edit of that."""
+        """Returns the selection, without its preset flag if that would undo an edit."""
         flag = self.selection.preset
         changes = {k: v for file in self.unsaved_files for k, v in file.changes.items()}
         if not flag or not any(key == "preset" or self._flag_resets(key) for key in changes):
@@ -101,7 +99,7 @@ class Draft:
         return key in presets.load_preset(self.selection.preset).values
 
     def overrider(self, key: str, file: DraftFile, settings: Settings) -> str:
-        """The scope that keeps this file's value from taking effect, if any does."""
+        """Returns the scope that keeps this file's value from taking effect, or ""."""
         if key not in file.values or adds_up(key) or self.is_untrusted(file):
             return ""
         origin = settings.origins[key][-1].scope if settings.origins[key] else "the other profile"
@@ -119,7 +117,7 @@ class Draft:
         yield from (Entry(entry, self.scope, False) for entry in own if entry not in active)
 
     def value_here(self, key: str) -> Any:
-        """Where a picker starts: the value as far as the edited scope, whatever overrides it."""
+        """Returns the value as the edited scope leaves it, whatever stronger scopes say."""
         flag, own = self.selection_once_saved().preset, self.file.values
         if flag and (key == "preset" or (self._flag_resets(key) and own.get("preset") != flag)):
             return self.settings()[key]
@@ -127,21 +125,19 @@ class Draft:
             return own[key]
         return self._inherited(key) if key != "preset" else self.settings()[key]
 
-    # Edits. Each raises EnclaveError if it can't be made.
-
     def set(self, key: str, value: Any | None) -> None:
-        """A value that the file would inherit anyway is not added to it."""
+        """Sets a key in the edited file, but doesn't add a value that it would inherit anyway."""
         file, flag = self.file, self.selection.preset
         if self._flag_resets(key) and file.values.get("preset") != flag:
             file.change({"preset": flag})
-            self._pinned_in = self.scope
+            self._preset_copied_to = self.scope
         redundant = not value if adds_up(key) else value == self._inherited(key)
         file.change({key: None if redundant and not file.was_written(key) else value})
         if key == "preset":
-            self._pinned_in = ""
-        if self._pinned_in == self.scope and not any(map(self._flag_resets, file.changes)):
+            self._preset_copied_to = ""
+        if self._preset_copied_to == self.scope and not any(map(self._flag_resets, file.changes)):
             file.change({"preset": (file.saved_values or {}).get("preset")})
-            self._pinned_in = ""
+            self._preset_copied_to = ""
 
     def _inherited(self, key: str) -> Any:
         *weaker, own = self._file_layers()[: list(self.files).index(self.scope) + 1]
@@ -154,7 +150,7 @@ class Draft:
         self.set(key, joined(self._own_entries(key), _packed(key, [value])))
 
     def _own_entries(self, key: str) -> Any:
-        """A list that replaces the weaker ones starts as a copy, so that none of it is dropped."""
+        """Returns the edited file's entries. A replacing list starts with the inherited ones."""
         if key in self.file.values or adds_up(key):
             return self.file.values.get(key, _packed(key, []))
         return self._inherited(key)

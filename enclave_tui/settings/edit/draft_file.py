@@ -16,16 +16,16 @@ from enclave_tui.settings.validate import Values
 
 
 def adds_up(key: str) -> bool:
-    return TABLE[key].kind in ("list", "map") and not TABLE[key].replaced
+    return TABLE[key].adds_up
 
 
 def difference(old: Values, new: Values) -> Values:
-    """What turns `old` into `new`; None removes a key."""
+    """Returns the changes that turn `old` into `new`. None removes a key."""
     return {key: new.get(key) for key in (*old, *new) if old.get(key) != new.get(key)}
 
 
 def without(value: Any, others: Any) -> Any:
-    """The entries of a list or a map that `others` doesn't hold."""
+    """Returns the entries of a list or a map that `others` doesn't hold."""
     if isinstance(value, dict):
         return {name: text for name, text in value.items() if (others or {}).get(name) != text}
     known = set(others or ())
@@ -41,7 +41,7 @@ def joined(value: Any, more: Any) -> Any:
 class DraftFile:
     def __init__(self, scope: str, path: str, last_good: Values | None = None) -> None:
         self.scope, self.path = scope, path
-        # The last that parsed.
+        # The values of the last text that parsed.
         self.values: Values = last_good or {}
         self.error: SettingsError | None = None
         self.discard()
@@ -76,7 +76,7 @@ class DraftFile:
         return self._read()[0] == self.text
 
     def type(self, text: str) -> None:
-        """Takes the whole text, which need not be valid."""
+        """Replaces the whole text with one that need not be valid."""
         self.text = self._typed = with_line_endings_of(self.saved or "", text)
         self.error = None
         try:
@@ -87,11 +87,11 @@ class DraftFile:
         self._typed_values = self.values
 
     def was_written(self, key: str) -> bool:
-        """Whether the text had this key before any `change`."""
+        """Returns whether the text had this key before any call of `change`."""
         return key in self._typed_values
 
     def change(self, changes: Mapping[str, Any | None]) -> None:
-        """Raises EnclaveError, and changes nothing, if the result wouldn't be valid."""
+        """Sets or removes keys. Raises EnclaveError, changing nothing, if the result is invalid."""
         if self.error:
             raise EnclaveError(f"{self.error} Repair that first.")
         wanted = dict(changes)
@@ -120,7 +120,7 @@ class DraftFile:
         source.change(left)
 
     def merged_with_disk(self) -> Self | None:
-        """These edits, made to the file as it is now. None if anything would be lost."""
+        """Applies these edits to the file as it is now. Returns None if anything would be lost."""
         result = copy.copy(self)
         result.discard()
         comments = [set(re.findall(r"#.*", text or "")) for text in (self.text, self.saved)]
@@ -148,7 +148,7 @@ class DraftFile:
 
 
 def _kept(before: Any, value: Any) -> Any:
-    """What is left of `before` in `value`; None when there was nothing."""
+    """Returns what is left of `before` in `value`, or None when there was nothing before."""
     if before is None:
         return None
     if isinstance(before, dict):

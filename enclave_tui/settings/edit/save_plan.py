@@ -25,7 +25,7 @@ class Plan(NamedTuple):
 
 
 def make_plan(draft: Draft, destination: str, name: str = "(its name)") -> Plan:
-    """Raises EnclaveError when the edits can't go there."""
+    """Plans to save the edits to `destination`. Raises EnclaveError when they can't go there."""
     moved = draft.copy()
     source = moved.file if moved.file.unsaved else next(iter(moved.unsaved_files), moved.file)
     if broken := next((file.error for file in moved.unsaved_files if file.error), None):

@@ -1,4 +1,4 @@
-"""Saves a settings or profile file: nothing is overwritten unseen, nothing trusted by the way."""
+"""Saves a settings or profile file, without overwriting or trusting anything unseen."""
 
 import os
 from codecs import BOM_UTF8
@@ -35,13 +35,13 @@ class UnseenLink(EnclaveError):
 
 
 def link_target(selection: Selection, path: str) -> str:
-    """Where `path` leads when it goes through a link that lies in the workspace, or nothing."""
+    """Returns where `path` leads if it goes through a link in the workspace, or else ""."""
     real, links = resolve(path)
     return real if any(is_within(link, selection.workspace) for link in links) else ""
 
 
 def parse_scope(scope: str, path: str, text: str) -> Values:
-    """The values of a scope's file, or of a user's preset."""
+    """Parses the text of a scope's file, or of a user's preset."""
     values = parse_settings(text, path, in_workspace=scope in WORKSPACE_FILES)
     if scope == "preset" and values.get("preset", "isolated") not in presets.BUILT_IN:
         raise SettingsError(path, f"preset must be one of {', '.join(presets.BUILT_IN)} here.")
@@ -51,57 +51,45 @@ def parse_scope(scope: str, path: str, text: str) -> Values:
 
 
 def save(
-    selection: Selection,
-    scope_or_path: str,
-    old_text: str | None,
-    new_text: str,
-    *,
-    through: str = "",
+    selection: Selection, scope_or_path: str, old: str | None, new: str, *, through: str = ""
 ) -> None:
-    """Replaces `old_text`, as `files.read_text` gave it (None: no file), with `new_text`.
+    """Replaces the text `old`, as `files.read_text` gave it (None: no file), with `new`.
 
     `through` is the `link_target` that the user agreed to, if there is one.
     """
     scope, path = _locate(selection, scope_or_path)
-    target = check(selection, path, old_text, new_text, through=through)
-    still_trusted = _still_trusted(selection, scope, path, old_text, new_text)
+    target = check(selection, path, old, new, through=through)
+    still_trusted = _still_trusted(selection, scope, path, old, new)
     mark = BOM_UTF8 if (read_bytes(target) or b"").startswith(BOM_UTF8) else b""
     mode = 0o644 if scope == "project" or not scope else 0o600
-    write_atomically(target, mark + new_text.encode(), mode, follow_links=False)
+    write_atomically(target, mark + new.encode(), mode, follow_links=False)
     if still_trusted:
         trust.grant(selection.workspace, still_trusted)
 
 
 def check(
-    selection: Selection,
-    scope_or_path: str,
-    old_text: str | None,
-    new_text: str,
-    *,
-    through: str = "",
+    selection: Selection, scope_or_path: str, old: str | None, new: str, *, through: str = ""
 ) -> str:
     """Raises what `save` would, and returns the real path that it would write."""
     scope, path = _locate(selection, scope_or_path)
     # Resolved first: a link planted later is then replaced, not followed.
     target = resolve(path)[0]
-    if len(new_text.encode()) + len(BOM_UTF8) > MAX_FILE_BYTES:
+    if len(new.encode()) + len(BOM_UTF8) > MAX_FILE_BYTES:
         raise SettingsError(path, "it would be larger than the limit of 1 MiB. Shorten it.")
     if scope:
-        parse_scope(scope, path, new_text)
+        parse_scope(scope, path, new)
     linked = link_target(selection, path)
     if linked != through:
         raise UnseenLink(path, linked) if linked else Clash(path)
-    if resolve(path)[0] != target or (linked and linked != target) or read_text(path) != old_text:
+    if resolve(path)[0] != target or (linked and linked != target) or read_text(path) != old:
         raise Clash(path)
-    if old_text is not None and not (
-        os.access(target, os.W_OK) and os.stat(target).st_mode & 0o222
-    ):
+    if old is not None and not (os.access(target, os.W_OK) and os.stat(target).st_mode & 0o222):
         raise EnclaveError(f"{short_path(path)} is read-only. Save elsewhere, or chmod u+w it.")
     return target
 
 
 def _locate(selection: Selection, scope_or_path: str) -> tuple[str, str]:
-    """The scope, which is empty for a file that holds no settings, and the path."""
+    """Returns the scope and the path. The scope is empty for a file that holds no settings."""
     for scope, path in scope_files(selection).items():
         if scope_or_path in (scope, path):
             return scope, path
@@ -112,9 +100,9 @@ def _locate(selection: Selection, scope_or_path: str) -> tuple[str, str]:
 
 
 def _still_trusted(
-    selection: Selection, scope: str, path: str, old_text: str | None, new_text: str
+    selection: Selection, scope: str, path: str, old: str | None, new: str
 ) -> trust.Contents:
-    """This one file's new content, if all that it said before was trusted."""
+    """Returns the file's new content to trust, provided that its old content was trusted."""
     if scope and scope not in WORKSPACE_FILES:
         return {}
     name = path.removeprefix(selection.workspace + "/")
@@ -128,14 +116,14 @@ def _still_trusted(
         return workspace_contents(selection, settings).get(name)
 
     try:
-        before, after = content(old_text) if old_text else None, content(new_text)
+        before, after = content(old) if old else None, content(new)
     except SettingsError:
         return {}
     return {name: after} if after is not None and is_trusted(selection, name, before) else {}
 
 
 def is_trusted(selection: Selection, name: str, content: object) -> bool:
-    """Whether a workspace's file that says this needs no review."""
+    """Returns whether a workspace file with this content needs no review."""
     known = trust.trusted_contents(selection.workspace).get(name)
     if content:
         return content == known

@@ -1,4 +1,4 @@
-"""The files that `enclave init` and its two siblings create."""
+"""Writes the text of the files that `enclave init`, `init-local` and `init-user` create."""
 
 import textwrap
 from typing import Any
@@ -31,7 +31,7 @@ _EXAMPLES: dict[str, Any] = {
 
 
 def template(scope: str) -> str:
-    """Sets nothing, so it needs no trust.
+    """Returns a file of comments. It sets nothing, so it needs no trust.
 
     Keys are dotted, so that each line is valid alone and lines added at the end mean what they say.
     """

@@ -19,7 +19,7 @@ _DOTTED = re.compile(r"(?m)^(# ?)?\w+\.\w+ *=")
 
 
 def edited(text: str, changes: Mapping[str, Any | None]) -> str:
-    """`text` with these keys set; None removes one. Raises EnclaveError, never guesses."""
+    """Returns `text` with these keys set, or removed for None. Raises EnclaveError if unsure."""
     result = text.replace("\r\n", "\n")
     expected = parse_toml(result, "the settings")
     for key, value in changes.items():
@@ -39,7 +39,7 @@ def edited(text: str, changes: Mapping[str, Any | None]) -> str:
 
 
 def with_line_endings_of(old: str, new: str) -> str:
-    """Lines that `old` has too keep their ending; the others get its usual one."""
+    """Gives each line of `new` the ending that it has in `old`, or else the usual one there."""
     new = new.replace("\r\n", "\n")
     crlf, every = old.count("\r\n"), old.count("\n")
     if crlf in (0, every):
@@ -127,7 +127,7 @@ def _item(value: Any, *, one_line: bool) -> Item:
 
 
 def _update_list(array: Array, entries: Sequence[Any]) -> None:
-    """Entry by entry, so that the comments among them stay."""
+    """Changes a list entry by entry, so that the comments among them stay."""
     steps = difflib.SequenceMatcher(None, array.unwrap(), list(entries)).get_opcodes()
     for action, start, end, first, last in reversed(steps):
         if action == "equal":
@@ -143,7 +143,7 @@ def _update_list(array: Array, entries: Sequence[Any]) -> None:
 
 
 def _above_next_heading(old: str, new: str) -> str:
-    """tomlkit adds a key just before the next [table], parting that from its comment."""
+    """Moves a new key above the next [table]'s comment, since tomlkit puts it below."""
     before, after = _lines(old), _lines(new)
     place = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
     added = after[place : place + len(after) - len(before)]

@@ -38,33 +38,24 @@ def name_problem(name: str) -> str:
 
 
 def new_preset(name: str, settings: Settings) -> DraftFile:
-    """An unsaved copy of the chosen preset, with the effective values that make its label."""
+    """Returns an unsaved copy of the chosen preset, with the effective values behind its label."""
     file = DraftFile("preset", presets.user_preset_path(name))
     chosen = settings.preset
-    if chosen.name in presets.BUILT_IN:
-        file.type(f'preset = "{chosen.name}"\n')
-    else:
-        file.type(read_text(chosen.path) or "")
-    alone = Settings(settings.workspace, [_choosing(chosen.name)])
+    is_built_in = chosen.name in presets.BUILT_IN
+    file.type(f'preset = "{chosen.name}"\n' if is_built_in else read_text(chosen.path) or "")
+    alone = Settings(settings.workspace, [Layer("flags", "", {"preset": chosen.name})])
     file.change({key: settings[key] for key in _LABEL_KEYS if settings[key] != alone[key]})
     return file
 
 
-def _choosing(name: str) -> Layer:
-    return Layer("flags", "", {"preset": name})
-
-
 def successor(name: str) -> str:
-    """What takes a deleted preset's place. Never one that runs on the host."""
-    try:
-        base = DraftFile("preset", presets.user_preset_path(name)).values["preset"]
-    except KeyError:
-        return "isolated"
+    """Names the preset that replaces a deleted one. It is never one that runs on the host."""
+    base = DraftFile("preset", presets.user_preset_path(name)).values.get("preset", "isolated")
     return str(base) if presets.load_preset(base).values["sandbox.enabled"] else "isolated"
 
 
 def mentions(selection: Selection, name: str) -> list[Mention]:
-    """Raises EnclaveError if something that we can't change chooses the preset."""
+    """Finds the files that choose a preset. Raises EnclaveError if a flag or variable does."""
     for layer in given_layers(selection._replace(preset=None)):
         if layer.values.get("preset") == name:
             raise EnclaveError(f"{name} is chosen by {layer.source}. Change that first.")
@@ -77,7 +68,7 @@ def mentions(selection: Selection, name: str) -> list[Mention]:
 
 
 def _settings_files(selection: Selection) -> Iterator[tuple[Selection, str]]:
-    """This workspace's, every private file, and those of every workspace that was trusted."""
+    """Yields the settings files of this and every trusted workspace, and every private file."""
     for each in (selection._replace(config=None), selection):
         yield from ((each, path) for path in scope_files(each).values())
     config, state = map(glob.escape, (locations.config_folder(), locations.state_folder()))
@@ -89,7 +80,7 @@ def _settings_files(selection: Selection) -> Iterator[tuple[Selection, str]]:
 
 
 def rename(name: str, new_name: str, found: list[Mention]) -> None:
-    """Both names exist until the last file is changed, so a failure breaks nothing."""
+    """Renames a preset. Both names exist until the last file changes, so a failure is harmless."""
     if problem := name_problem(new_name):
         raise EnclaveError(problem)
     _check_writable(found)
