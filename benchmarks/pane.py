@@ -115,7 +115,7 @@ def main() -> None:
         with start(panel) as ours, start(tmux) as theirs, start(SHELL) as bare:
             turns = partial(take_turns, (ours, theirs, bare))
             print(f"{heading:44}{'pane':>9}{'tmux':>9}{'PTY':>9}  tmux ÷ pane")
-            for name in TEXTS * ("cat" in options.parts):
+            for name in TEXTS if "cat" in options.parts else ():
                 write_text(name, options.megabytes)
                 label = f"cat {options.megabytes} MB of {name}, best"
                 compare(label, turns(time_cat, options.rounds), min)

@@ -65,7 +65,7 @@ def measure(name: str, text: str, size: tuple[int, int], rounds: int, *, custom:
     path, config = Path.home() / "my.sb", Path.home() / ".config/enclave/config.toml"
     path.write_text(text)
     config.parent.mkdir(parents=True, exist_ok=True)
-    config.write_text(f'sandbox_profile_file = "{path}"' * custom)
+    config.write_text(f'sandbox_profile_file = "{path}"' if custom else "")
     with panel(size) as screen:
         screen.time("2", "Seatbelt")
         if not custom:

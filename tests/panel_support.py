@@ -101,7 +101,7 @@ class Driver:
         """Some dialogs ignore their keys at first."""
         dialog = self.app.screen
         if isinstance(dialog, GuardedDialog):
-            await self.until(lambda: dialog.is_armed_at(key_event("y").time))
+            await self.until(lambda: dialog.is_ready_at(key_event("y").time))
 
     async def confirm(self, key):
         """Presses a dialog's key until it closes: a long question turns its pages first."""

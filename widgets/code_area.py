@@ -7,6 +7,7 @@ from textual.widgets import TextArea
 
 from enclave_tui.base.text import visible
 from enclave_tui.widgets.profile_colours import token_styles
+from enclave_tui.widgets.textual_internals import bindings_for
 
 # TextArea takes each of these for a line break, which would turn the rest of a comment into
 # code. While the text is here, Unicode's noncharacters stand in for them.
@@ -44,10 +45,9 @@ class CodeArea(TextArea):
 
     async def on_key(self, event: events.Key) -> None:
         # As bindings, Backspace and the arrows would act only after the letters typed behind them.
-        for binding in self._bindings.key_to_bindings.get(event.key, ()):
+        for binding in bindings_for(self, event.key):
             if await self.app.run_action(binding.action, self):
-                event.stop()
-                event.prevent_default()
+                event.stop().prevent_default()
                 return
 
     def notify_style_update(self) -> None:

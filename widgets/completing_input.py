@@ -24,22 +24,21 @@ class CompletingInput(Input):
         super().__init__(value, placeholder, compact=True, suggester=_Suggester(complete))
         self._complete = complete
         # What Tab is cycling through.
-        self._found: list[str] = []
+        self.candidates: list[str] = []
 
     def on_key(self, event: events.Key) -> None:
         # With nothing to complete, Tab moves on as usual.
         if event.key == "tab" and self.value and self.action_complete():
-            event.stop()
-            event.prevent_default()
+            event.stop().prevent_default()
 
     def action_complete(self) -> bool:
         """Whether that changed the text."""
-        if self.value in self._found and len(self._found) > 1:
-            index = (self._found.index(self.value) + 1) % len(self._found)
+        if self.value in self.candidates and len(self.candidates) > 1:
+            index = (self.candidates.index(self.value) + 1) % len(self.candidates)
         else:
-            self._found, index = self._complete(self.value), 0
-        if not self._found or self._found[index] == self.value:
+            self.candidates, index = self._complete(self.value), 0
+        if not self.candidates or self.candidates[index] == self.value:
             return False
-        self.value = self._found[index]
+        self.value = self.candidates[index]
         self.cursor_position = len(self.value)
         return True

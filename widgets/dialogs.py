@@ -105,15 +105,15 @@ class ChoiceDialog(Dialog):
     ) -> None:
         super().__init__(title, body, danger=danger)
         has_a_no = any(option.key == "n" for option in options)
-        self._options = [*options, *[Option("esc", "cancel")] * (not has_a_no)]
+        self.options = options if has_a_no else [*options, Option("esc", "cancel")]
 
     def compose_controls(self) -> ComposeResult:
         with Horizontal(id="options"):
-            for key, label in self._options:
+            for key, label in self.options:
                 yield Button(Content.assemble((key, "bold"), f" {label}"), name=key, compact=True)
 
     def on_key(self, event: events.Key) -> None:
-        if any(event.character == option.key for option in self._options):
+        if any(event.character == option.key for option in self.options):
             event.stop()
             self.dismiss(event.character)
 

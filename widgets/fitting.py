@@ -7,6 +7,8 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.widget import Widget
 
+from enclave_tui.widgets.textual_internals import style_parser
+
 
 def shortened(text: str, width: int, *, head: int | None = None) -> str:
     """A path is known by its end, so it loses its middle. `head` is how much of its start stays."""
@@ -21,23 +23,15 @@ def shortened(text: str, width: int, *, head: int | None = None) -> str:
 
 def spread(left: Content, right: Content, width: int) -> Content:
     """One line with `right` at its end. It is `left` that gives way."""
-    room = max(0, width - right.cell_length - bool(right))
+    room = max(0, width - right.cell_length - (1 if right else 0))
     return left.truncate(room, ellipsis=True, pad=True) + (" " if right else "") + right
-
-
-def set_titles(
-    widget: Widget, *, title: Content | None = None, subtitle: Content | None = None
-) -> None:
-    """Setting one repaints the whole widget, so only a change does."""
-    if title is not None and not title.is_same(widget._border_title or Content()):
-        widget.border_title = title
-    if subtitle is not None and not subtitle.is_same(widget._border_subtitle or Content()):
-        widget.border_subtitle = subtitle
 
 
 def strip_of(widget: Widget, line: Content, style: Style, width: int = 0) -> Strip:
     """For the line API: one line, with the theme's variables resolved."""
     width = width or widget.scrollable_content_region.width
-    parts = line.truncate(width, ellipsis=True).render(style, end="", parse_style=widget._get_style)
+    parts = line.truncate(width, ellipsis=True).render(
+        style, end="", parse_style=style_parser(widget)
+    )
     strip = Strip([Segment(text, part.rich_style) for text, part in parts])
     return strip.adjust_cell_length(width, style.rich_style)

@@ -9,7 +9,7 @@ from textual.widgets import Static
 
 # A key, what it does, and its action.
 Hint = tuple[str, str, str]
-_ALL_THE_WAY = 1 << 30
+ALL_THE_WAY = 1 << 30
 
 
 def in_order(keys: str, action: str, label: str = "", tooltip: str = "") -> Binding:
@@ -24,8 +24,8 @@ def cursor_keys(page_action: str = "move", page: int = 10) -> list[Binding]:
         in_order("up,k", "move(-1)"),
         in_order("pagedown", f"{page_action}({page})"),
         in_order("pageup", f"{page_action}(-{page})"),
-        in_order("end", f"move({_ALL_THE_WAY})"),
-        in_order("home", f"move(-{_ALL_THE_WAY})"),
+        in_order("end", f"move({ALL_THE_WAY})"),
+        in_order("home", f"move(-{ALL_THE_WAY})"),
     ]
 
 

@@ -6,11 +6,10 @@ from typing import ClassVar, NamedTuple
 from textual import events
 from textual.binding import BindingType
 from textual.content import Content
-from textual.geometry import Region, Size
-from textual.message import Message
-from textual.scroll_view import ScrollView
+from textual.geometry import Size
 from textual.strip import Strip
 
+from enclave_tui.widgets.cursor_list import CursorList
 from enclave_tui.widgets.fitting import strip_of
 from enclave_tui.widgets.keys import cursor_keys, in_order
 from enclave_tui.widgets.profile_tokens import HANGING, pieces
@@ -28,29 +27,20 @@ class Note(NamedTuple):
     wraps: bool = True
 
 
-class NoteList(ScrollView, can_focus=True):
-    ALLOW_SELECT = False
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"note-list--cursor"}
+class NoteList(CursorList[Note]):
     BINDINGS: ClassVar[list[BindingType]] = [
         in_order("enter", "choose", "go to line"),
         *cursor_keys(),
     ]
     DEFAULT_CSS = """
     NoteList {
-        overflow-x: hidden; scrollbar-size-vertical: 1; scrollbar-gutter: stable; text-wrap: nowrap;
-        & > .note-list--cursor { background: $primary 25%; }
+        scrollbar-gutter: stable; text-wrap: nowrap;
+        & > .list--cursor { background: $primary 25%; }
     }
     """
 
-    class Chosen(Message):
-        def __init__(self, source: "NoteList", note: Note) -> None:
-            super().__init__()
-            self.source, self.note = source, note
-
     def __init__(self) -> None:
         super().__init__()
-        self.notes: Sequence[Note] = ()
-        self.cursor = 0
         # A note's index, whether this is its first row, and the row's part of its text.
         self._rows: list[tuple[int, bool, str]] = []
 
@@ -60,9 +50,9 @@ class NoteList(ScrollView, can_focus=True):
         return max(self.size.width - 2, 20)
 
     def show(self, notes: Sequence[Note]) -> None:
-        if notes != self.notes:
-            self.notes = notes
-            self.cursor = max(0, min(self.cursor, len(notes) - 1))
+        if notes != self.items:
+            self.items = notes
+            self.cursor = self.clamped(self.cursor)
             self._wrap()
 
     def on_resize(self) -> None:
@@ -71,7 +61,7 @@ class NoteList(ScrollView, can_focus=True):
     def _wrap(self) -> None:
         self._rows = [
             (index, not number, part)
-            for index, note in enumerate(self.notes)
+            for index, note in enumerate(self.items)
             for number, part in enumerate(self.parts(note))
         ]
         # A new size lays the whole screen out again, so it changes only when there is overflow.
@@ -92,28 +82,19 @@ class NoteList(ScrollView, can_focus=True):
         line = note.label + note.text
         yield from (line[max(start, label) : end] for start, end in pieces(line, room))
 
-    def point_at(self, index: int) -> None:
-        self.cursor = max(0, min(index, len(self.notes) - 1))
-        if rows := [y for y, row in enumerate(self._rows) if row[0] == self.cursor]:
-            region = Region(0, rows[0], 1, min(len(rows), self.size.height))
-            self.scroll_to_region(region, animate=False, immediate=True, x_axis=False)
-        self.refresh()
+    def cursor_rows(self) -> range:
+        rows = [y for y, row in enumerate(self._rows) if row[0] == self.cursor]
+        return range(rows[0], rows[-1] + 1) if rows else range(0)
 
     def action_move(self, steps: int) -> None:
-        rows = [y for y, row in enumerate(self._rows) if row[0] == self.cursor]
-        if steps == 1 and rows and rows[-1] >= self.scroll_y + self.size.height:
+        if steps == 1 and self.cursor_rows().stop > self.scroll_y + self.size.height:
             # The rest of a note that is taller than the box.
             self.scroll_relative(y=1, animate=False, immediate=True)
         else:
             self.point_at(self.cursor + steps)
 
-    def action_choose(self) -> None:
-        if self.notes:
-            self.post_message(self.Chosen(self, self.notes[self.cursor]))
-
     def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if offset is not None and (y := offset.y + self.scroll_offset.y) < len(self._rows):
+        if 0 <= (y := self.row_under(event)) < len(self._rows):
             self.point_at(self._rows[y][0])
             self.action_choose()
 
@@ -122,7 +103,7 @@ class NoteList(ScrollView, can_focus=True):
         if y >= len(self._rows):
             return Strip.blank(self.size.width, style.rich_style)
         index, first, part = self._rows[y]
-        note, chosen = self.notes[index], self.has_focus and index == self.cursor
+        note, chosen = self.items[index], self.has_focus and index == self.cursor
         label = (note.label, note.label_style) if first else HANGING
         line = Content.assemble("›" if chosen and first else " ", label, (part, note.style))
-        return strip_of(self, line, self.get_visual_style("note-list--cursor") if chosen else style)
+        return strip_of(self, line, self.cursor_style if chosen else style)

@@ -11,14 +11,20 @@ from rich.text import Span, Text
 from textual import events
 from textual.cache import LRUCache
 from textual.color import Color
-from textual.document._document import Location
 from textual.geometry import Region
 from textual.strip import Strip
+from textual.widgets.text_area import Location
 
 from enclave_tui.sbpl import lexer
 from enclave_tui.sbpl.model import Finding
 from enclave_tui.widgets.code_area import CodeArea
 from enclave_tui.widgets.profile_tokens import Language, openers, tokens
+from enclave_tui.widgets.textual_internals import (
+    TextChangeHook,
+    clear_line_cache,
+    line_at_row,
+    matching_bracket_line,
+)
 
 MARKS = {"error": "✗", "warning": "!"}
 _COLOURS = {
@@ -34,7 +40,7 @@ _WORD = re.compile(r"\(?[^\s()]+|.")
 _UNDERLINE = Style(underline=True)
 
 
-class ProfileEditor(CodeArea):
+class ProfileEditor(TextChangeHook, CodeArea):
     DEFAULT_CSS = """
     ProfileEditor {
         & .text-area--gutter { color: $foreground 35%; }
@@ -70,7 +76,7 @@ class ProfileEditor(CodeArea):
             marks[line - 1] = (min(worst, severity), (*columns[:20], column - 1))
         before, self._marks = self._marks, marks
         if marks != before:
-            self._line_cache.clear()
+            clear_line_cache(self)
             self.refresh()
 
     def light(self, lines: Iterable[int], verdict: str) -> None:
@@ -107,15 +113,7 @@ class ProfileEditor(CodeArea):
         if rows:
             super().refresh(*(Region(0, y, width, 1) for y in rows))
 
-    def _row(self, y: int) -> tuple[int, int]:
-        """The line that a row of the screen shows, and which of that line's rows it is."""
-        # The public ways to ask walk the whole document.
-        rows, y = self.wrapped_document._offset_to_line_info, y + self.scroll_offset.y
-        return rows[y] if y < len(rows) else (-1, 0)
-
-    def _build_highlight_map(self) -> None:
-        """TextArea calls this after every change of the text."""
-        super()._build_highlight_map()
+    def text_changed(self) -> None:
         self._openers = None
 
     def _opener(self, index: int) -> str:
@@ -144,23 +142,14 @@ class ProfileEditor(CodeArea):
         return strip
 
     def _strip(self, y: int) -> Strip:
-        index, part = self._row(y)
+        index, part = line_at_row(self, y)
         first, last = sorted(self.selection)
-        is_paired = self._matching_bracket_location and self._matching_bracket_location[0] == index
-        if index < 0 or is_paired or first[0] <= index <= last[0]:
+        if index < 0 or index == matching_bracket_line(self) or first[0] <= index <= last[0]:
             return self._drawn(y, index, part)
         marks, lit = self._marks.get(index), index + 1 in self.lit and self._verdict
         text = self.document.get_line(index), self._opener(index), self.dialect, self.soft_wrap
-        key = (
-            index,
-            part,
-            text,
-            marks,
-            lit,
-            self.gutter_width,
-            self.scroll_x,
-            self.show_vertical_scrollbar,
-        )
+        layout = self.gutter_width, self.scroll_x, self.show_vertical_scrollbar
+        key = index, part, text, marks, lit, layout
         if (strip := self._strips.get(key)) is None:
             strip = self._strips[key] = self._drawn(y, index, part)
         return strip
@@ -234,8 +223,7 @@ class ProfileEditor(CodeArea):
 
     def on_key(self, event: events.Key) -> None:  # type: ignore[override]
         if event.key == "enter" and not self.read_only:
-            event.stop()
-            event.prevent_default()
+            event.stop().prevent_default()
             start, end = sorted(self.selection)
             self.replace(
                 "\n" + self._indent_after(start), start, end, maintain_selection_offset=False

@@ -25,7 +25,7 @@ def pieces(line: str, width: int) -> Iterator[tuple[int, int]]:
     """Breaks after a space or a slash where there is one."""
     start = 0
     while True:
-        room = width - len(HANGING) * bool(start)
+        room = width - len(HANGING) if start else width
         piece = line[start : start + room]
         if not piece.isascii():
             piece = chop_cells(piece, room)[0]

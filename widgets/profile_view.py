@@ -45,7 +45,7 @@ class ProfileView(LineView):
         before = [] if switched else self._lines
         self.text, self.language, self._compared_to = text, language, compared_to
         self._lines = _showable(text).split("\n")
-        first = self._first_of_code = preface.count("\n") + bool(preface)
+        first = self._first_of_code = preface.count("\n") + 1 if preface else 0
         opened = openers(_showable(code)) if language == "seatbelt" else ()
         self._openers = {first + number: opener for number, opener in opened}
         self._marked = set()
@@ -57,7 +57,7 @@ class ProfileView(LineView):
             self.scroll_to(y=top, animate=False, immediate=True)
         if compared_to:
             self._marked = set(self._lines) - {"", *_showable(compared_to).split("\n")}
-            self._reveal_change(before or self._lines * switched)
+            self._reveal_change(self._lines if switched else before)
 
     def _reveal_change(self, before: list[str]) -> None:
         fresh = self._marked.difference(before)
@@ -107,7 +107,7 @@ class ProfileView(LineView):
         key = (line, opener, self.language, is_prose, mark, start, end, width)
         if (strip := self._strips.get(key)) is None:
             words = _prose(line) if is_prose else tokens(line, opener, self.language)
-            segments = [Segment(mark + HANGING * bool(start), self._colours[lexer.ALLOW])]
+            segments = [Segment(mark + HANGING if start else mark, self._colours[lexer.ALLOW])]
             segments += (
                 Segment(word[max(start - place, 0) : end - place], self._colours[kind])
                 for place, kind, word in words

@@ -18,7 +18,7 @@ from textual.widget import Widget
 
 from enclave_tui.terminal.cells import without_controls
 from enclave_tui.terminal.process import PtyProcess
-from enclave_tui.widgets.terminal_keys import install_parser, keystroke
+from enclave_tui.widgets.terminal_keys import FaithfulParser, keystroke
 from enclave_tui.widgets.terminal_mouse import Mouse
 from enclave_tui.widgets.terminal_paint import Painter
 
@@ -36,7 +36,7 @@ BELL_SECONDS = 0.2
 
 _PAGE_KEYS = {"shift+pageup": -1, "shift+pagedown": 1}
 
-install_parser()
+FaithfulParser.install()
 
 
 async def _import_emulator() -> None:
@@ -52,12 +52,7 @@ class TerminalPane(Widget, can_focus=True):
     """
 
     DEFAULT_CSS = """
-    TerminalPane {
-        width: 1fr;
-        height: 1fr;
-        color: $foreground;
-        background: $background;
-    }
+    TerminalPane { width: 1fr; height: 1fr; color: $foreground; background: $background; }
     """
     ALLOW_SELECT = False  # The pane selects for itself, across its scrollback.
     RESERVED_KEYS = ("ctrl+right_square_bracket", "f12")
@@ -318,8 +313,7 @@ class TerminalPane(Widget, can_focus=True):
             return
         elif stroke := keystroke(event):
             self._type(lambda emulator: emulator.encoder.key(stroke))
-        event.stop()
-        event.prevent_default()
+        event.stop().prevent_default()
 
     def on_paste(self, event: events.Paste) -> None:
         if not self.running:

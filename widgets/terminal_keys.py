@@ -10,8 +10,6 @@ import select
 from collections.abc import Iterable, Iterator
 
 from textual import events
-from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
-from textual.drivers import linux_driver
 from textual.keys import Keys, key_to_character
 from textual.message import Message
 
@@ -24,10 +22,12 @@ from enclave_tui.terminal.keys import (
     character_keystroke,
     parse_keystroke,
 )
+from enclave_tui.widgets.textual_internals import InputParser
 
 ESCAPE_SECONDS = 0.025
 """How long the rest of a sequence may lag behind its Escape."""
 
+_PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _SEQUENCE = re.compile(
     r"\x1b\[\[[A-E] | \x1b\[\d+\$ | \x1b\[[-0-?]*\$?[@-~] | \x1bO\d*[@-~] | \x1b[^\x1b] | .",
     re.DOTALL | re.VERBOSE,
@@ -49,7 +49,7 @@ class TypedKey(events.Key):
 TypedKey.handler_name = events.Key.handler_name
 
 
-class FaithfulParser(XTermParser):
+class FaithfulParser(InputParser):
     input_descriptor = 0
 
     def __init__(self, debug: bool = False) -> None:
@@ -65,9 +65,9 @@ class FaithfulParser(XTermParser):
         position = 0
         while position < len(data):
             if self._pasted is not None:
-                end = data.find(BRACKETED_PASTE_END, position)
+                end = data.find(_PASTE_END, position)
                 if end < 0:  # The closing bracket may have been cut in two.
-                    end = max(position, len(data) - len(BRACKETED_PASTE_END))
+                    end = max(position, len(data) - len(_PASTE_END))
                     self._pasted.append(data[position:end])
                     self._unfinished = data[end:]
                     return
@@ -75,7 +75,7 @@ class FaithfulParser(XTermParser):
                 yield events.AppFocus()
                 yield events.Paste(("".join(self._pasted) + data[position:end]).replace("\0", ""))
                 self._pasted = None
-                position = end + len(BRACKETED_PASTE_END)
+                position = end + len(_PASTE_END)
             elif _UNFINISHED.fullmatch(data, position) and (
                 len(data) - position > 2 or self._more_is_coming()
             ):
@@ -89,7 +89,7 @@ class FaithfulParser(XTermParser):
         return bool(select.select([self.input_descriptor], [], [], ESCAPE_SECONDS)[0])
 
     def _interpret(self, sequence: str) -> Iterator[Message]:
-        if sequence == BRACKETED_PASTE_START:
+        if sequence == _PASTE_START:
             self._pasted = []
         elif _REPORT.fullmatch(sequence):
             yield from super().feed(sequence)
@@ -101,20 +101,15 @@ class FaithfulParser(XTermParser):
 
     def _name(self, sequence: str) -> list[events.Key]:
         try:
-            keys = list(self._sequence_to_key_events(sequence))
+            keys = self.key_events(sequence)
         except (ValueError, OverflowError):  # A key code that is no character.
             return []
         if not keys and len(sequence) == 2:
-            keys = list(self._sequence_to_key_events(sequence[1], alt=True))
+            keys = self.key_events(sequence[1], alt=True)
         keys = [key for key in keys if key.key != Keys.Ignore]
         if not keys and parse_keystroke(sequence):
             return [events.Key("unknown", None)]
         return keys
-
-
-def install_parser() -> None:
-    """Takes effect for apps that start afterwards. Without it, keys go by Textual's names."""
-    vars(linux_driver)["XTermParser"] = FaithfulParser
 
 
 def keystroke(event: events.Key) -> Keystroke | None:

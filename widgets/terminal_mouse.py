@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from textual import events
 from textual.timer import Timer
 from textual.widget import Widget
 
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.terminal.keys import ALT, CTRL, Keystroke
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ _UNITS: tuple[Unit, ...] = ("cell", "word", "line")
 def _copy_on_desktop(text: str) -> None:
     """Terminal.app and GNOME Terminal ignore the clipboard sequence, so ask the desktop too."""
     for available, command in (
-        (sys.platform == "darwin", ["pbcopy"]),
+        (SYSTEM == "darwin", ["pbcopy"]),
         ("WAYLAND_DISPLAY" in os.environ, ["wl-copy"]),
         ("DISPLAY" in os.environ, ["xclip", "-selection", "clipboard"]),
     ):
@@ -102,7 +102,7 @@ class Mouse:
         return self._emulator.clamp(*self._pointer)
 
     def _report(self, event: events.MouseEvent, action: MouseAction, button: int) -> None:
-        modifiers = ALT * event.meta | CTRL * event.ctrl
+        modifiers = (ALT if event.meta else 0) | (CTRL if event.ctrl else 0)
         self._send(self._emulator.encoder.mouse(action, button, *self._cell, modifiers))
 
     def _turn_wheel(

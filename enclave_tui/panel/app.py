@@ -1,4 +1,4 @@
-"""The panel: a header, five tabs and a footer around some panes and one queue."""
+"""The panel: a header, the tabs and a footer around some panes and one queue."""
 
 import asyncio
 import signal
@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from textual import events, work
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
@@ -18,17 +18,19 @@ from enclave_tui.panel.chrome import Chrome
 from enclave_tui.panel.run.pane import Pane, confirm_ending
 from enclave_tui.panel.run.tab import RunTab
 from enclave_tui.panel.shared import status
-from enclave_tui.panel.shared.input_delay import LastInput
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.tab import Tab
+from enclave_tui.panel.tabs import TABS
 from enclave_tui.protocol import control_client as control
 from enclave_tui.settings.scopes import Selection
+from enclave_tui.widgets.textual_internals import AppWithShutdownHook
 
 MAX_PANES = 32
 
 
-class PanelApp(App[None]):
+class PanelApp(AppWithShutdownHook):
     TITLE = "enclave"
     AUTO_FOCUS = None
     ENABLE_COMMAND_PALETTE = False
@@ -55,11 +57,9 @@ class PanelApp(App[None]):
         self.theme = saved if saved in self.available_themes else theme.ENCLAVE.name
         self.animation_level = "none"
         self.runs = Runs(self)
-        self.last_input = LastInput()
         self._given = selection
-        first = Pane(Session(self, selection, command), self.runs)
-        self.run_tab = first.tabs["run"] = RunTab(first, self.runs, self.last_input)
-        self._chrome = Chrome(self, app_keys.TABS)
+        self.run_tab = RunTab(Session(self, selection, command), self.runs)
+        self._chrome = Chrome(self, list(TABS))
         self._tab_area = Container(self.run_tab, id="tabs")
 
     @property
@@ -67,7 +67,7 @@ class PanelApp(App[None]):
         return self.run_tab.pane.session
 
     @property
-    def tabs(self) -> dict[str, Any]:
+    def tabs(self) -> dict[str, Tab]:
         """Those that have been opened for the current pane."""
         return self.run_tab.pane.tabs
 
@@ -94,16 +94,14 @@ class PanelApp(App[None]):
             # Not SIGHUP: with the terminal gone, an orderly exit can block on writing to it.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
 
-    async def _shutdown(self) -> None:
-        # Unmount comes too late: the driver has stopped writing by then.
+    def before_shutdown(self) -> None:
         self._chrome.attention.restore_title()
         # Textual would cancel them only after removing the widgets that they use.
         self.workers.cancel_all()
-        await super()._shutdown()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
-            self.last_input.note(event)
+            self.run_tab.last_input.note(event)
             if isinstance(event, events.Key) and self.run_tab.pane.typing.holds_back(event):
                 return
         await super().on_event(event)
@@ -180,24 +178,24 @@ class PanelApp(App[None]):
 
     # Tabs
 
-    async def action_show_tab(self, name: str) -> None:
+    async def action_show_tab(self, name: str, section: str = "") -> None:
         if name not in self.tabs:
-            kind = getattr(import_module(f"enclave_tui.panel.{name}.tab"), f"{name.title()}Tab")
-            shared = (self.session, self.runs) if name == "activity" else (self.session,)
-            tab = self.tabs[name] = kind(*shared)
+            tab = self.tabs[name] = TABS[name].load()(self.session, self.runs)
             for other in self._tab_area.children:
                 other.display = False
             await self._tab_area.mount(tab)
         self._main_screen.set_focus(None)
-        for tab in self._tab_area.children:
-            tab.display = tab is self.tabs[name]
+        for child in self._tab_area.children:
+            child.display = child is self.tabs[name]
         self._chrome.tab_bar.active = name
         self._show_status()
         self.tabs[name].focus_first()
+        if section:
+            self.tabs[name].call_later(self.tabs[name].action_show_section, section)
 
-    async def action_show_settings(self, section: str) -> None:
-        await self.action_show_tab("presets")
-        self.tabs["presets"].show_section(section)
+    async def action_in_tab(self, action: str) -> None:
+        """Run an action of the current tab, for a link in one of its widgets."""
+        await self.run_action(action, self.tabs[self.active_tab])
 
     async def action_show_box(self, name: str) -> None:
         if self.active_tab != "run":
@@ -219,9 +217,7 @@ class PanelApp(App[None]):
         selection = self._given
         if (workspace := self.session.selection.workspace) != selection.workspace:
             selection = selection._replace(workspace=workspace, ignore_untrusted=False)
-        pane = Pane(Session(self, selection), self.runs)
-        pane.tabs["run"] = self.run_tab
-        await self.run_tab.add(pane)
+        await self.run_tab.add_pane(Session(self, selection))
         self._chrome.tab_bar.active = "run"
         await self.action_show_pane(-1, enter=True)
 
@@ -244,12 +240,9 @@ class PanelApp(App[None]):
     @work(group="dialog", exclusive=True)
     async def action_close_pane(self) -> None:
         panes, pane = self.run_tab.panes, self.run_tab.pane
-        if await self._tabs_let_go([pane]) and await confirm_ending([pane], "Close"):
+        if await self._confirm_leaving([pane]) and await confirm_ending([pane], "Close"):
             await self._go_to(panes[panes.index(pane) - 1] if pane is not panes[0] else panes[1])
             self.run_tab.discard(pane)
-
-    def action_toggle_trace(self) -> None:
-        self.run_tab.action_trace()
 
     # Dialogs
 
@@ -276,8 +269,7 @@ class PanelApp(App[None]):
     async def action_help(self) -> None:
         from enclave_tui.panel.help import HelpScreen
 
-        tab = self.tabs[self.active_tab]
-        await self.push_screen(HelpScreen(tab.help_text() if tab is self.run_tab else tab.HELP))
+        await self.push_screen(HelpScreen(self.tabs[self.active_tab].help_text()))
 
     def action_use_theme(self, name: str) -> None:
         self.theme = name
@@ -308,7 +300,7 @@ class PanelApp(App[None]):
             )
             return
         folder = await self.push_screen_wait(FolderPicker(self.session.selection.workspace))
-        if folder and await self._tabs_let_go([pane := self.run_tab.pane]):
+        if folder and await self._confirm_leaving([pane := self.run_tab.pane]):
             pane.preflight.move_to(folder)
             pane.show_launcher()
 
@@ -323,13 +315,13 @@ class PanelApp(App[None]):
     @work(group="dialog", exclusive=True)
     async def _quit(self) -> None:
         panes = self.run_tab.panes
-        if await self._tabs_let_go(panes) and await confirm_ending(panes, "Quit"):
+        if await self._confirm_leaving(panes) and await confirm_ending(panes, "Quit"):
             self.exit()
 
-    async def _tabs_let_go(self, panes: Sequence[Pane]) -> bool:
+    async def _confirm_leaving(self, panes: Sequence[Pane]) -> bool:
         for pane in panes:
             for name, tab in pane.tabs.items():
-                if getattr(tab, "unsaved", False):
+                if tab.unsaved:
                     self._chrome.tab_bar.active = name
                     await self._go_to(pane)
                     if not await tab.confirm_leave():

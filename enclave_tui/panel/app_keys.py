@@ -2,11 +2,11 @@
 
 from textual.binding import Binding, BindingType
 
+from enclave_tui.panel.tabs import TABS
 from enclave_tui.widgets.keys import in_order
 from enclave_tui.widgets.terminal import TerminalPane
 
 _CROSSING_KEYS = ",".join(TerminalPane.RESERVED_KEYS)
-TABS = ("run", "profile", "presets", "activity", "doctor")
 KEPT_FROM_DIALOGS = (
     *("cross", "show_tab", "switch_preset", "palette", "slash", "help", "quit"),
     *("plus", "new_pane", "next_pane", "close_pane"),
@@ -37,12 +37,12 @@ BINDINGS: list[BindingType] = [
     in_order("f1", "help"),
 ]
 
-HELP = """
+HELP = f"""
 ## Everywhere
 
 | Key | Does |
 |---|---|
-| `1` to `5` | Run, Profile, Presets, Activity, Doctor |
+| `1` to `{len(TABS)}` | {", ".join(map(str.title, TABS))} |
 | `ctrl+]` `F12` | Move between the pane and the panel |
 | `/` `ctrl+p` | Every command, by name |
 | `+` `X` | Open a new pane, or close this one |

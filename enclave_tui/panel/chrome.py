@@ -29,7 +29,7 @@ class Chrome:
         self.header.states, self.header.alert = states, badge
         self.header.set_class(on_host, "host")
         # Zooming hides the header, so the footer takes over what must never be missed.
-        marks = filter(None, [*[status.HOST_MARK] * on_host, self.tab_bar.alert, badge])
+        marks = filter(None, [status.HOST_MARK if on_host else None, self.tab_bar.alert, badge])
         self.footer.alert = Content(" ").join(marks if zoomed else [])
         title = f"enclave: {visible(os.path.basename(workspace))}"
         self.attention.set_title(f"● {waiting} waiting · {title}" if waiting else title)

@@ -6,20 +6,11 @@ from typing import TYPE_CHECKING
 from enclave_tui.base.text import short_path
 from enclave_tui.panel.palette import Command, bound_commands
 from enclave_tui.panel.shared.request_text import spelled
+from enclave_tui.panel.tabs import TABS
 
 if TYPE_CHECKING:
     from enclave_tui.panel.app import PanelApp
 
-# The /names: what each does, and its action.
-NAMED_COMMANDS = {
-    "/doctor": ("Check this machine and prove the boundary", "show_tab('doctor')"),
-    "/settings/controls": ("Edit command review", "show_settings('controls')"),
-    "/settings/sandbox": ("Edit the sandbox's settings", "show_settings('sandbox')"),
-    "/settings/network": ("Edit the domains and ports", "show_settings('network')"),
-    "/settings/judge": ("Set up the judge", "show_settings('judge')"),
-    "/workspace-trust": ("Review or revoke trust in this workspace", "review_trust"),
-    "/workspace": ("Open another workspace in this pane", "change_workspace"),
-}
 _MAX_PORTS = 20
 
 
@@ -31,15 +22,22 @@ def commands(app: "PanelApp") -> Iterator[Command]:
         yield from bound_commands(node) if node is not app else ()
     yield from _side_commands(app)
     yield Command("New pane", "+", app, "new_pane")
-    for name, (title, action) in NAMED_COMMANDS.items():
-        yield Command(title, name, app, action)
+    for tab, spec in TABS.items():
+        for name, title, section in spec.commands:
+            yield Command(title, name, app, f"show_tab({tab!r}, {section!r})")
+    yield Command(
+        "Review or revoke trust in this workspace", "/workspace-trust", app, "review_trust"
+    )
+    yield Command("Open another workspace in this pane", "/workspace", app, "change_workspace")
     yield from bound_commands(app)
     for number, label in enumerate(app.run_tab.labels()):
         if app.run_tab.panes[number] is not app.run_tab.pane:
             title = f"Go to pane: {label.title} in {short_path(label.workspace)}"
-            yield Command(title, "waiting" * bool(label.waiting), app, f"show_pane({number}, True)")
+            note = "waiting" if label.waiting else ""
+            yield Command(title, note, app, f"show_pane({number}, True)")
     for name in sorted(app.available_themes, key=lambda name: ("enclave" not in name, name)):
-        yield Command(f"Theme: {name}", "in use" * (name == app.theme), app, f"use_theme({name!r})")
+        note = "in use" if name == app.theme else ""
+        yield Command(f"Theme: {name}", note, app, f"use_theme({name!r})")
 
 
 def _side_commands(app: "PanelApp") -> Iterator[Command]:

@@ -11,9 +11,9 @@ from textual.dom import DOMNode
 from textual.fuzzy import Matcher
 from textual.widgets import Input, OptionList
 
-from enclave_tui.widgets.choice_list import ChoiceList
 from enclave_tui.widgets.dialogs import Modal, way_out
 from enclave_tui.widgets.fitting import spread
+from enclave_tui.widgets.textual_internals import ChoiceList, is_enabled
 
 # The text, and the border, padding and scrollbar around it.
 _WIDTH, _FRAME = 70, 6
@@ -38,7 +38,7 @@ def bound_commands(node: DOMNode) -> Iterator[Command]:
             if not title or binding.system or binding.action in seen:
                 continue
             seen.add(binding.action)
-            if app._check_action_state(binding.action, node):
+            if is_enabled(node, binding.action):
                 title = title[0].upper() + title[1:]
                 yield Command(title, app.get_key_display(binding), node, binding.action)
 

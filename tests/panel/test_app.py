@@ -9,10 +9,10 @@ import subprocess
 import pytest
 from panel_support import CROSS, NARROW, PANEL, SHELL, WIDE, asking, burst, open_panel
 from support import Terminal, processes_with, wait_for
-from textual.widget import Widget
 from textual.widgets import Input
 
 from enclave_tui import __version__
+from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.panel.theme import save_theme
 from enclave_tui.protocol.control_client import RunAttached
 from enclave_tui.widgets.dialogs import TextDialog
@@ -103,7 +103,7 @@ async def test_quitting_with_a_live_command_asks():
 
 
 async def test_a_tab_with_unsaved_edits_can_stop_the_quit():
-    class Edited(Widget):
+    class Edited(Tab):
         unsaved, asked = True, 0
 
         def focus_first(self):
@@ -114,7 +114,7 @@ async def test_a_tab_with_unsaved_edits_can_stop_the_quit():
             return self.asked > 1
 
     async with open_panel() as panel:
-        tab = panel.app.tabs["profile"] = Edited()
+        tab = panel.app.tabs["profile"] = Edited(panel.app.session, panel.app.runs)
         await panel.app.query_one("#tabs").mount(tab)
         await panel.press("q")
         await panel.until(lambda: tab.asked)

@@ -7,11 +7,11 @@ from support import linux_only, repository
 pytestmark = linux_only
 
 
-@pytest.mark.parametrize("way_in", ["? help", "/ commands"])
-async def test_help_and_the_palette_close(way_in):
+@pytest.mark.parametrize("keys_to_focus", ["? help", "/ commands"])
+async def test_help_and_the_palette_close(keys_to_focus):
     async with open_panel() as panel:
         for way_out in ("esc close", " " * 10):
-            await panel.click(way_in)
+            await panel.click(keys_to_focus)
             await panel.sees("esc close")
             await panel.click(way_out)
             await panel.until(lambda: len(panel.app.screen_stack) == 1)

@@ -12,7 +12,7 @@ from enclave_tui.base.text import visible
 from enclave_tui.panel.activity import text
 from enclave_tui.panel.shared.wording import counted
 from enclave_tui.protocol.log_filter import Filter
-from enclave_tui.widgets.line_list import LineList
+from enclave_tui.widgets.cursor_list import LineList
 
 # Filtering lets keys and painting through after this many lines.
 _SLICE = 200
@@ -89,7 +89,7 @@ class LogBox(Vertical):
     def _show(self, lines: list[bytes], cursor: int | None = None, searching: bool = False) -> None:
         total, filtered = len(self._lines), bool(self._filter.text)
         self.list.when_empty = "Nothing matches." if filtered else "Nothing has run here yet."
-        count = f"{len(lines):,} of " * filtered + counted(total, "event")
+        count = (f"{len(lines):,} of " if filtered else "") + counted(total, "event")
         if searching:
             self.list.when_empty = count = "searching…"
         self.border_subtitle = Content(visible(" · ".join(filter(None, (self._note, count)))))

@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.timer import Timer
-from textual.widget import Widget
 from textual.widgets import Static
 
 from enclave_tui.base.errors import EnclaveError
@@ -20,11 +19,12 @@ from enclave_tui.panel.activity.log import LogBox
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.log_reading import RunSummary
+from enclave_tui.widgets.cursor_list import LineList
 from enclave_tui.widgets.dialogs import ChoiceDialog, InfoDialog, Option
 from enclave_tui.widgets.keys import in_order
-from enclave_tui.widgets.line_list import LineList
 
 # Grants made by a script, and runs too short to be noticed, send no event.
 _REREAD_SECONDS = 2
@@ -34,7 +34,7 @@ _WIDE_COLUMNS, _TALL_ROWS = 130, 32
 _DIALOG_COLUMNS, _BOX_CHARACTERS = 69, 400
 
 
-class ActivityTab(Widget):
+class ActivityTab(Tab):
     HELP = """
 ## Activity
 
@@ -65,7 +65,6 @@ column, and `!word` excludes.
     ]
     DEFAULT_CSS = """
     ActivityTab {
-        height: 1fr;
         #lists { layout: horizontal; height: 30%; min-height: 4; max-height: 12; }
         #lists > LineList { width: 1fr; height: 1fr; }
         LogBox { height: 1fr; }
@@ -77,8 +76,7 @@ column, and `!word` excludes.
     """
 
     def __init__(self, session: Session, runs: Runs) -> None:
-        super().__init__()
-        self._session, self._runs = session, runs
+        super().__init__(session, runs)
         # None stands for all of them.
         self._run_list: LineList[RunSummary | None] = LineList(
             lambda run: text.run_line(run, session.selection.workspace), "Runs", "None yet."
@@ -105,8 +103,8 @@ column, and `!word` excludes.
 
     def on_mount(self) -> None:
         self._log_box.border_title, self._facts.border_title = "Log", "Detail"
-        self._runs.changed.subscribe(self, self._on_run_event, immediate=True)
-        self._session.changed.subscribe(self, lambda _: self._reread())
+        self.runs.changed.subscribe(self, self._on_run_event, immediate=True)
+        self.session.changed.subscribe(self, lambda _: self._reread())
         self.set_interval(_REREAD_SECONDS, self._reread)
         self._keep_log()
         self._keep_grants()
@@ -153,8 +151,8 @@ column, and `!word` excludes.
                     self._log_box.border_subtitle = _problem(error)
 
     async def _read_log(self) -> None:
-        self._seen |= {run.id: run.workspace for run in self._runs.live.values()}
-        workspace, chosen = self._session.selection.workspace, self._chosen_run
+        self._seen |= {run.id: run.workspace for run in self.runs.live.values()}
+        workspace, chosen = self.session.selection.workspace, self._chosen_run
         reading = await asyncio.to_thread(self._history.read, workspace, dict(self._seen), chosen)
         runs = [None, *reading.runs] if reading.runs else []
         if runs != self._run_list.items:
@@ -185,8 +183,8 @@ column, and `!word` excludes.
             await asyncio.sleep(_BATCH_SECONDS)
 
     async def _read_grants(self) -> None:
-        live = [run.workspace for run in self._runs.live.values()]
-        places = dict.fromkeys([self._session.selection.workspace, *live])
+        live = [run.workspace for run in self.runs.live.values()]
+        places = dict.fromkeys([self.session.selection.workspace, *live])
         found = [(place, grant) for place in places for grant in await control.list_grants(place)]
         known = {grant.id: grant for grant in self._grants.items}
         # The summary of a huge command takes a while.
@@ -202,7 +200,7 @@ column, and `!word` excludes.
 
     # The selection
 
-    def on_line_list_moved(self) -> None:
+    def on_cursor_list_moved(self) -> None:
         if self._chosen_run != self._shown_run:
             self._log_is_due.set()
         self._describe_selection()
@@ -210,10 +208,10 @@ column, and `!word` excludes.
     def on_descendant_focus(self) -> None:
         self._describe_selection()
 
-    def on_line_list_chosen(self) -> None:
+    def on_cursor_list_chosen(self) -> None:
         self.action_details()
 
-    def _selected_facts(self) -> list[text.Fact]:
+    def _selected_facts(self) -> list[text.Detail]:
         if self.screen.focused is self._grants:
             return text.grant_facts(grant) if (grant := self._grants.current) else []
         if self.screen.focused is self._run_list:
@@ -272,7 +270,7 @@ column, and `!word` excludes.
         self._log_box.leave_filter(clear=True)
         self.refresh_bindings()
 
-    def _in_a_dialog(self, facts: list[text.Fact]) -> Content:
+    def _in_a_dialog(self, facts: list[text.Detail]) -> Content:
         return text.facts_text(facts, min(_DIALOG_COLUMNS, self.app.size.width - 7))
 
     def action_details(self) -> None:
@@ -284,7 +282,7 @@ column, and `!word` excludes.
         from enclave_tui.panel.shared.suggestion_screen import suggest_settings
 
         if run := self._run_in_view():
-            await suggest_settings(self.app, self._session, run.workspace, run.id)
+            await suggest_settings(self.app, self.session, run.workspace, run.id)
 
     @work(group="dialog", exclusive=True)
     async def action_revoke(self) -> None:

@@ -39,7 +39,7 @@ _SAID_BY_KIND = {"write": "write ", "network": "connect "}
 _LABELS = {"argv": "command", "dir": "folder", "env": "sets", "proposal": "to allow"}
 
 # A label, and its untrusted text.
-Fact = tuple[str, str]
+Detail = tuple[str, str]
 entry_of = lru_cache(maxsize=512)(parse)
 
 
@@ -89,7 +89,7 @@ def entry_line(line: bytes, *, wide: bool) -> Content:
         by, style, detail = f"exit {status}", _status_style(status), ""
     harmless = (entry.data or {}).get("noise")
     return Content.assemble(
-        (_when(entry.time, wide=wide) + f"{visible(entry.run):<8}" * wide, _MUTED),
+        (_when(entry.time, wide=wide) + (f"{visible(entry.run):<8}" if wide else ""), _MUTED),
         (f"{visible(entry.event):<9} ", _MUTED if harmless else _COLOURS.get(entry.event, _MUTED)),
         (f"{visible(by):<8} ", style),
         (f"{visible(kind_name(entry.kind)):<7} ", "$text-secondary"),
@@ -109,7 +109,7 @@ def run_line(run: RunSummary | None, here: str) -> Content:
         (f"{run.outcome:<8} ", style),
         Content.assemble(("ON HOST", mark), " ") if on_host else "",
         _safe(run.command),
-        (f"  in {short_path(run.workspace)}" * (run.workspace != here), _MUTED),
+        (f"  in {short_path(run.workspace)}" if run.workspace != here else "", _MUTED),
     )
 
 
@@ -125,7 +125,7 @@ def grant_line(grant: Granted) -> Content:
     )
 
 
-def entry_facts(entry: Entry) -> list[Fact]:
+def entry_facts(entry: Entry) -> list[Detail]:
     facts = [(entry.event, entry.summary), ("detail", entry.detail)]
     facts += [("by", _ANSWERERS.get(entry.by, entry.by)), ("kind", kind_name(entry.kind))]
     for key, value in (entry.data or {}).items():
@@ -143,7 +143,7 @@ def _as_text(key: str, value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def run_facts(run: RunSummary) -> list[Fact]:
+def run_facts(run: RunSummary) -> list[Detail]:
     ending = "still running" if run.state == "live" else "unknown: it was killed, or never started"
     if run.exited:
         ending = f"{_date(run.exited.time)}, {run.exited.detail}"
@@ -156,7 +156,7 @@ def run_facts(run: RunSummary) -> list[Fact]:
     ]
 
 
-def grant_facts(grant: Granted) -> list[Fact]:
+def grant_facts(grant: Granted) -> list[Detail]:
     return [
         ("allows", grant.summary),
         ("kind", kind_name(grant.kind)),
@@ -165,12 +165,12 @@ def grant_facts(grant: Granted) -> list[Fact]:
     ]
 
 
-def facts_text(facts: Iterable[Fact], width: int, limit: int = _DETAIL_CHARACTERS) -> Content:
+def facts_text(facts: Iterable[Detail], width: int, limit: int = _DETAIL_CHARACTERS) -> Content:
     """Wrapped here, so that no text can reach the labels' column."""
     rows = []
     for label, text in facts:
         rest = len(text) - limit
-        shown = Content(_safe(text, limit) + f" ({rest:,} more characters)" * (rest > 0))
+        shown = Content(_safe(text, limit) + (f" ({rest:,} more characters)" if rest > 0 else ""))
         for number, row in enumerate(shown.wrap(max(width - 11, 10)) if text else ()):
             rows.append(
                 Content.assemble((f"{'' if number else visible(label)[:10]:<11}", _MUTED), row)

@@ -9,13 +9,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
 from textual.content import Content
-from textual.message import Message
-from textual.widget import Widget
 from textual.widgets import Static
 from textual.worker import get_current_worker
 
 from enclave_tui.doctor.check import MARKS, Check, Status, Topic, summary
+from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.widgets.keys import in_order
 from enclave_tui.widgets.row_list import RowList
@@ -50,7 +50,7 @@ def _in_full(check: Check, gap: str) -> Content:
     return Content(gap).join(parts)
 
 
-class DoctorTab(Widget):
+class DoctorTab(Tab):
     HELP = """
 ## Doctor
 
@@ -75,7 +75,6 @@ settings. `enclave doctor` prints the same.
     ]
     DEFAULT_CSS = """
     DoctorTab {
-        height: 1fr;
         & > Container { height: 1fr; }
         RowList { background: $background; }
         & > VerticalScroll {
@@ -87,28 +86,17 @@ settings. `enclave doctor` prints the same.
     }
     """
 
-    class Found(Message):
-        def __init__(self, check: Check) -> None:
-            super().__init__()
-            self.check = check
-
-    class Finished(Message):
-        def __init__(self, seconds: float) -> None:
-            super().__init__()
-            self.seconds = seconds
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
+    def __init__(self, session: Session, runs: Runs) -> None:
+        super().__init__(session, runs)
         self.checks: list[Check] = []
         self.checking = False
-        self._session = session
         self._checked_state: object = None
         # The row that the tab itself last chose. Once the user leaves it, the cursor is theirs.
         self._placed = 0
         # The user's row, to go back to when a new round of checks reaches it.
         self._return_to = ""
         self._list = RowList[Check](_line)
-        self._list.rows = [_WAITING]
+        self._list.items = [_WAITING]
         self._text = Static()
         self._box = Container(self._list, classes="box")
         self._details = VerticalScroll(self._text, classes="box")
@@ -118,7 +106,7 @@ settings. `enclave doctor` prints the same.
 
     def on_mount(self) -> None:
         self._box.border_title = "Checks"
-        self._session.changed.subscribe(self, self._on_session_changed)
+        self.session.changed.subscribe(self, self._on_session_changed)
 
     def focus_first(self) -> None:
         self.screen.set_focus(self._list)
@@ -130,7 +118,7 @@ settings. `enclave doctor` prints the same.
             self.action_check()
 
     def _session_state(self) -> object:
-        session = self._session
+        session = self.session
         settings = session.settings
         files = (settings.layers, settings.values, settings.profile_text, session.untrusted)
         return session.selection, files, str(session.problem)
@@ -167,7 +155,7 @@ settings. `enclave doctor` prints the same.
         self._list.show([_WAITING.section, _WAITING], 0)
         self._placed = self._list.cursor
         self._box.border_title, self._box.border_subtitle = "Checking…", None
-        self._examine(self._session.selection, test_judge)
+        self._examine(self.session.selection, test_judge)
 
     @work(thread=True)
     def _examine(self, selection: Selection, test_judge: bool) -> None:
@@ -178,18 +166,18 @@ settings. `enclave doctor` prints the same.
             for check in checks:
                 if get_current_worker().is_cancelled:
                     return
-                self.post_message(self.Found(check))
-        self.post_message(self.Finished(time.monotonic() - started))
+                self.call_later(self._add_check, check)
+        self.call_later(self._finish, time.monotonic() - started)
 
-    def on_doctor_tab_found(self, message: Found) -> None:
-        self.checks.append(message.check)
+    def _add_check(self, new: Check) -> None:
+        self.checks.append(new)
         rows: list[Check | str] = []
         for check in self.checks:
             rows += [check] if check.section in rows else [check.section, check]
-        returns = message.check.id == self._return_to and self._list.cursor == self._placed
+        returns = new.id == self._return_to and self._list.cursor == self._placed
         self._list.show(rows, len(rows) - 1 if returns else self._list.cursor)
 
-    def on_doctor_tab_finished(self, message: Finished) -> None:
+    def _finish(self, seconds: float) -> None:
         self.checking = False
         worst = self._rows_that("fail") or self._rows_that("warn")
         if worst and self._list.cursor == self._placed:
@@ -197,16 +185,16 @@ settings. `enclave doctor` prints the same.
             self._list.point_at(self._placed)
         status: Status = "fail" if self._rows_that("fail") else "warn" if worst else "ok"
         self._box.border_title = Content.styled(summary(self.checks), _STYLES[status])
-        self._box.border_subtitle = f"checked in {message.seconds:.1f} s"
+        self._box.border_subtitle = f"checked in {seconds:.1f} s"
         self.refresh_bindings()
         if self._stale and self.display:
             self.action_check()
 
     def _rows_that(self, *statuses: Status) -> list[int]:
-        rows = enumerate(self._list.rows)
+        rows = enumerate(self._list.items)
         return [i for i, row in rows if not isinstance(row, str) and row.status in statuses]
 
-    def on_row_list_moved(self) -> None:
+    def on_cursor_list_moved(self) -> None:
         self._show_selected()
         self.refresh_bindings()
 

@@ -1,6 +1,5 @@
 """Tries a command line against the guard and against unboxexec, unsaved edits included."""
 
-import sys
 from functools import partial
 
 from textual.app import ComposeResult
@@ -9,10 +8,11 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import visible
 from enclave_tui.decision.grants import GrantStore
 from enclave_tui.panel.presets.draft_policy import draft_policy
-from enclave_tui.panel.shared.latest_job import Latest
+from enclave_tui.panel.shared.latest_job import LatestJob
 from enclave_tui.panel.shared.verdict_text import part_lines, verdict_line
 from enclave_tui.policy.policy import Policy
 from enclave_tui.sbpl.interruption import is_outdated
@@ -74,7 +74,7 @@ class CommandTester(Widget):
         self._verdict = Static(_HINT, id="verdict", markup=False)
         self._subject: tuple[Settings, tuple[str, ...]] | None = None
         self._built: dict[object, Policy] = {}
-        self._testing = Latest(self)
+        self._testing = LatestJob(self)
 
     def compose(self) -> ComposeResult:
         yield from (self.input, self._verdict)
@@ -100,7 +100,7 @@ class CommandTester(Widget):
     def _rule(self, subject: tuple[Settings, tuple[str, ...]], line: str) -> Content:
         try:
             if subject not in self._built:
-                self._built = {subject: draft_policy(*subject, sys.platform, is_outdated.get())}
+                self._built = {subject: draft_policy(*subject, SYSTEM, is_outdated.get())}
             return Content("\n").join(rulings(self._built[subject], line))
         except (EnclaveError, OSError) as error:
             return Content.styled(visible(str(error)[:1000]), "$text-muted")

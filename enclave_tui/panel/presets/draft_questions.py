@@ -16,16 +16,10 @@ from enclave_tui.settings.edit import user_presets
 from enclave_tui.settings.edit.draft import Draft
 from enclave_tui.settings.edit.draft_file import DraftFile
 from enclave_tui.settings.settings import Settings
-from enclave_tui.widgets.dialogs import ChoiceDialog, Option, TextDialog, confirm_danger
+from enclave_tui.widgets.dialogs import Option, TextDialog, confirm_danger
 
 
-async def ask_about_unsaved(app: App[Any], draft: Draft, options: list[Option]) -> str | None:
-    files = "\n".join(f"  {f.scope:<8} {short_path(f.path)}" for f in draft.unsaved_files)
-    body = f"These edits are not saved:\n\n{files}" if files else "A value is half typed."
-    return await app.push_screen_wait(ChoiceDialog("Unsaved settings", body, options))
-
-
-async def settle_clash(app: App[Any], draft: Draft, file: DraftFile) -> bool:
+async def resolve_conflict(app: App[Any], draft: Draft, file: DraftFile) -> bool:
     """Whether the user decided. No file is written."""
     theirs, merged = DraftFile(file.scope, file.path), file.merged_with_disk()
     secrets = {*file.values.get("env.set", ()), *theirs.values.get("env.set", ())}

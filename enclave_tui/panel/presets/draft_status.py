@@ -18,7 +18,7 @@ def title(session: Session, unsaved: Settings | None) -> Content:
         parts.insert(0, Content(f"Running: {visible(live.label)}{older}"))
     if unsaved:
         becomes = f" make it {visible(unsaved.label)}"
-        words = "unsaved edits" + becomes * (unsaved.label != session.settings.label)
+        words = "unsaved edits" + (becomes if unsaved.label != session.settings.label else "")
         parts.append(Content.styled(words, "$text-warning"))
     return Content(" · ").join(parts)
 
@@ -42,8 +42,8 @@ def notice(
             return _error(file.error, file.scope, f" The last good settings are shown. {fix}.")
     if problem := problem or (None if draft.unsaved_files else session.problem):
         return _error(problem)
-    if clashes := [file.scope for file in draft.unsaved_files if file.changed_on_disk()]:
-        return _warning(f"{clashes[0]} changed on disk. ctrl+s asks which version to keep.")
+    if conflicts := [file.scope for file in draft.unsaved_files if file.changed_on_disk()]:
+        return _warning(f"{conflicts[0]} changed on disk. ctrl+s asks which version to keep.")
     if session.untrusted:
         names = ", ".join(visible(file.name) for file in session.untrusted)
         return _warning(f"Not trusted, so without effect: {names}. Press T to review.")

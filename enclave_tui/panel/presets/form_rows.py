@@ -28,7 +28,7 @@ _ENTRY_HELP = {
 _SHORT_SCOPES = {"environment": "env var"}
 
 
-class Row(NamedTuple):
+class FormRow(NamedTuple):
     setting: Setting
     # In effect, whichever scope is being edited.
     value: Any
@@ -45,7 +45,7 @@ def has_entries(setting: Setting) -> bool:
     return setting.kind in ("list", "map") and setting.key != COMMAND_KEY
 
 
-def form_rows(draft: Draft, settings: Settings) -> Iterator[Row | str]:
+def form_rows(draft: Draft, settings: Settings) -> Iterator[FormRow | str]:
     changed = {key for file in draft.unsaved_files for key in file.changes}
     untrusted = draft.is_untrusted(draft.file)
     for section in _SECTIONS:
@@ -57,11 +57,11 @@ def form_rows(draft: Draft, settings: Settings) -> Iterator[Row | str]:
             origins = settings.origins[key]
             scope = origins[-1].scope if origins else "default"
             shown, idle = "" if adds_up(key) else scope, _why_idle(settings, key)
-            yield Row(setting, settings[key], shown, key in changed, hidden, None, idle)
+            yield FormRow(setting, settings[key], shown, key in changed, hidden, None, idle)
             if has_entries(setting):
                 for entry in draft.entries(key, settings):
                     why = "" if entry.active else hidden or "A stronger scope sets this name too."
-                    yield Row(setting, entry.value, entry.scope, False, why, entry, idle)
+                    yield FormRow(setting, entry.value, entry.scope, False, why, entry, idle)
 
 
 def _why_idle(settings: Settings, key: str) -> str:
@@ -114,7 +114,7 @@ def _plain(setting: Setting, value: Any) -> str:
     return (short_path if setting.item == "path" else visible)(value[:300]) or "none"
 
 
-def draw(row: Row, width: int) -> Content:
+def draw(row: FormRow, width: int) -> Content:
     setting, scope = row.setting, _SHORT_SCOPES.get(row.scope, row.scope)
     mark = "≠" if row.hidden else "*" if row.unsaved else " "
     quiet = row.scope in ("default", "preset")
@@ -132,7 +132,7 @@ def draw(row: Row, width: int) -> Content:
     return spread(label + _control(row, wide=width >= _WIDE), origin, width)
 
 
-def choice_at(row: Row, width: int, column: int) -> str | None:
+def choice_at(row: FormRow, width: int, column: int) -> str | None:
     """The choice that `draw` put in this column, where it lists them all."""
     line = draw(row, width).plain
     for choice in row.setting.choices:
@@ -142,7 +142,7 @@ def choice_at(row: Row, width: int, column: int) -> str | None:
     return None
 
 
-def _control(row: Row, *, wide: bool) -> Content:
+def _control(row: FormRow, *, wide: bool) -> Content:
     setting, value = row.setting, row.value
     risky = (setting.key, value) in (("sandbox.enabled", False), ("network.mode", "open"))
     colour = "$text-error" if risky else "$text-success"
@@ -162,7 +162,7 @@ def _control(row: Row, *, wide: bool) -> Content:
     return Content.styled(_plain(setting, value), colour if value else "$foreground 50%")
 
 
-def explain(row: Row, settings: Settings, *, typing: bool = False) -> Content:
+def explain(row: FormRow, settings: Settings, *, typing: bool = False) -> Content:
     setting, warning = row.setting, row.hidden or row.idle
     text = setting.help.replace("`", "")
     rule = "Scopes add up." if adds_up(setting.key) else "The strongest scope's list wins."

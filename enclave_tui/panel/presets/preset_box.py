@@ -18,7 +18,7 @@ from enclave_tui.widgets.keys import in_order
 _DESCRIBED_FROM = 130
 
 
-class PresetShelf(Widget):
+class PresetBox(Widget):
     BINDINGS: ClassVar[list[BindingType]] = [
         in_order("enter", "ask('use')", "use", tooltip="Use this preset"),
         in_order("d", "ask('default')", "make default", tooltip="Make this preset the default"),
@@ -26,10 +26,10 @@ class PresetShelf(Widget):
         in_order("x,delete", "ask('delete')", "delete", tooltip="Delete this preset"),
     ]
     DEFAULT_CSS = """
-    PresetShelf { height: auto; padding: 0 1; }
-    PresetShelf Static { height: 1; color: $text-muted; text-wrap: nowrap; }
-    PresetShelf.folded Static { display: none; }
-    PresetShelf.folded PresetList { height: 1; scrollbar-size-vertical: 0; }
+    PresetBox { height: auto; padding: 0 1; }
+    PresetBox Static { height: 1; color: $text-muted; text-wrap: nowrap; }
+    PresetBox.folded Static { display: none; }
+    PresetBox.folded PresetList { height: 1; scrollbar-size-vertical: 0; }
     """
 
     class Asked(Message):

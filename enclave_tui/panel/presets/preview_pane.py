@@ -1,6 +1,5 @@
 """What the back end would be given for a draft. It is worked out off the event loop."""
 
-import sys
 import threading
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import visible_lines
 from enclave_tui.panel.presets.draft_policy import draft_policy
 from enclave_tui.panel.presets.preview_text import preview_text
@@ -19,7 +19,7 @@ from enclave_tui.settings.settings import Settings
 from enclave_tui.widgets.profile_tokens import Language
 from enclave_tui.widgets.profile_view import ProfileView
 
-FIRST_LANGUAGE: Language = "seatbelt" if sys.platform == "darwin" else "bubblewrap"
+FIRST_LANGUAGE: Language = "seatbelt" if SYSTEM == "darwin" else "bubblewrap"
 _SYSTEMS = {"seatbelt": "darwin", "bubblewrap": "linux"}
 _WORTH_WAITING_SECONDS = 0.025
 _SLOW_SECONDS = 0.25

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.message import Message
 from textual.widget import Widget
 
 from enclave_tui.base.text import short_path
@@ -13,8 +12,9 @@ from enclave_tui.settings.edit.draft import Draft
 from enclave_tui.settings.edit.draft_file import DraftFile
 from enclave_tui.settings.settings import Settings
 from enclave_tui.widgets.bars import Bar
-from enclave_tui.widgets.fitting import set_titles, shortened
+from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import clickable, key_hints
+from enclave_tui.widgets.textual_internals import set_titles
 
 if TYPE_CHECKING:
     from enclave_tui.widgets.toml_area import TomlArea
@@ -25,38 +25,24 @@ _EMPTY = 'This scope sets nothing yet. For example:\n\n[network]\nallowed_domain
 class ScopeBar(Bar):
     """The scopes, from the weakest to the strongest."""
 
-    class Picked(Message):
-        def __init__(self, scope: str) -> None:
-            super().__init__()
-            self.scope = scope
-
     line = Content()
 
     def show(self, draft: Draft) -> None:
         labels = []
         for scope, file in draft.files.items():
-            label = f" {scope}{'!' if file.error else '*' * file.unsaved} "
+            label = f" {scope}{'!' if file.error else '*' if file.unsaved else ''} "
             style = "bold reverse $text-accent" if scope == draft.scope else "$text-muted"
-            labels.append(clickable(Content.styled(label, style), f"pick('{scope}')"))
+            action = f"edit_scope({scope!r})"
+            labels.append(clickable(Content.styled(label, style), f"app.in_tab({action!r})"))
         self.line = Content.styled("<", "$foreground 40%").join(labels)
         self.refresh()
 
     def render(self) -> Content:
         return self.line
 
-    def action_pick(self, scope: str) -> None:
-        self.post_message(self.Picked(scope))
-
 
 class SettingsEditor(Widget):
     DEFAULT_CSS = "SettingsEditor { height: 1fr; }"
-
-    class Asked(Message):
-        """A hint in the title was clicked."""
-
-        def __init__(self, action: str) -> None:
-            super().__init__()
-            self.action = action
 
     def __init__(self, form: SettingsForm) -> None:
         super().__init__(classes="box")
@@ -76,18 +62,15 @@ class SettingsEditor(Widget):
 
     def show(self, draft: Draft, settings: Settings) -> None:
         self.scopes.show(draft)
-        other = ("f", "form", "ask('show_form')")
+        other = ("f", "form", "app.in_tab('show_form')")
         if not self.shows_toml:
-            other = ("t", "TOML", "ask('show_toml')")
-        hints = key_hints([("s", "scope", "ask('next_scope')"), other], " · ")
+            other = ("t", "TOML", "app.in_tab('show_toml')")
+        hints = key_hints([("s", "scope", "app.in_tab('next_scope')"), other], " · ")
         path = shortened(short_path(draft.file.path), max(self.size.width - 6, 40), head=0)
         title = Content("Settings · ") + hints.stylize_before("not bold")
         set_titles(self, title=title, subtitle=Content(path))
         if not self.shows_toml:
             self.form.show(draft, settings)
-
-    def action_ask(self, action: str) -> None:
-        self.post_message(self.Asked(action))
 
     def load(self, draft: Draft) -> None:
         """Puts the edited file into the TOML view, after a change that came from elsewhere."""

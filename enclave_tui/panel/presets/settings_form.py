@@ -18,7 +18,7 @@ from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.text import visible
 from enclave_tui.panel.presets.entry_checks import COMMAND_KEY, parse_entry
 from enclave_tui.panel.presets.form_rows import (
-    Row,
+    FormRow,
     choice_at,
     draw,
     explain,
@@ -71,12 +71,12 @@ class SettingsForm(Widget):
         """`edited` hears of each change; while a value is typed, with the draft it would give."""
         super().__init__()
         self._edited = edited
-        self.list: RowList[Row] = RowList(draw)
+        self.list: RowList[FormRow] = RowList(draw)
         self.entry = EntryInput(self.keep_entry)
         self._asked = Container(self.entry, id="asked")
         self._help = Static(id="help", markup=False)
         # The row whose value is being typed.
-        self._open_row: Row | None = None
+        self._open_row: FormRow | None = None
         self._opened_with = ""
         self._removable = False
         self._help_text = Content()
@@ -90,15 +90,15 @@ class SettingsForm(Widget):
     def show(self, draft: Draft, settings: Settings) -> None:
         self._draft, self._settings = draft, settings
         rows = list(form_rows(draft, settings))
-        old = self.list.row if self.list.rows else None
+        old = self.list.row if self.list.items else None
         own = [i for i, row in enumerate(rows) if old and _key(row) == old.setting.key] or [1]
         offset = 0
         if old and old.entry:
-            offset = self.list.cursor - [*map(_key, self.list.rows)].index(old.setting.key)
+            offset = self.list.cursor - [*map(_key, self.list.items)].index(old.setting.key)
         self.list.show(rows, own[min(offset, len(own) - 1)])
 
     def point_at(self, key: str) -> None:
-        self.list.point_at([*map(_key, self.list.rows)].index(key))
+        self.list.point_at([*map(_key, self.list.items)].index(key))
 
     def show_section(self, key: str) -> None:
         """Points at a section's first key, with its heading at the top."""
@@ -114,11 +114,11 @@ class SettingsForm(Widget):
             return self._open_row is not None
         # Not `has_focus`, which lags behind keys that come in a burst.
         focused = self.screen.focused
-        if action == "remove" and self.list.rows and not self.list.row.entry:
+        if action == "remove" and self.list.items and not self.list.row.entry:
             return focused is self.list and self.list.row.setting.key in self._draft.file.values
         return action not in ("change", "step", "remove") or focused is not self.entry
 
-    def on_row_list_moved(self) -> None:
+    def on_cursor_list_moved(self) -> None:
         if self._note and self._note[0] != self.list.cursor:
             self._note = None
         if self._open_row and self.screen.focused is self.list and not self.keep_entry():
@@ -144,7 +144,7 @@ class SettingsForm(Widget):
         # Less the cursor's column.
         self._clicked_column = event.screen_x - self.list.region.x - 1
 
-    def on_row_list_chosen(self) -> None:
+    def on_cursor_list_chosen(self) -> None:
         self.call_later(self._change_clicked)
 
     def _change_clicked(self) -> None:
@@ -271,5 +271,5 @@ class SettingsForm(Widget):
             self._edited(None)
 
 
-def _key(row: Row | str) -> str:
+def _key(row: FormRow | str) -> str:
     return "" if isinstance(row, str) else row.setting.key

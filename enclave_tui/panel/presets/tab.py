@@ -5,29 +5,28 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
-from textual.widget import Widget
 from textual.widgets import Static
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.panel.presets import draft_questions as questions
-from enclave_tui.panel.presets import draft_status
-from enclave_tui.panel.presets import keys as presets_keys
+from enclave_tui.base.text import short_path
+from enclave_tui.panel.presets import draft_questions, draft_status, keys
 from enclave_tui.panel.presets.command_tester import CommandTester
 from enclave_tui.panel.presets.external_editor import edit_outside
-from enclave_tui.panel.presets.preset_box import PresetShelf
+from enclave_tui.panel.presets.preset_box import PresetBox
 from enclave_tui.panel.presets.preview_pane import PreviewPane
-from enclave_tui.panel.presets.settings_editor import ScopeBar, SettingsEditor
+from enclave_tui.panel.presets.settings_editor import SettingsEditor
 from enclave_tui.panel.presets.settings_form import SettingsForm
-from enclave_tui.panel.shared.one_at_a_time import OneAtATime
 from enclave_tui.panel.shared.preset_switch import use_preset
+from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.save_dialog import save_draft, save_with_review
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.tab import EditingTab
 from enclave_tui.panel.shared.trust_screen import review_trust
 from enclave_tui.settings import presets
 from enclave_tui.settings.edit.draft import Draft
 from enclave_tui.settings.edit.save_plan import NEW_PRESET
 from enclave_tui.settings.settings import Settings
-from enclave_tui.widgets.dialogs import DISCARD, SAVE
+from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 
 _SECTION_STARTS = {
     "sandbox": "sandbox.enabled",
@@ -38,12 +37,11 @@ _SECTION_STARTS = {
 _TALL_ENOUGH, _WIDE_ENOUGH = 32, 110
 
 
-class PresetsTab(Widget):
-    HELP = presets_keys.HELP
-    BINDINGS: ClassVar[list[BindingType]] = presets_keys.BINDINGS
+class PresetsTab(EditingTab):
+    HELP = keys.HELP
+    BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
     DEFAULT_CSS = """
     PresetsTab {
-        height: 1fr;
         #notice { display: none; height: auto; max-height: 3; padding: 0 1; }
         #work { height: 1fr; }
         SettingsEditor { width: 45%; min-width: 47; }
@@ -57,21 +55,19 @@ class PresetsTab(Widget):
     }
     """
 
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self.session = session
+    def __init__(self, session: Session, runs: Runs) -> None:
+        super().__init__(session, runs)
         self.draft = Draft(session.selection, session.settings)
         # What the draft came to when it last made sense.
         self.settings = session.settings
-        self.shelf, self.editor = PresetShelf(), SettingsEditor(SettingsForm(self._form_edited))
+        self.preset_box, self.editor = PresetBox(), SettingsEditor(SettingsForm(self._form_edited))
         self.preview, self.tester = PreviewPane(), CommandTester()
         self._notice = Static(id="notice", markup=False)
         self._notice_text = ""
         self._keys_shown_for: tuple[bool, ...] = ()
-        self._ask = OneAtATime(self)
 
     def compose(self) -> ComposeResult:
-        yield from (self.shelf, self._notice)
+        yield from (self.preset_box, self._notice)
         with Horizontal(id="work"):
             yield self.editor
             yield Vertical(self.preview, self.tester, id="results")
@@ -85,21 +81,14 @@ class PresetsTab(Widget):
         self._follow_session()
         self.action_show_presets()
 
-    def show_section(self, section: str) -> None:
-        self.call_later(self.action_show_section, section)
-
     @property
     def unsaved(self) -> bool:
         return bool(self.draft.unsaved_files) or self.editor.form.has_typed_entry
 
-    async def confirm_leave(self) -> bool:
-        if not self.unsaved:
-            return True
-        options = [SAVE, DISCARD]
-        answer = await questions.ask_about_unsaved(self.app, self.draft, options)
-        if answer == DISCARD.key:
-            self._discard()
-        return await self._save() if answer == SAVE.key else bool(answer)
+    def unsaved_dialog(self, options: list[Option]) -> ChoiceDialog:
+        files = "\n".join(f"  {f.scope:<8} {short_path(f.path)}" for f in self.draft.unsaved_files)
+        body = f"These edits are not saved:\n\n{files}" if files else "A value is half typed."
+        return ChoiceDialog("Unsaved settings", body, options)
 
     # Showing
 
@@ -109,14 +98,14 @@ class PresetsTab(Widget):
         if (selection.workspace, selection.config) != (old.workspace, old.config):
             self.draft = Draft(selection, self.session.settings)
         self.draft.selection = selection
-        clashes = self.draft.follow_disk()
+        conflicts = self.draft.follow_disk()
         self._show_everything()
-        if clashes and self.display and self.screen.is_active:
-            self._ask(self._settle_clashes())
+        if conflicts and self.display and self.screen.is_active:
+            self.ask(self._resolve_conflicts())
 
     def _show_everything(self) -> None:
         self.editor.load(self.draft)
-        self.shelf.show(self.session.settings, self.session.live_settings)
+        self.preset_box.show(self.session.settings, self.session.live_settings)
         self._show_draft()
 
     def _show_draft(self) -> None:
@@ -128,15 +117,15 @@ class PresetsTab(Widget):
         self._show_results(self.settings)
         self.editor.show(self.draft, self.settings)
         title = draft_status.title(self.session, self.settings if self.unsaved else None)
-        if title.markup != self.shelf.border_title:
-            self.shelf.border_title = title
+        if title.markup != self.preset_box.border_title:
+            self.preset_box.border_title = title
         notice = draft_status.notice(self.session, self.draft, self.settings, problem)
         if notice.plain != self._notice_text:
             self._notice_text, self._notice.display = notice.plain, bool(notice)
             self._notice.update(notice)
         self._show_keys()
 
-    def on_row_list_moved(self) -> None:
+    def on_cursor_list_moved(self) -> None:
         self._show_keys()
 
     def _show_keys(self) -> None:
@@ -175,13 +164,13 @@ class PresetsTab(Widget):
 
     def _fold(self) -> None:
         """A short screen has room for the presets or for the editor."""
-        if not self.shelf.list.has_focus:
-            self.shelf.point_at_chosen()
+        if not self.preset_box.list.has_focus:
+            self.preset_box.point_at_chosen()
         short = self.size.height < _TALL_ENOUGH
         self.set_class(short, "short")
         self.set_class(self.size.width < _WIDE_ENOUGH, "narrow")
         if (focused := self.screen.focused) and self in focused.ancestors:
-            self.shelf.set_class(short and focused is not self.shelf.list, "folded")
+            self.preset_box.set_class(short and focused is not self.preset_box.list, "folded")
             self.set_class(self.editor in focused.ancestors, "editing")
             self.set_class(focused is self.tester.input, "testing")
 
@@ -190,7 +179,7 @@ class PresetsTab(Widget):
     @property
     def _is_at_judge(self) -> bool:
         rows = self.editor.form.list
-        return bool(rows.rows) and rows.row.setting.key.startswith("judge.")
+        return bool(rows.items) and rows.row.setting.key.startswith("judge.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         focused = self.screen.focused
@@ -203,7 +192,7 @@ class PresetsTab(Widget):
             "show_toml": focused is None or focused is not self.editor.toml,
             "other_backend": bool(self.settings["sandbox.enabled"]),
             "try_judge": self._is_at_judge and focused is self.editor.form.list,
-            "show_presets": focused is not self.shelf.list,
+            "show_presets": focused is not self.preset_box.list,
         }
         return usable.get(action, True)
 
@@ -222,7 +211,7 @@ class PresetsTab(Widget):
         self.editor.form.show_section(_SECTION_STARTS[section])
 
     def action_show_presets(self) -> None:
-        self.screen.set_focus(self.shelf.list)
+        self.screen.set_focus(self.preset_box.list)
 
     def action_test_command(self) -> None:
         self.remove_class("zoomed")
@@ -256,15 +245,9 @@ class PresetsTab(Widget):
 
     def action_next_scope(self) -> None:
         scopes = list(self.draft.files)
-        self._edit_scope(scopes[(scopes.index(self.draft.scope) + 1) % len(scopes)])
+        self.action_edit_scope(scopes[(scopes.index(self.draft.scope) + 1) % len(scopes)])
 
-    async def on_settings_editor_asked(self, event: SettingsEditor.Asked) -> None:
-        await self.run_action(event.action)
-
-    def on_scope_bar_picked(self, event: ScopeBar.Picked) -> None:
-        self._edit_scope(event.scope)
-
-    def _edit_scope(self, scope: str) -> None:
+    def action_edit_scope(self, scope: str) -> None:
         if self.editor.form.keep_entry():
             self.draft.scope = scope
             self.editor.load(self.draft)
@@ -283,56 +266,46 @@ class PresetsTab(Widget):
 
     # Questions
 
-    def action_save(self) -> None:
-        self._ask(self._save())
-
     def action_try_judge(self) -> None:
-        self.run_worker(questions.try_out_judge(self.app, self.settings), group="judge")
+        self.run_worker(draft_questions.try_out_judge(self.app, self.settings), group="judge")
 
     def action_new_preset(self) -> None:
-        self._ask(self._save(NEW_PRESET))
+        self.ask(self.save(NEW_PRESET))
 
-    async def _save(self, destination: str = "") -> bool:
-        if not (self.editor.form.keep_entry() and await self._settle_clashes()):
+    async def save(self, destination: str = "") -> bool:
+        if not (self.editor.form.keep_entry() and await self._resolve_conflicts()):
             return False
         if not (self.unsaved or destination):
             return True
         return await save_draft(self.app, self.session, self.draft, destination)
 
-    async def _settle_clashes(self) -> bool:
-        while clashes := self.draft.follow_disk():
-            if not await questions.settle_clash(self.app, self.draft, clashes[0]):
+    async def _resolve_conflicts(self) -> bool:
+        while conflicts := self.draft.follow_disk():
+            if not await draft_questions.resolve_conflict(self.app, self.draft, conflicts[0]):
                 return False
             self._show_everything()
         return True
 
-    def action_discard(self) -> None:
-        self._ask(self._confirm_discard())
-
-    async def _confirm_discard(self) -> None:
-        if await questions.ask_about_unsaved(self.app, self.draft, [DISCARD]):
-            self._discard()
-
-    def _discard(self) -> None:
+    def discard(self) -> None:
         self.editor.form.action_cancel_entry()
         for file in self.draft.unsaved_files:
             file.discard()
         self._show_everything()
 
     def action_trust(self) -> None:
-        self._ask(review_trust(self.app, self.session))
+        self.ask(review_trust(self.app, self.session))
 
     def action_edit_outside(self) -> None:
-        self._ask(self._edit_outside())
+        self.ask(self._edit_outside())
 
     async def _edit_outside(self) -> None:
-        own = self.shelf.own_preset if self.shelf.list.has_focus else ""
+        own = self.preset_box.own_preset if self.preset_box.list.has_focus else ""
         if own or await self.confirm_leave():
             path = presets.user_preset_path(own) if own else self.draft.file.path
             await edit_outside(self.app, self.session, path)
 
-    def on_preset_shelf_asked(self, event: PresetShelf.Asked) -> None:
-        self._ask(self._act_on_preset(event.what, event.name))
+    def on_preset_box_asked(self, event: PresetBox.Asked) -> None:
+        self.ask(self._act_on_preset(event.what, event.name))
 
     async def _act_on_preset(self, what: str, name: str) -> None:
         if what == "use":
@@ -342,6 +315,6 @@ class PresetsTab(Widget):
         elif what == "default":
             await save_with_review(self.app, self.session, {"preset": name})
         elif what == "rename":
-            await questions.rename_preset(self.app, self.session, name)
+            await draft_questions.rename_preset(self.app, self.session, name)
         else:
-            await questions.delete_preset(self.app, self.session, name)
+            await draft_questions.delete_preset(self.app, self.session, name)

@@ -2,12 +2,12 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.decision.grants import Grant, GrantStore
 from enclave_tui.explain import profile_check as check
 from enclave_tui.policy.policy import Policy, profile_parameters
@@ -88,7 +88,7 @@ class Boundary:
 
     def starter(self) -> str:
         settings = check.with_profile(self.settings, None)
-        return seatbelt.starter(check.next_policy(settings, self.command, sys.platform))
+        return seatbelt.starter(check.next_policy(settings, self.command, SYSTEM))
 
 
 class Subject(NamedTuple):
@@ -144,10 +144,12 @@ def linted(subject: Subject) -> Linted:
         return Linted(subject, subject.text, [], str(error))
 
 
-class Study:
+class ProfileAnalysis:
     """The rest, for when typing pauses. `saved` is the text that the edit started from."""
 
-    def __init__(self, lint: Linted, saved: str, on_linux: bool, last: "Study | None") -> None:
+    def __init__(
+        self, lint: Linted, saved: str, on_linux: bool, last: "ProfileAnalysis | None"
+    ) -> None:
         self.subject = subject = lint.subject
         # Why there is no summary and no verdict.
         self.trouble = lint.trouble
@@ -167,7 +169,7 @@ class Study:
         if self.trouble:
             self.mounts = f"# Nothing would start.\n# {self.trouble}\n"
         elif on_linux or subject.kind != "file":
-            self._launch("linux" if on_linux else sys.platform)
+            self._launch("linux" if on_linux else SYSTEM)
 
     def _evaluate(self, whole: str, saved: str) -> None:
         subject = self.subject

@@ -14,7 +14,7 @@ from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import quoted, visible
 from enclave_tui.decision.connection import decide_connection
 from enclave_tui.explain import why
-from enclave_tui.panel.profile.analysis import Study
+from enclave_tui.panel.profile.analysis import ProfileAnalysis
 from enclave_tui.panel.shared.entry_input import completions
 from enclave_tui.panel.shared.verdict_text import part_lines, verdict_line
 from enclave_tui.policy.policy import Policy
@@ -36,7 +36,7 @@ class Answer(NamedTuple):
     more: tuple[Content, ...] = ()
 
 
-def answer(study: Study, question: str, *, in_mounts: bool) -> Answer:
+def answer(analysis: ProfileAnalysis, question: str, *, in_mounts: bool) -> Answer:
     """`in_mounts` asks for lines of bubblewrap's arguments, and not of the profile."""
     operation, _, target = question.strip().partition(" ")
     target = target.strip()
@@ -44,40 +44,40 @@ def answer(study: Study, question: str, *, in_mounts: bool) -> Answer:
         target = target[1:-1]
     try:
         why.check_question(operation, target)
-        return _answer(study, operation, target, in_mounts)
+        return _answer(analysis, operation, target, in_mounts)
     except (EnclaveError, ProfileError, OSError) as error:
         return Answer("", str(error))
 
 
-def _answer(study: Study, operation: str, target: str, in_mounts: bool) -> Answer:
-    policy, folder = study.policy, study.subject.boundary.settings.workspace
-    if study.decider is None:
-        return Answer("", f"No verdict until this is fixed: {study.trouble}")
+def _answer(analysis: ProfileAnalysis, operation: str, target: str, in_mounts: bool) -> Answer:
+    policy, folder = analysis.policy, analysis.subject.boundary.settings.workspace
+    if analysis.decider is None:
+        return Answer("", f"No verdict until this is fixed: {analysis.trouble}")
     if policy is None or operation not in why.PLAIN_OPERATIONS:
-        found = _from_profile(study, operation, target)
+        found = _from_profile(analysis, operation, target)
         return found._replace(lines=()) if in_mounts else found
     if operation == "run":
-        return _about_command(study, policy, target)
+        return _about_command(analysis, policy, target)
     real = why.resolved(operation, target, folder)
     if why.is_proxied(policy, operation, target):
-        return _from_allow_list(study, policy, target)
+        return _from_allow_list(analysis, policy, target)
     if why.only_seatbelt_knows(policy):
-        return _from_profile(study, operation, real)
+        return _from_profile(analysis, operation, real)
     verdict, reason, line = why.ask_policy(policy, operation, target, folder)
     if in_mounts:
-        return Answer(verdict, reason, _mount_line(study.mounts, policy, real, operation))
+        return Answer(verdict, reason, _mount_line(analysis.mounts, policy, real, operation))
     # The reason is the one that `enclave why` gives; the profile only says where to look.
-    found = _from_profile(study, operation, real)
+    found = _from_profile(analysis, operation, real)
     if found.verdict != verdict and real.startswith("/tmp/"):
-        found = _from_profile(study, operation, f"/private{real}")
+        found = _from_profile(analysis, operation, f"/private{real}")
     lines = found.lines if found.verdict == verdict else ()
     return Answer(verdict, reason, lines or ((line,) if line else ()))
 
 
-def _about_command(study: Study, policy: Policy, line: str) -> Answer:
+def _about_command(analysis: ProfileAnalysis, policy: Policy, line: str) -> Answer:
     from enclave_tui.explain.why_run import explain_line
 
-    told = explain_line(policy, study.subject.boundary.grants(), line, policy.workspace)
+    told = explain_line(policy, analysis.subject.boundary.grants(), line, policy.workspace)
     more = list(part_lines(told.get("parts", ())))
     if on_host := told.get("unboxexec"):
         more.append(verdict_line(on_host["verdict"], on_host["reason"]))
@@ -87,8 +87,8 @@ def _about_command(study: Study, policy: Policy, line: str) -> Answer:
     return Answer(told["verdict"], told["reason"], (), decider, tuple(more))
 
 
-def _from_allow_list(study: Study, policy: Policy, target: str) -> Answer:
-    folder, subject = policy.workspace, study.subject
+def _from_allow_list(analysis: ProfileAnalysis, policy: Policy, target: str) -> Answer:
+    folder, subject = policy.workspace, analysis.subject
     verdict, reason, _ = why.ask_policy(policy, "connect", target, folder)
     protocol, _, address = why.for_profile({}, "connect", target, folder)[1].partition(":")
     if verdict != "allow" and protocol == "tcp" and policy.sandboxed and subject.boundary.live:
@@ -97,11 +97,11 @@ def _from_allow_list(study: Study, policy: Policy, target: str) -> Answer:
         decision = decide_connection(policy, subject.boundary.live.grants, host, int(port))
         if decision.by == "grant":
             verdict, reason = "allow", f"{decision.reason}, for this run"
-    return Answer(verdict, reason, (), "the allow-list" * policy.sandboxed)
+    return Answer(verdict, reason, (), "the allow-list" if policy.sandboxed else "")
 
 
-def _from_profile(study: Study, operation: str, target: str) -> Answer:
-    subject, decider = study.subject, study.decider
+def _from_profile(analysis: ProfileAnalysis, operation: str, target: str) -> Answer:
+    subject, decider = analysis.subject, analysis.decider
     assert decider
     asked = why.for_profile(
         subject.parameters, operation, target, subject.boundary.settings.workspace
@@ -112,7 +112,7 @@ def _from_profile(study: Study, operation: str, target: str) -> Answer:
 
 def _mount_line(mounts: str, policy: Policy, real: str, operation: str) -> tuple[int, ...]:
     """The deepest mount that covers the path. A path that is missing may have none of its own."""
-    endings = [" --unshare-net"] * (not real.startswith("/"))
+    endings = [] if real.startswith("/") else [" --unshare-net"]
     if operation != "connect":
         alike = takewhile(lambda step: policy.access(step) is policy.access(real), lineage(real))
         endings = [f" {quoted(step)}" for step in alike]
@@ -168,7 +168,7 @@ class AskBox(Widget):
         if text.plain != str(self._verdict.content):
             self._verdict.update(text)
         if lines:
-            decider = f"{'appended ' * appended}line {lines[-1]}"
+            decider = f"appended line {lines[-1]}" if appended else f"line {lines[-1]}"
         where = f"{decider} decides" if decider else None
         if where != self.border_subtitle:
             self.border_subtitle = where

@@ -12,7 +12,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_text
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.explain.profile_check import read_profile
-from enclave_tui.panel.profile.analysis import Study, Subject, linted
+from enclave_tui.panel.profile.analysis import ProfileAnalysis, Subject, linted
 from enclave_tui.panel.profile.ask_box import complete_path
 from enclave_tui.panel.shared.diff_text import diff_text
 from enclave_tui.panel.shared.save_dialog import confirm_link, save_with_review
@@ -105,9 +105,11 @@ async def choose_parameter(app: App[Any], parameters: Mapping[str, str]) -> dict
 async def may_stop_runs(app: App[Any], subject: Subject) -> bool:
     """Whether the text would launch, or the user wants it saved anyway."""
     custom = subject._replace(kind="custom")
-    study = await asyncio.to_thread(lambda: Study(linted(custom), custom.text, False, None))
-    stops = (f"line {f.line}: {f.message}" for f in study.findings if f.severity == "error")
-    if not (problem := study.trouble or next(stops, "")):
+    analysis = await asyncio.to_thread(
+        lambda: ProfileAnalysis(linted(custom), custom.text, False, None)
+    )
+    stops = (f"line {f.line}: {f.message}" for f in analysis.findings if f.severity == "error")
+    if not (problem := analysis.trouble or next(stops, "")):
         return True
     body = f"No run would start with this profile.\n\n{visible(problem)}"
     return await confirm_danger(app, "It has an error", body, Option("y", "save anyway"))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.locations import project_cache
 from enclave_tui.base.text import visible
-from enclave_tui.panel.profile.analysis import Study
+from enclave_tui.panel.profile.analysis import ProfileAnalysis
 from enclave_tui.panel.shared.policy_words import Fact, network_facts, review_facts
 from enclave_tui.sbpl.summary import Entry
 from enclave_tui.widgets.note_list import Note
@@ -37,14 +37,14 @@ class Group(NamedTuple):
         return self.heading.label.startswith(" ")
 
 
-def groups_of(study: Study) -> list[Group]:
-    summary, parameters = study.summary, study.subject.parameters
+def groups_of(analysis: ProfileAnalysis) -> list[Group]:
+    summary, parameters = analysis.summary, analysis.subject.parameters
     if not summary:
         return []
-    groups, comments = [], _our_comments(study)
-    network, review = _facts(study)
-    if study.changes:
-        changes = [_change(each, parameters) for each in study.changes[:MAX_IN_GROUP]]
+    groups, comments = [], _our_comments(analysis)
+    network, review = _facts(analysis)
+    if analysis.changes:
+        changes = [_change(each, parameters) for each in analysis.changes[:MAX_IN_GROUP]]
         groups.append(Group(Note("Your edit", "bold $text-accent"), changes, changes))
     for title, colour, entries in (
         ("Writable", "$text-success", summary.writable),
@@ -55,7 +55,7 @@ def groups_of(study: Study) -> list[Group]:
         brief = _merged(main, comments)
         if title == "Reachable" and network:
             # The generated rules for addresses only lead to the proxy and to these ports.
-            own = [n for n in brief if study.subject.kind == "custom" or "socket" in n.text]
+            own = [n for n in brief if analysis.subject.kind == "custom" or "socket" in n.text]
             main, brief = [*_told(network, in_full=True), *main], [*_told(network), *own]
         nothing = [Note("  ", "", "nothing", "$text-muted")]
         groups.append(Group(Note(title, f"bold {colour}"), main or nothing, brief or nothing))
@@ -68,10 +68,10 @@ def groups_of(study: Study) -> list[Group]:
     return groups
 
 
-def _facts(study: Study) -> tuple[list[Fact], list[Fact]]:
+def _facts(analysis: ProfileAnalysis) -> tuple[list[Fact], list[Fact]]:
     """What holds beside the profile: the network, and the review. An opened file has neither."""
-    policy, boundary = study.policy, study.subject.boundary
-    if not (policy and study.decider) or study.subject.kind == "file":
+    policy, boundary = analysis.policy, analysis.subject.boundary
+    if not (policy and analysis.decider) or analysis.subject.kind == "file":
         return [], []
     try:
         grants = boundary.grants()
@@ -81,7 +81,7 @@ def _facts(study: Study) -> tuple[list[Fact], list[Fact]]:
     if policy.system == "darwin" and policy.settings.custom_profile:
         # There it runs as it is, and may shut the way to the proxy or to the open network.
         way = f"localhost:{policy.proxy_port}" if policy.network != "open" else "example.com:443"
-        if study.decider.decide("network-outbound", f"tcp:{way}").verdict != "allow":
+        if analysis.decider.decide("network-outbound", f"tcp:{way}").verdict != "allow":
             network = []
     return network, list(
         review_facts(policy, grants, boundary.live.review if boundary.live else "")
@@ -96,9 +96,9 @@ def _told(facts: Iterable[Fact], *, in_full: bool = False) -> list[Note]:
     return notes
 
 
-def _our_comments(study: Study) -> dict[int, str]:
+def _our_comments(analysis: ProfileAnalysis) -> dict[int, str]:
     """For each line that we generated, the comment above its rule."""
-    subject, comments, comment = study.subject, {}, ""
+    subject, comments, comment = analysis.subject, {}, ""
     if subject.kind == "file":
         return {}
     first = subject.text.rstrip("\n").count("\n") + 2

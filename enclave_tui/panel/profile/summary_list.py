@@ -6,9 +6,9 @@ from textual.content import Content
 
 from enclave_tui.base.text import visible
 from enclave_tui.panel.profile.summary import MAX_IN_GROUP, Group
-from enclave_tui.widgets.fitting import set_titles
 from enclave_tui.widgets.keys import clickable
 from enclave_tui.widgets.note_list import Note, NoteList
+from enclave_tui.widgets.textual_internals import set_titles
 
 _ROOMY = 24
 
@@ -39,7 +39,7 @@ class SummaryList(NoteList):
             self.point_at(0)
 
     def action_list_all(self) -> None:
-        self.post_message(self.Chosen(self, Note("", "")))
+        self.post_message(self.Chosen(self, None))
 
     def on_resize(self) -> None:
         self._fit()
@@ -77,6 +77,6 @@ class SummaryList(NoteList):
         for group, shown, every in parts:
             if notes and not group.is_exception and self.size.height >= _ROOMY:
                 notes.append(Note("", ""))
-            more = f"  +{len(every) - len(shown):,} more" * (len(every) > len(shown))
+            more = f"  +{len(every) - len(shown):,} more" if len(every) > len(shown) else ""
             notes += [group.heading._replace(text=more, style="$text-muted"), *shown]
         return notes

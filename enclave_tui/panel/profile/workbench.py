@@ -14,12 +14,19 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from enclave_tui.base.text import short_path, visible
-from enclave_tui.panel.profile.analysis import Boundary, Linted, Study, Subject, linted, with_values
+from enclave_tui.panel.profile.analysis import (
+    Boundary,
+    Linted,
+    ProfileAnalysis,
+    Subject,
+    linted,
+    with_values,
+)
 from enclave_tui.panel.profile.ask_box import Answer, AskBox, answer
 from enclave_tui.panel.profile.files import Document
 from enclave_tui.panel.profile.summary import Group, groups_of
 from enclave_tui.panel.profile.summary_list import SummaryList
-from enclave_tui.panel.shared.latest_job import Latest
+from enclave_tui.panel.shared.latest_job import LatestJob
 from enclave_tui.panel.shared.wording import counted
 from enclave_tui.sbpl.model import Finding
 from enclave_tui.widgets.note_list import Note, NoteList
@@ -33,15 +40,9 @@ _MAX_LISTED = 200
 _COLOURS = {"error": "$text-error", "warning": "$text-warning"}
 
 
-def _paint_now(widget: Widget) -> None:
-    """Without waiting for the screen's next frame."""
-    widget._check_refresh()
-    widget.screen.call_later(widget.screen._on_timer_update)
-
-
-class ProfileDesk(Widget):
+class Workbench(Widget):
     DEFAULT_CSS = """
-    ProfileDesk {
+    Workbench {
         height: 1fr; layout: grid; grid-size: 2; grid-columns: 1fr 35%; grid-rows: 1fr 4;
         #sheet, SummaryList, #findings { height: 100%; }
         #findings { column-span: 2; }
@@ -75,14 +76,18 @@ class ProfileDesk(Widget):
         self.view: View = "source"
         self.defined: dict[str, str] = {}
         self.lint: Linted | None = None
-        self.study: Study | None = None
+        self.analysis: ProfileAnalysis | None = None
         self.findings: Sequence[Finding] = ()
         # The source keeps its cursor and its undo history while the viewer shows something else.
         self.source, self.viewer = ProfileEditor(), ProfileEditor()
         self.summary, self.finding_list, self.ask = SummaryList(), NoteList(), AskBox()
         self.finding_list.id, self.finding_list.classes = "findings", "box"
         self._sheet = Vertical(self.source, self.viewer, id="sheet", classes="box")
-        self._linting, self._studying, self._asking = Latest(self), Latest(self), Latest(self)
+        self._linting, self._analysing, self._asking = (
+            LatestJob(self),
+            LatestJob(self),
+            LatestJob(self),
+        )
         self._pause: Timer | None = None
         self._state: object = None
         self._scrolls = False
@@ -124,7 +129,7 @@ class ProfileDesk(Widget):
 
     @property
     def settled(self) -> bool:
-        return not (self._pause or self._linting.busy or self._studying.busy or self._asking.busy)
+        return not (self._pause or self._linting.busy or self._analysing.busy or self._asking.busy)
 
     def subject(self) -> Subject:
         kind, _, path, _ = self.document
@@ -134,7 +139,7 @@ class ProfileDesk(Widget):
     def load(self, document: Document) -> None:
         """Whatever was being edited is gone."""
         is_another = (document.kind, document.path) != (self.document.kind, self.document.path)
-        self.document, self.lint, self.study = document, None, None
+        self.document, self.lint, self.analysis = document, None, None
         self.source.show(document.saved)
         if is_another:
             self.view, self.defined = "source", {}
@@ -152,7 +157,7 @@ class ProfileDesk(Widget):
         self._show_view()
         if was_on_linux != (view == "bubblewrap"):
             self.viewer.move_cursor((0, 0))
-            self._start_study()
+            self._start_analysis()
         elif self.editor is not before:
             self.editor.move_cursor(self.editor.clamp_visitable((line - 1, 0)))
             self.call_after_refresh(self.editor.scroll_to, y=top, animate=False)
@@ -161,13 +166,12 @@ class ProfileDesk(Widget):
 
     def on_text_area_changed(self) -> None:
         # Side by side, painting and lint would take turns at the interpreter, and both be late.
-        self._stop_study()
+        self._stop_analysis()
         self._linting.cancel()
-        _paint_now(self.source)
         self.screen.call_later(self.examine, typing=True)
 
     def examine(self, *, typing: bool = False) -> None:
-        self._stop_study()
+        self._stop_analysis()
         self.ask.folder = self.boundary.settings.workspace
         self._linting.submit(partial(linted, self.subject()), partial(self._linted, typing))
         self._show_titles()
@@ -176,35 +180,38 @@ class ProfileDesk(Widget):
         self.lint = lint
         self._show_view()
         if typing:
-            _paint_now(self.finding_list)
-            self._pause = self.set_timer(_PAUSE_SECONDS, self._start_study)
+            self._pause = self.set_timer(_PAUSE_SECONDS, self._start_analysis)
         else:
-            self._start_study()
+            self._start_analysis()
 
-    def _stop_study(self) -> None:
-        self._studying.cancel()
+    def _stop_analysis(self) -> None:
+        self._analysing.cancel()
         if self._pause:
             self._pause.stop()
             self._pause = None
 
-    def _start_study(self) -> None:
-        self._stop_study()
+    def _start_analysis(self) -> None:
+        self._stop_analysis()
         if self.lint and not self._linting.busy:
-            study = partial(
-                Study, self.lint, self.document.text, self.view == "bubblewrap", self.study
+            analysis = partial(
+                ProfileAnalysis,
+                self.lint,
+                self.document.text,
+                self.view == "bubblewrap",
+                self.analysis,
             )
-            self._studying.submit(lambda: (done := study(), groups_of(done)), self._studied)
+            self._analysing.submit(lambda: (done := analysis(), groups_of(done)), self._analysed)
 
-    def _studied(self, result: tuple[Study, list[Group]]) -> None:
-        self.study, groups = result
-        self.summary.show_groups(groups, self.study.trouble)
+    def _analysed(self, result: tuple[ProfileAnalysis, list[Group]]) -> None:
+        self.analysis, groups = result
+        self.summary.show_groups(groups, self.analysis.trouble)
         self._show_view()
         self._put_question(scroll=self.view == "bubblewrap")
 
     def _show_view(self) -> None:
         editor, lint = self.editor, self.lint
         if self.view == "bubblewrap":
-            self.viewer.show(self.study.mounts if self.study else "", "bubblewrap")
+            self.viewer.show(self.analysis.mounts if self.analysis else "", "bubblewrap")
         elif editor is self.viewer:
             text = self.source.code
             if lint and (self.view == "whole" or self.document.kind == "generated"):
@@ -221,8 +228,8 @@ class ProfileDesk(Widget):
         self._light()
 
     def _show_findings(self) -> None:
-        lint, study = self.lint, self.study
-        found = [*(lint.findings if lint else ()), *(study.findings if study else ())]
+        lint, analysis = self.lint, self.analysis
+        found = [*(lint.findings if lint else ()), *(analysis.findings if analysis else ())]
         if lint and lint.trouble:
             found = [Finding(1, 1, "error", "settings", lint.trouble)]
         self.findings = sorted(found, key=lambda each: (each.severity, each))
@@ -235,7 +242,7 @@ class ProfileDesk(Widget):
         ]
         if rest := len(found) - len(notes):
             notes.append(Note("… ", "", f"{rest:,} more; enclave profile --lint lists them all"))
-        clean = [Note("✓ ", "$text-success", "Nothing to report.", "$text-muted")] * bool(lint)
+        clean = [Note("✓ ", "$text-success", "Nothing to report.", "$text-muted")] if lint else []
         self.finding_list.show(notes or clean)
         # While typing it stays, so that the editor doesn't jump with each bracket.
         self.set_class(not (found or self.document.kind != "generated"), "quiet")
@@ -256,7 +263,10 @@ class ProfileDesk(Widget):
         self._sheet.border_title = Content(f"{name} · {self.owner}") + mark
         shown = ["Seatbelt", "values" if self.with_values else "parameters"]
         shown = ["bubblewrap"] if self.view == "bubblewrap" else shown
-        shown += ["with what is appended"] * (self.view == "whole") + ["EDITING"] * self.editing
+        if self.view == "whole":
+            shown.append("with what is appended")
+        if self.editing:
+            shown.append("EDITING")
         self._sheet.border_subtitle = Content(" · ".join(shown))
         told = (Content.styled(counted(n, level), _COLOURS[level]) for level, n in counts if n)
         self.finding_list.border_title = Content(" · ").join([Content("Lint"), *told])
@@ -273,12 +283,12 @@ class ProfileDesk(Widget):
 
     def _put_question(self, *, scroll: bool) -> None:
         question = self.ask.input.value
-        # A study that finishes meanwhile asks again, and must not lose the wish to scroll.
+        # A analysis that finishes meanwhile asks again, and must not lose the wish to scroll.
         self._scrolls = scroll = scroll or self._scrolls
         # An operation that is half typed is no mistake yet.
         is_whole = question == self._submitted or " " in question.lstrip()
-        if self.study and question.strip() and is_whole:
-            work = partial(answer, self.study, question, in_mounts=self.view == "bubblewrap")
+        if self.analysis and question.strip() and is_whole:
+            work = partial(answer, self.analysis, question, in_mounts=self.view == "bubblewrap")
             self._asking.submit(work, partial(self._answered, scroll))
         else:
             self._asking.cancel()
@@ -336,9 +346,8 @@ class ProfileDesk(Widget):
         if here and not self.finding_list.has_focus:
             self.finding_list.point_at(min(here)[1])
 
-    def on_note_list_chosen(self, event: NoteList.Chosen) -> None:
-        note = event.note
-        if note.line:
+    def on_cursor_list_chosen(self, event: NoteList.Chosen) -> None:
+        if isinstance(note := event.item, Note) and note.line:
             self.reveal(note.line, note.column)
             self.screen.set_focus(self.editor)
         elif event.source is self.summary:

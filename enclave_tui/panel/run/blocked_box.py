@@ -14,7 +14,7 @@ from enclave_tui.blocked.refusal import MORE, Refusal
 from enclave_tui.panel.run.card import Field, path_field, prose
 from enclave_tui.panel.run.steady_list import SteadyList
 from enclave_tui.panel.shared.fairness import each_run_in_sight
-from enclave_tui.panel.shared.feed import WARNING, Row
+from enclave_tui.panel.shared.feed import WARNING, FeedRow
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.policy.projects import GIT
 from enclave_tui.policy.rules import OUTSIDE, SECRETS
@@ -37,7 +37,7 @@ _VERB_COLUMNS, _WIDE_RULES, _NARROW_RULES = 8, 21, 9
 _WIDE_RULES_FROM = 50
 
 
-def _target(row: Row, width: int) -> str:
+def _target(row: FeedRow, width: int) -> str:
     refusal = row.refusal
     if refusal.operation in ("write", "read"):
         folded = "/…" if refusal.examples else ""
@@ -48,7 +48,7 @@ def _target(row: Row, width: int) -> str:
     return Content(spelled(refusal.target[: width + 1])).truncate(width, ellipsis=True).plain
 
 
-def row_line(row: Row, width: int, *, with_rule: bool = True) -> Content:
+def row_line(row: FeedRow, width: int, *, with_rule: bool = True) -> Content:
     refusal = row.refusal
     if refusal.operation == WARNING:
         words = visible(f"{refusal.target} {refusal.rule}"[: width + 1])
@@ -79,7 +79,7 @@ def _rule(refusal: Refusal, column: int) -> Content:
     return Content.styled(wide if len(wide) <= column else narrow, "$text-muted")
 
 
-class BlockedBox(SteadyList[Row]):
+class BlockedBox(SteadyList[FeedRow]):
     NAME, KEY, KEY_ROWS = "blocked", "b", 2
     WHEN_EMPTY = (
         "Nothing has been blocked.\n\n"
@@ -90,7 +90,7 @@ class BlockedBox(SteadyList[Row]):
         in_order("A,shift+a", "allow(True)"),
         in_order("enter", "details", "details", "See all of this row"),
         in_order("h", "noise"),
-        in_order("g", "suggest"),
+        in_order("g", "app.suggest_settings"),
     ]
 
     class Restart(Message):
@@ -109,7 +109,7 @@ class BlockedBox(SteadyList[Row]):
     def _on_feed_change(self, _: None) -> None:
         self.source_changed()
 
-    def source(self) -> dict[Hashable, Row]:
+    def source(self) -> dict[Hashable, FeedRow]:
         feed = self.runs.feed
         rows = [row for row in feed.rows if self.shows_noise or not row.refusal.noise]
         rows = each_run_in_sight(rows, self._matters)
@@ -118,7 +118,7 @@ class BlockedBox(SteadyList[Row]):
         older, pinned = warnings[:-_PINNED_WARNINGS], warnings[-_PINNED_WARNINGS:]
         return {row.key: row for row in (*older, *rows, *pinned)}
 
-    def _matters(self, row: Row) -> bool:
+    def _matters(self, row: FeedRow) -> bool:
         key = (row.run.id, row.refusal.id)
         return row.is_news and (row.run.id in self.runs.live or key in self.runs.feed.unseen)
 
@@ -132,19 +132,23 @@ class BlockedBox(SteadyList[Row]):
         if has_focus:
             self.runs.mark_feed_seen()
 
-    def resting_place(self, items: Sequence[Row]) -> int:
+    def default_index(self, items: Sequence[FeedRow]) -> int:
         """The row that the news is about, or else the newest that is still blocked."""
         if (latest := self.runs.feed.latest_unseen(self.workspace())) in items:
             return items.index(latest)
         blocked = [n for n, row in enumerate(items) if row.is_news and row.refusal.proposal]
-        return blocked[-1] if blocked else super().resting_place(items)
+        return blocked[-1] if blocked else super().default_index(items)
 
     def news(self, width: int) -> Content:
         """The newest row that the user hasn't looked at, in one line."""
         if not (row := self.runs.feed.latest_unseen(self.workspace())):
             return Content()
         # With nothing waiting, the crossing key leads straight here.
-        keys = self.way_in if self.runs.waiting else self.way_in.removesuffix(f" then {self.KEY}")
+        keys = (
+            self.keys_to_focus
+            if self.runs.waiting
+            else self.keys_to_focus.removesuffix(f" then {self.KEY}")
+        )
         way = f" · {keys} to see"
         if row.run.workspace != self.workspace():
             way = f" from {shortened(spelled(os.path.basename(row.run.workspace)), 12)}{way}"
@@ -155,10 +159,10 @@ class BlockedBox(SteadyList[Row]):
 
     # The selected row
 
-    def line(self, item: Row, width: int) -> Content:
+    def line(self, item: FeedRow, width: int) -> Content:
         return row_line(item, width)
 
-    def fields(self, item: Row) -> list[Field]:
+    def fields(self, item: FeedRow) -> list[Field]:
         run, refusal = item
         found = self._subject(item)
         if refusal.danger:
@@ -172,38 +176,38 @@ class BlockedBox(SteadyList[Row]):
             found.append(prose(label, refusal.advice, "$text-muted"))
         return [*found, self.name_of(run)]
 
-    def _subject(self, row: Row) -> list[Field]:
+    def _subject(self, row: FeedRow) -> list[Field]:
         """What a key would allow, and to whom."""
-        return [_proposal(row)] * bool(row.refusal.proposal) + self.place_of(row.run)
+        return ([_proposal(row)] if row.refusal.proposal else []) + self.place_of(row.run)
 
-    def _choices(self, row: Row | None) -> list[bool]:
+    def _choices(self, row: FeedRow | None) -> list[bool]:
         """The values of `always` that this row can be allowed with."""
         if not row or not row.refusal.proposal or row.refusal.state != "blocked":
             return []
         return [False, True] if self._can_widen(row) else [True]
 
-    def _can_widen(self, row: Row) -> bool:
+    def _can_widen(self, row: FeedRow) -> bool:
         is_fixed = row.run.backend == "seatbelt" and row.refusal.operation != "connect"
         return row.run.id in self.runs.live and not is_fixed
 
-    def outcome(self, item: Row) -> str:
+    def outcome(self, item: FeedRow) -> str:
         if item.refusal.state != "allowed":
             return ""
         if self._can_widen(item):
             return "Allowed. It can try again now."
         return "Allowed from the next run on." if item.run.id in self.runs.live else "Allowed."
 
-    def armed_hints(self, item: Row) -> list[Hint]:
+    def delayed_hints(self, item: FeedRow) -> list[Hint]:
         hints = [("a", "allow this run", "allow(False)"), ("A", "always", "allow(True)")]
         choices = self._choices(item)
-        return (
-            [("A", "allow always", "allow(True)")] if choices == [True] else hints * bool(choices)
-        )
+        if choices == [True]:
+            return [("A", "allow always", "allow(True)")]
+        return hints if choices else []
 
     def other_hints(self) -> list[Hint]:
         noise = "hide noise" if self.shows_noise else f"noise {self._noise:,}"
-        hints = [("g", "suggest settings", "suggest")] * bool(self.item)
-        return hints + [("h", noise, "noise")] * bool(self._noise)
+        hints = [("g", "suggest settings", "app.suggest_settings")] if self.item else []
+        return [*hints, ("h", noise, "noise")] if self._noise else hints
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "details" or self.item is not None
@@ -212,9 +216,6 @@ class BlockedBox(SteadyList[Row]):
         self.shows_noise = not self.shows_noise
         self.start_afresh()
         await self.app.run_action("show_box('blocked')")
-
-    async def action_suggest(self) -> None:
-        await self.app.run_action("suggest_settings")
 
     def action_details(self) -> None:
         from enclave_tui.panel.run.unblocking import details_dialog
@@ -229,17 +230,17 @@ class BlockedBox(SteadyList[Row]):
             why = "has ended" if row.run.id not in self.runs.live else "can't be widened on macOS"
             self.notify(f"That run {why}. A allows it from the next run on.")
             return
-        self.rearm()
+        self.restart_delay()
         self._allow(row, always, was_cut=not self.has_room_for(self._subject(row)))
 
     @work(group="allow")
-    async def _allow(self, row: Row, always: bool, *, was_cut: bool) -> None:
+    async def _allow(self, row: FeedRow, always: bool, *, was_cut: bool) -> None:
         from enclave_tui.panel.run.unblocking import unblock
 
         if outcome := await unblock(self.app, row, always=always, was_cut=was_cut):
             self.runs.mark_allowed(row)
             if (held := self._items.get(row.key)) is not None:
-                self._items[row.key] = Row(row.run, held.refusal._replace(state="allowed"))
+                self._items[row.key] = FeedRow(row.run, held.refusal._replace(state="allowed"))
             self.sync()
             if outcome == "restart":
                 self.post_message(self.Restart(row.run))
@@ -247,7 +248,7 @@ class BlockedBox(SteadyList[Row]):
                 self.notify(SAVED)
 
 
-def _proposal(row: Row) -> Field:
+def _proposal(row: FeedRow) -> Field:
     if row.refusal.operation == "connect":
         return Field("allows", [row.refusal.proposal], "bold", quote=False)
     return path_field("opens", row.refusal.proposal, "bold")

@@ -20,9 +20,9 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_program, programs_named
 from enclave_tui.base.text import command_line, short_path, visible
 from enclave_tui.panel.shared.session import Session
-from enclave_tui.widgets.choice_list import ChoiceList
 from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import Hints, clickable
+from enclave_tui.widgets.textual_internals import ChoiceList
 
 _FOLDER_COLUMNS = 56
 # Inside double quotes, the group, a shell still acts on $ and `.
@@ -174,7 +174,7 @@ class Launcher(VerticalScroll, can_focus=False):
         trace = Content.assemble("[x]" if self.trace else "[ ]", about)
         switches = [
             _switch("f", "folder", folder, "app.change_workspace"),
-            _switch("T", "trace", trace, "app.toggle_trace"),
+            _switch("T", "trace", trace, "app.in_tab('trace')"),
             _switch(
                 "alt+s", "preset", Content(visible(session.settings.label)), "app.switch_preset"
             ),
@@ -183,7 +183,7 @@ class Launcher(VerticalScroll, can_focus=False):
         preset = session.settings.preset
         # A preset's description holds only while other settings leave it as it is.
         holds = session.settings.label == preset.name and not session.problem
-        lines = [Content(visible(preset.description))] * holds
+        lines = [Content(visible(preset.description))] if holds else []
         if names := ", ".join(visible(file.name) for file in session.untrusted):
             left_out = session.selection.ignore_untrusted
             note = "left out" if left_out else "you'll be asked first"

@@ -67,7 +67,9 @@ class NetworkBox(SteadyList[Host | Port]):
         if not ports:
             return Content()
         what = f"port {ports[0]} listens" if len(ports) == 1 else f"{len(ports)} ports listen"
-        return clickable(Content(f"{what} inside · {self.way_in}"), "app.show_box('network')")
+        return clickable(
+            Content(f"{what} inside · {self.keys_to_focus}"), "app.show_box('network')"
+        )
 
     def line(self, item: Host | Port, width: int) -> Content:
         if isinstance(item, Port):
@@ -94,14 +96,14 @@ class NetworkBox(SteadyList[Host | Port]):
             found = [Field("host", [_address(item)], "bold", quote=False), prose("data", moved)]
         return [*found, *self.place_of(item.run), self.name_of(item.run)]
 
-    def armed_hints(self, item: Host | Port) -> list[Hint]:
+    def delayed_hints(self, item: Host | Port) -> list[Hint]:
         if isinstance(item, Host) or item.run.id not in self.runs.live:
             return []
         return [("p", "withdraw" if item.published else "publish on localhost", "publish")]
 
     def action_publish(self) -> None:
         if isinstance(port := self.taken(), Port):
-            self.rearm()
+            self.restart_delay()
             self.action_set_published(port.run.id, port.port, not port.published)
 
     @work(group="publish")

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from textual import work
 from textual.app import ComposeResult
@@ -22,6 +21,7 @@ from enclave_tui.panel.run.typing_guard import TypingGuard
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.widgets.dialogs import ChoiceDialog, Option
@@ -35,11 +35,12 @@ class Pane(Widget):
     class Changed(Message):
         """Something that the header or the strip of panes shows."""
 
-    def __init__(self, session: Session, runs: Runs) -> None:
+    def __init__(self, session: Session, runs: Runs, run_tab: Tab) -> None:
         super().__init__()
         self.session, self._runs = session, runs
         # The panel's tabs as opened for this pane, so that an edit stays with its folder.
-        self.tabs: dict[str, Any] = {}
+        self.tabs: dict[str, Tab] = {"run": run_tab}
+        session.live_run = lambda: self.run
         self.preflight = Preflight(session)
         self.launcher = Launcher(session.command)
         # With a command given, the launcher shows only if that doesn't start.
@@ -146,7 +147,10 @@ class Pane(Widget):
         self._started_on_host = not sandboxed
         self.session.live_settings = launch.settings
         self.launcher.display, self.terminal.display = False, True
-        flags = [*launch.selection.flags(), *["--trace"] * (self.launcher.trace and sandboxed)]
+        flags = [
+            *launch.selection.flags(),
+            *(["--trace"] if self.launcher.trace and sandboxed else []),
+        ]
         # -P: a module planted in the workspace must not be imported on the host.
         argv = [sys.executable, "-P", "-m", "enclave_tui", "run", *flags, "--", *command]
         self.last_run = self._error_watcher = tap = None

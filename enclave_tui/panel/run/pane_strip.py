@@ -27,7 +27,7 @@ class Label(NamedTuple):
 def strip(labels: Sequence[Label], current: int, width: int) -> Content:
     """Folders go first when room is short, and then the panes furthest from the current one."""
     if len(labels) == 1:
-        host = [HOST_MARK] * labels[0].on_host
+        host = [HOST_MARK] if labels[0].on_host else []
         return Content(" ").join([Content(labels[0].title), *host, _DIVIDER, _new("+ new pane")])
     for folders in (True, False):
         tabs = [_tab(each, n, n == current, folders) for n, each in enumerate(labels)]
@@ -65,7 +65,9 @@ def _more(hidden: Sequence[Label], nearest: int, form: str) -> Content:
 
 
 def _tab(label: Label, number: int, is_current: bool, with_folder: bool) -> Content:
-    words = [label.title, *[visible(os.path.basename(label.workspace))] * with_folder]
+    words = (
+        [label.title, visible(os.path.basename(label.workspace))] if with_folder else [label.title]
+    )
     name = " · ".join(Content(word).truncate(_NAME_COLUMNS, ellipsis=True).plain for word in words)
     style = "bold reverse $primary" if is_current else "$text-muted not bold"
     tab = Content.styled(f" {name} ", style)
@@ -77,5 +79,5 @@ def _tab(label: Label, number: int, is_current: bool, with_folder: bool) -> Cont
     elif label.rang:
         tab += Content.styled("rang ", "bold $text-warning")
     show = f"app.show_pane({number}, True)"
-    close = clickable(Content.styled("× " * is_current, style), "app.close_pane")
+    close = clickable(Content.styled("× " if is_current else "", style), "app.close_pane")
     return clickable(tab, show) + close + clickable(_waiting(label.waiting), show)

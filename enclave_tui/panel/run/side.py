@@ -9,7 +9,7 @@ from textual.widget import Widget
 from enclave_tui.panel.run.blocked_box import BlockedBox
 from enclave_tui.panel.run.network_box import NetworkBox
 from enclave_tui.panel.run.steady_list import SteadyList
-from enclave_tui.panel.run.waiting_box import RequestQueue
+from enclave_tui.panel.run.waiting_box import WaitingBox
 from enclave_tui.panel.shared.input_delay import Armed, LastInput
 from enclave_tui.panel.shared.notices import Toasts
 from enclave_tui.panel.shared.runs import Runs
@@ -35,10 +35,10 @@ class Side(Widget):
         & > *:focus {
             border: round $primary; border-title-color: $text-primary; border-title-style: bold;
         }
-        & > RequestQueue.asking {
+        & > WaitingBox.asking {
             border: round $warning 60%; border-subtitle-color: $text-warning;
         }
-        & > RequestQueue.asking:focus { border: heavy $warning; border-title-color: $text-warning; }
+        & > WaitingBox.asking:focus { border: heavy $warning; border-title-color: $text-warning; }
         &.floating { dock: right; height: auto; }
         &.floating > * { background: $surface; }
     }
@@ -47,7 +47,7 @@ class Side(Widget):
     def __init__(self, runs: Runs, last_input: LastInput, workspace: Callable[[], str]) -> None:
         super().__init__()
         self._runs = runs
-        self.queue = RequestQueue(workspace, runs, last_input)
+        self.queue = WaitingBox(workspace, runs, last_input)
         self.blocked = BlockedBox(workspace, runs, last_input)
         self.network = NetworkBox(workspace, runs, last_input)
         self.floating = False
@@ -95,7 +95,7 @@ class Side(Widget):
         self.queue.turn_to(pid)
         self.blocked.sync()
         for box in (self.queue, self.blocked, self.network):
-            box.rearm()
+            box.restart_delay()
 
     def focus_box(self, box: Widget) -> None:
         self.bring_forward(box)
@@ -132,7 +132,7 @@ class Side(Widget):
         """The width, and each box's height."""
         is_list = self.has_list_in_front
         width, height = _FLOATING_LIST if is_list else _FLOATING_CARD
-        height = max(1, min(height, self._room[1] - (not self._zoomed)))
+        height = max(1, min(height, self._room[1] - (0 if self._zoomed else 1)))
         heights = [0, *self._for_one_list(height)] if is_list else [height, 0, 0]
         return min(width, self._room[0]), heights
 

@@ -15,15 +15,8 @@ from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
-from enclave_tui.widgets.fitting import set_titles
-from enclave_tui.widgets.keys import (
-    Hint,
-    clickable,
-    cursor_keys,
-    flowed_hints,
-    key_hint,
-    key_hints,
-)
+from enclave_tui.widgets.keys import Hint, clickable, cursor_keys, flowed_hints, key_hint, key_hints
+from enclave_tui.widgets.textual_internals import set_titles
 
 Item = TypeVar("Item")
 
@@ -54,10 +47,10 @@ class SteadyList(Armed, Generic[Item]):
         self._cursor = self._top = 0
         self._room = (36, 12)
         # The keys that lead here from where the focus is.
-        self.way_in = self.KEY
+        self.keys_to_focus = self.KEY
         self._other: SteadyList[Any] | None = None
         # A card has appeared since the user last chose a row, and a key may be meant for it.
-        self._upstaged = False
+        self._interrupted = False
         self._synced_at, self._sync_is_due = 0.0, False
 
     # What a subclass provides
@@ -66,7 +59,7 @@ class SteadyList(Armed, Generic[Item]):
         """The rows, in order. A row's key must change with all that acting on it depends on."""
         raise NotImplementedError
 
-    def resting_place(self, items: Sequence[Item]) -> int:
+    def default_index(self, items: Sequence[Item]) -> int:
         """The row that is selected while the list isn't held."""
         return max(0, len(items) - 1)
 
@@ -77,7 +70,7 @@ class SteadyList(Armed, Generic[Item]):
         """What matters most comes first."""
         raise NotImplementedError
 
-    def armed_hints(self, item: Item) -> list[Hint]:
+    def delayed_hints(self, item: Item) -> list[Hint]:
         raise NotImplementedError
 
     def outcome(self, item: Item) -> str:
@@ -107,9 +100,9 @@ class SteadyList(Armed, Generic[Item]):
     def _watch_queue(self, event: control.Event) -> None:
         if self.held and isinstance(event, control.Asked | control.Settled):
             waiting = bool(self.runs.waiting)
-            if isinstance(event, control.Asked) or (self._upstaged and not waiting):
-                self._upstaged = waiting
-                self.rearm()
+            if isinstance(event, control.Asked) or (self._interrupted and not waiting):
+                self._interrupted = waiting
+                self.restart_delay()
                 self.refresh_bindings()
 
     def source_changed(self) -> None:
@@ -134,7 +127,7 @@ class SteadyList(Armed, Generic[Item]):
             self._order = list(self._items)
         else:
             self._items, self._order = dict(self._source), list(self._source)
-            self._cursor = self.resting_place(list(self._items.values()))
+            self._cursor = self.default_index(list(self._items.values()))
             self._top = max(0, len(self._order) - self._list_rows)
             self._scroll_to_cursor()
             self.arming.reset()
@@ -150,7 +143,7 @@ class SteadyList(Armed, Generic[Item]):
         if held != self.held:
             if held and self._sync_is_due:
                 self.sync()
-            self.held, self._upstaged = held, False
+            self.held, self._interrupted = held, False
             self.arming.reset()
             self.sync()
 
@@ -169,22 +162,22 @@ class SteadyList(Armed, Generic[Item]):
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
-        self.rearm()
+        self.restart_delay()
 
     def action_move(self, step: int) -> None:
         self._point_at(self._cursor + step)
 
     def _point_at(self, index: int) -> None:
         index = max(0, min(index, len(self._order) - 1))
-        if index != self._cursor or self._upstaged:
-            self._cursor, self._upstaged = index, False
+        if index != self._cursor or self._interrupted:
+            self._cursor, self._interrupted = index, False
             self._scroll_to_cursor()
-            self.rearm()
+            self.restart_delay()
             self.refresh_bindings()
 
     @property
     def is_in_use(self) -> bool:
-        return self.has_focus and not self._upstaged
+        return self.has_focus and not self._interrupted
 
     def resume(self) -> None:
         self._point_at(self._cursor)
@@ -214,11 +207,11 @@ class SteadyList(Armed, Generic[Item]):
             self._room = (width, height)
             self._top = max(0, min(self._top, len(self._order) - self._list_rows))
             self._scroll_to_cursor()
-            self.rearm()
+            self.restart_delay()
 
     def place(self, other: "SteadyList[Any] | None", *, typing: bool) -> None:
         """Tells of a list that shares this one's place, and whether a terminal has the keys."""
-        self._other, self.way_in = other, f"{'ctrl+] then ' * typing}{self.KEY}"
+        self._other, self.keys_to_focus = other, f"ctrl+] then {self.KEY}" if typing else self.KEY
         self._show_titles()
 
     def _title(self) -> str:
@@ -230,7 +223,8 @@ class SteadyList(Armed, Generic[Item]):
             way = key_hint(other.KEY, other._title()).stylize_before("not bold $text-muted")
             title += Content.styled(" │ ", "$text-disabled not bold")
             title += clickable(way, f"app.show_box('{other.NAME}')")
-        hint = "esc back" if self.held else f"{self.way_in} to select" * bool(self._order)
+        hint = f"{self.keys_to_focus} to select" if self._order else ""
+        hint = "esc back" if self.held else hint
         action = "app.cross('pane')" if self.held else f"app.show_box('{self.NAME}')"
         set_titles(self, title=title, subtitle=clickable(Content(hint), action))
 
@@ -281,12 +275,12 @@ class SteadyList(Armed, Generic[Item]):
         return lines
 
     def _key_line(self, item: Item) -> Content:
-        if self._upstaged:
+        if self._interrupted:
             words = f"A request came. ctrl+] to it, {self.KEY} to stay"
             return Content.styled(words, "$text-warning")
         if outcome := self.outcome(item):
             return Content.styled(outcome, "$text-success")
-        line = key_hints(self.armed_hints(item))
+        line = key_hints(self.delayed_hints(item))
         return line if self.arming.armed else line.stylize("dim not bold")
 
 

@@ -8,7 +8,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.content import Content
-from textual.widget import Widget
 
 from enclave_tui.panel.run import pane_strip
 from enclave_tui.panel.run.blocked_box import SAVED, BlockedBox
@@ -19,16 +18,18 @@ from enclave_tui.panel.run.steady_list import SteadyList
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
 from enclave_tui.panel.shared.input_delay import LastInput
 from enclave_tui.panel.shared.runs import Runs
+from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.protocol import control_client as control
 from enclave_tui.widgets.dialogs import Option
-from enclave_tui.widgets.fitting import set_titles
 from enclave_tui.widgets.keys import clickable, in_order, key_hint, pressable
+from enclave_tui.widgets.textual_internals import set_titles
 
 # A border's corners, and the line and the space beside each.
 _TITLE_MARGIN = 6
 
 
-class RunTab(Widget):
+class RunTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         in_order("r", "again", "run again", "Run the command again"),
         in_order("n", "launcher", "launcher", "Back to the launcher"),
@@ -44,7 +45,7 @@ class RunTab(Widget):
     ]
     DEFAULT_CSS = """
     RunTab {
-        height: 1fr; layout: horizontal; layers: main above;
+        layout: horizontal; layers: main above;
         #main {
             width: 1fr; layer: main; border: round $border-blurred;
             border-title-color: $text-muted; border-subtitle-color: $text-muted;
@@ -59,13 +60,14 @@ class RunTab(Widget):
     }
     """
 
-    def __init__(self, first: Pane, runs: Runs, last_input: LastInput) -> None:
-        super().__init__()
-        self._runs = runs
-        self.panes, self.pane = [first], first
-        self.side = Side(runs, last_input, lambda: self.pane.session.selection.workspace)
+    def __init__(self, session: Session, runs: Runs) -> None:
+        super().__init__(session, runs)
+        self.pane = Pane(session, runs, self)
+        self.panes = [self.pane]
+        self.last_input = LastInput()
+        self.side = Side(runs, self.last_input, lambda: self.session.selection.workspace)
         self.zoomed = False
-        self._main = Container(first, id="main")
+        self._main = Container(self.pane, id="main")
 
     def compose(self) -> ComposeResult:
         yield from (self._main, self.side)
@@ -75,11 +77,11 @@ class RunTab(Widget):
         focused = self.screen.focused
         if isinstance(focused, SteadyList):
             return run_help(focused.NAME)
-        return run_help("queue" if self._runs.waiting else "panes")
+        return run_help("queue" if self.runs.waiting else "panes")
 
     def on_mount(self) -> None:
-        self._runs.changed.subscribe(self, self._on_run_event, immediate=True)
-        self._runs.feed_changed.subscribe(self, lambda _: self._show_bottom_line(), immediate=True)
+        self.runs.changed.subscribe(self, self._on_run_event, immediate=True)
+        self.runs.feed_changed.subscribe(self, lambda _: self._show_bottom_line(), immediate=True)
         self.on_resize()
         self.focus_main()
 
@@ -95,13 +97,14 @@ class RunTab(Widget):
 
     # Panes
 
-    async def add(self, pane: Pane) -> None:
+    async def add_pane(self, session: Session) -> None:
+        pane = Pane(session, self.runs, self)
         pane.display = False
         self.panes.append(pane)
         await self._main.mount(pane)
 
     def show(self, pane: Pane) -> None:
-        self.pane, pane.rang = pane, False
+        self.pane, self.session, pane.rang = pane, pane.session, False
         for each in self.panes:
             each.display = each is pane
         self.side.turn_to(pane.terminal.pid)
@@ -122,7 +125,7 @@ class RunTab(Widget):
         self.refresh_bindings()
 
     def labels(self) -> list[pane_strip.Label]:
-        waiting = Counter(asked.run.pid for asked in self._runs.waiting.values())
+        waiting = Counter(asked.run.pid for asked in self.runs.waiting.values())
         return [
             pane_strip.Label(
                 pane.title,
@@ -149,7 +152,7 @@ class RunTab(Widget):
             # An empty floating queue is invisible, so nothing else shows where keys go.
             ending = clickable(key_hint("esc", "to type here"), "app.cross('pane')")
         if self.side.floating and not self.side.has_list_in_front:
-            room = self.app.size.width - _TITLE_MARGIN - (ending.cell_length + 3) * bool(ending)
+            room = self.app.size.width - _TITLE_MARGIN - (ending.cell_length + 3 if ending else 0)
             news = self.side.blocked.news(room) or self.side.network.news()
         if self.pane.status is not None and not news:
             keys = [("r", "run again"), ("n", "launcher")]
@@ -170,7 +173,7 @@ class RunTab(Widget):
 
     def focus_first(self) -> None:
         """Not the terminal, which would swallow the next key."""
-        if self.pane.running or self._runs.waiting:
+        if self.pane.running or self.runs.waiting:
             self.side.focus_box(self.side.queue)
         else:
             self.focus_main()
@@ -186,7 +189,7 @@ class RunTab(Widget):
 
     def action_zoom(self) -> None:
         self._set_zoom(not self.zoomed)
-        if not self._runs.waiting:
+        if not self.runs.waiting:
             self.focus_main()
 
     def _set_zoom(self, zoomed: bool) -> None:
@@ -235,7 +238,7 @@ class RunTab(Widget):
         self.pane.show_launcher()
 
     def action_trace(self) -> None:
-        self.pane.launcher.toggle_trace(self.pane.session)
+        self.pane.launcher.toggle_trace(self.session)
 
     async def action_folder(self) -> None:
         await self.app.run_action("change_workspace")

@@ -11,7 +11,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path
 from enclave_tui.blocked import remedy
 from enclave_tui.panel.run import card
-from enclave_tui.panel.shared.feed import WARNING, Row
+from enclave_tui.panel.shared.feed import WARNING, FeedRow
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog, danger_dialog
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
@@ -21,7 +21,7 @@ from enclave_tui.widgets.dialogs import InfoDialog, Option
 _DIALOG_COLUMNS = 68
 
 
-def details_dialog(row: Row, fields: Sequence[card.Field]) -> InfoDialog:
+def details_dialog(row: FeedRow, fields: Sequence[card.Field]) -> InfoDialog:
     refusal, found = row.refusal, list(fields)
     if refusal.operation in ("write", "read"):
         examples = (card.path_field("", path) for path in refusal.examples)
@@ -34,7 +34,7 @@ def details_dialog(row: Row, fields: Sequence[card.Field]) -> InfoDialog:
     return InfoDialog("Blocked", Content("\n").join(lines))
 
 
-async def unblock(app: App[Any], row: Row, *, always: bool, was_cut: bool) -> str:
+async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool) -> str:
     """Returns "widened", "restart" if only the next run will have it, or "" if nothing changed."""
     run, refusal = row
     is_host = refusal.operation == "connect"

@@ -23,7 +23,7 @@ _ROWS_BESIDE_PARTS = 6
 _FOLDER_COLUMNS = 10
 
 
-class RequestQueue(Answering):
+class WaitingBox(Answering):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "full_view", "full view", tooltip="See the whole request", priority=True),
         Binding("down,j", "move(1)", "next", key_display="↑↓", priority=True, system=True),
@@ -49,7 +49,7 @@ class RequestQueue(Answering):
     def fit(self, width: int, height: int) -> None:
         if (width, height) != self._room:
             self._room = (width, height)
-            self.rearm()
+            self.restart_delay()
 
     def _on_run_event(self, event: control.Event) -> None:
         if isinstance(event, control.Asked | control.Settled | control.Refused):
@@ -66,7 +66,7 @@ class RequestQueue(Answering):
             self._clock.resume()
         else:
             self._clock.pause()
-        self._show_way_in()
+        self._show_keys_to_focus()
         self.redraw()
         if self.has_focus:
             self.refresh_bindings()
@@ -109,9 +109,9 @@ class RequestQueue(Answering):
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
-        self._show_way_in()
+        self._show_keys_to_focus()
 
-    def _show_way_in(self) -> None:
+    def _show_keys_to_focus(self) -> None:
         way = "ctrl+] to answer" if self.asked and not self.has_focus else ""
         self.border_subtitle = Content(way)
 

@@ -24,7 +24,7 @@ def diff_text(old: str, new: str, secret_names: Collection[str] = ()) -> Content
     rows: list[tuple[str, str]] = []
     # The real lines are compared, so that a changed secret still shows as a change.
     for group in difflib.SequenceMatcher(None, _lines(old), _lines(new)).get_grouped_opcodes(2):
-        rows += [(" ", "⋯")] * bool(rows)
+        rows += [(" ", "⋯")] if rows else []
         for kind, old_start, old_end, new_start, new_end in group:
             rows += ((" " if kind == "equal" else "-", x) for x in before[old_start:old_end])
             rows += (("+", x) for x in after[new_start:new_end] if kind != "equal")

@@ -57,7 +57,7 @@ def _paths(text: str, folder: str) -> list[str]:
     try:
         with os.scandir(os.path.join(folder, os.path.expanduser(typed + slash))) as listing:
             return [
-                typed + slash + entry.name + "/" * os.path.isdir(entry.path)
+                typed + slash + entry.name + ("/" if os.path.isdir(entry.path) else "")
                 for entry in listing
                 if entry.name.startswith(start) and (start or entry.name[0] != ".")
             ]
@@ -79,7 +79,7 @@ class EntryInput(CompletingInput):
 
     def open(self, setting: Setting, text: str, folder: str) -> None:
         self._source = setting, folder
-        self._found = []
+        self.candidates = []
         self.placeholder = _EXAMPLES.get(setting.key) or _EXAMPLES.get(setting.item, "")
         self.value, self.cursor_position = text, len(text)
         self.screen.set_focus(self)
@@ -90,6 +90,5 @@ class EntryInput(CompletingInput):
     def on_key(self, event: events.Key) -> None:
         # Their bindings would act only after the letters that were typed behind them.
         if action := {"enter": self._keep, "tab": self.action_complete}.get(event.key):
-            event.stop()
-            event.prevent_default()
+            event.stop().prevent_default()
             action()

@@ -14,7 +14,7 @@ MAX_ROWS_A_RUN, MAX_RUNS, MAX_WARNINGS = 500, 50, 20
 _MAX_CHARACTERS = 2000
 
 
-class Row(NamedTuple):
+class FeedRow(NamedTuple):
     run: RunInfo
     refusal: Refusal
 
@@ -37,19 +37,19 @@ class Feed:
 
     def __init__(self) -> None:
         # By run and identity, the most recent last.
-        self._rows: dict[tuple[str, Hashable], Row] = {}
+        self._rows: dict[tuple[str, Hashable], FeedRow] = {}
         self._of_run: dict[str, dict[Hashable, None]] = {}
-        self.warnings: dict[Hashable, Row] = {}
+        self.warnings: dict[Hashable, FeedRow] = {}
         # What has happened since the user last looked, the most recent last.
-        self.unseen: dict[Hashable, Row] = {}
+        self.unseen: dict[Hashable, FeedRow] = {}
         # Hosts whose refusal is no news, because it was the user's own answer.
         self._just_denied: deque[tuple[str, str]] = deque(maxlen=100)
 
     @property
-    def rows(self) -> Iterable[Row]:
+    def rows(self) -> Iterable[FeedRow]:
         return self._rows.values()
 
-    def latest_unseen(self, workspace: str) -> Row | None:
+    def latest_unseen(self, workspace: str) -> FeedRow | None:
         """That folder's, if it has any, however much has happened elsewhere since."""
         rows = list(reversed(self.unseen.values()))
         return next((row for row in rows if row.run.workspace == workspace), next(iter(rows), None))
@@ -65,7 +65,7 @@ class Feed:
             if refusal.state == "gone":
                 self._drop(run.id, refusal.id)
             else:
-                self._put(refusal.id, Row(run, refusal))
+                self._put(refusal.id, FeedRow(run, refusal))
 
     def note(self, run: RunInfo, entry: Entry) -> bool:
         """Whether the entry is one for the feed. A refused host has a row of its own."""
@@ -77,24 +77,24 @@ class Feed:
         key = (run.id, what)
         if entry.event == "notice":
             self.warnings.pop(key, None)
-            row = Row(run, Refusal(WARNING, what, why, time=entry.time, id=-1))
+            row = FeedRow(run, Refusal(WARNING, what, why, time=entry.time, id=-1))
             self.warnings[key] = self.unseen[WARNING, key] = row
             for oldest in excess(self.warnings, MAX_WARNINGS):
                 del self.warnings[oldest]
                 self.unseen.pop((WARNING, oldest), None)
         else:
             count = known.refusal.count + 1 if (known := self._rows.get(key)) else 1
-            self._put(what, Row(run, Refusal(DENIED, what, why, count, time=entry.time, id=-2)))
+            self._put(what, FeedRow(run, Refusal(DENIED, what, why, count, time=entry.time, id=-2)))
         return True
 
-    def mark_allowed(self, row: Row) -> None:
+    def mark_allowed(self, row: FeedRow) -> None:
         """Every row of that run with the same remedy."""
         for key, each in self._rows.items():
             if each.run.id == row.run.id and each.refusal.proposal == row.refusal.proposal:
-                self._rows[key] = Row(each.run, each.refusal._replace(state="allowed"))
+                self._rows[key] = FeedRow(each.run, each.refusal._replace(state="allowed"))
                 self.unseen.pop(key, None)
 
-    def _put(self, identity: Hashable, row: Row) -> None:
+    def _put(self, identity: Hashable, row: FeedRow) -> None:
         key = (row.run.id, identity)
         known = self._rows.get(key)
         if known and known.refusal.count >= row.refusal.count:

@@ -12,9 +12,9 @@ from textual.widgets.option_list import Option
 
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.policy.build import workspace_problem
-from enclave_tui.widgets.choice_list import ChoiceList
 from enclave_tui.widgets.dialogs import Dialog
 from enclave_tui.widgets.keys import Hints, key_hint, pressable
+from enclave_tui.widgets.textual_internals import ChoiceList
 
 _MAX_ENTRIES = 20_000
 _MAX_LISTED = 200
@@ -76,7 +76,7 @@ class FolderPicker(Dialog):
         path = self._typed_path()
         inside = _folders_starting(path)
         is_folder = path.endswith("/") and os.path.isdir(path)
-        self._names = [_UP] * (is_folder and os.path.realpath(path) != "/") + inside
+        self._names = [_UP, *inside] if is_folder and os.path.realpath(path) != "/" else inside
         self._list.set_options(Content(f"{name}/") for name in self._names)
         if not inside and (is_folder or not os.path.isdir(path)):
             note = "It holds no folders. Enter opens it." if is_folder else "No folder matches."

@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widgets import Button
 
 from enclave_tui.base.text import visible
-from enclave_tui.panel.shared.input_delay import ARMING_SECONDS
+from enclave_tui.panel.shared.input_delay import INPUT_DELAY_SECONDS
 from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 
 
@@ -18,24 +18,22 @@ class GuardedDialog(ChoiceDialog):
     def on_mount(self, event: events.Mount) -> None:
         self._quiet_since = event.time
 
-    def is_armed_at(self, time: float) -> bool:
-        return time - self._quiet_since >= ARMING_SECONDS
+    def is_ready_at(self, time: float) -> bool:
+        return time - self._quiet_since >= INPUT_DELAY_SECONDS
 
     def on_key(self, event: events.Key) -> None:
         if not event.is_printable:
             return
-        if not self.is_armed_at(event.time):
-            event.prevent_default()
-            event.stop()
+        if not self.is_ready_at(event.time):
+            event.stop().prevent_default()
         # An answer that came too early doesn't delay the next try; other typing does.
-        if all(event.character != option.key for option in self._options):
+        if all(event.character != option.key for option in self.options):
             self._quiet_since = event.time
             self.set_focus(self.query_one("#body"))
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        if not self.is_armed_at(event.time):
-            event.prevent_default()
-            event.stop()
+        if not self.is_ready_at(event.time):
+            event.stop().prevent_default()
 
     def dismiss(self, result: str | None = None) -> AwaitComplete:
         body = self.query_one("#body")

@@ -1,13 +1,14 @@
 """Keeps a key that was meant for something else from answering a request."""
 
+from time import monotonic
+
 from textual import events
-from textual._time import get_time
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 # Longer than the pause before a held key starts to repeat, which is 0.66 s on X11.
-ARMING_SECONDS = 0.7
+INPUT_DELAY_SECONDS = 0.7
 REPEAT_SECONDS = 0.25
 # These lead up to an answer. After any other character, a quick `a` is part of a word.
 _LEADING_KEYS = frozenset("1jkw")
@@ -19,20 +20,20 @@ class LastInput:
     def __init__(self) -> None:
         self.time = 0.0
         # Whether it is a held key, a double click or the middle of a word.
-        self.runs_on = False
+        self.is_run_on = False
         self._name = ""
         self._in_word = False
 
     def note(self, event: events.Key | events.MouseDown) -> None:
         name = event.key if isinstance(event, events.Key) else "click"
         soon = 0 <= event.time - self.time < REPEAT_SECONDS
-        self.runs_on = soon and (name == self._name or self._in_word)
+        self.is_run_on = soon and (name == self._name or self._in_word)
         printable = isinstance(event, events.Key) and event.is_printable
         self._in_word = printable and name not in _LEADING_KEYS
         self._name, self.time = name, event.time
 
 
-class Arming:
+class InputDelay:
     """A request takes answers once it has been on the screen for a moment."""
 
     def __init__(self, last_input: LastInput) -> None:
@@ -46,18 +47,18 @@ class Arming:
         """Whether this paint is the one that starts the wait."""
         if self._painted_at is not None:
             return False
-        self._painted_at = get_time()
+        self._painted_at = monotonic()
         return True
 
     @property
     def armed(self) -> bool:
-        return self._armed_at(get_time())
+        return self._has_passed_at(monotonic())
 
     def accepts_input(self) -> bool:
-        return self._armed_at(self._input.time) and not self._input.runs_on
+        return self._has_passed_at(self._input.time) and not self._input.is_run_on
 
-    def _armed_at(self, time: float) -> bool:
-        return self._painted_at is not None and time - self._painted_at >= ARMING_SECONDS
+    def _has_passed_at(self, time: float) -> bool:
+        return self._painted_at is not None and time - self._painted_at >= INPUT_DELAY_SECONDS
 
 
 class Armed(Widget, can_focus=True):
@@ -69,7 +70,7 @@ class Armed(Widget, can_focus=True):
         super().__init__()
         self.auto_links = False
         self.last_input = last_input
-        self.arming = Arming(last_input)
+        self.arming = InputDelay(last_input)
 
     def is_armable(self) -> bool:
         raise NotImplementedError
@@ -80,7 +81,7 @@ class Armed(Widget, can_focus=True):
     def redraw(self) -> None:
         self.refresh()
 
-    def rearm(self) -> None:
+    def restart_delay(self) -> None:
         self.arming.reset()
         self.redraw()
 
@@ -88,12 +89,14 @@ class Armed(Widget, can_focus=True):
         return self.is_armable() and self.screen.is_active and self.arming.accepts_input()
 
     def on_mount(self) -> None:
-        self.app.screen_change_signal.subscribe(self, lambda _: self.rearm(), immediate=True)
+        self.app.screen_change_signal.subscribe(
+            self, lambda _: self.restart_delay(), immediate=True
+        )
 
     def on_hide(self) -> None:
         self.arming.reset()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self.is_armable() and self.screen.is_active and self.arming.note_painted():
-            self.set_timer(ARMING_SECONDS + 0.01, self.redraw)
+            self.set_timer(INPUT_DELAY_SECONDS + 0.01, self.redraw)
         return super().render_lines(crop)

@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 _Job = tuple[Callable[[], Any], Callable[[Any], None]]
 
 
-class Latest:
+class LatestJob:
     """One job runs at a time. One that is superseded stops, as it would slow the typing down."""
 
     def __init__(self, owner: Widget) -> None:

@@ -2,12 +2,14 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from textual.app import App
 from textual.notifications import SeverityLevel
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import visible, visible_lines
 from enclave_tui.protocol import control_client as control
 
@@ -19,6 +21,15 @@ def report(
     app: App[Any], error: Exception, title: str = "", severity: SeverityLevel = "error"
 ) -> None:
     app.notify(visible_lines(str(error)), title=title, severity=severity, markup=False)
+
+
+@contextmanager
+def reporting(app: App[Any]) -> Iterator[None]:
+    """Show an EnclaveError from the block as a toast, and go on after the block."""
+    try:
+        yield
+    except EnclaveError as error:
+        report(app, error)
 
 
 class Toasts:

@@ -11,8 +11,8 @@ from enclave_tui.base.text import visible
 from enclave_tui.panel.shared.policy_words import judge_problem
 from enclave_tui.settings import presets
 from enclave_tui.settings.settings import Layer, Settings
-from enclave_tui.widgets.choice_list import ChoiceList
 from enclave_tui.widgets.keys import in_order
+from enclave_tui.widgets.textual_internals import ChoiceList
 
 _COMMANDS = {"off": "not reviewed", "auto": "a model judges", "on": "you approve"}
 _HOME = {"readable": "secrets hidden", "hidden": "hidden"}
@@ -114,5 +114,5 @@ class PresetList(ChoiceList):
             Content(_COMMANDS[values["guard.mode"]]),
             Content(_HOME[values["filesystem.home"]] if sandboxed else "as it is"),
             Content.styled(", ".join(notes).ljust(19), "italic"),
-            Content.styled(f"  {row.description}" * self.described, "dim"),
+            Content.styled(f"  {row.description}" if self.described else "", "dim"),
         )

@@ -4,7 +4,7 @@ from textual.dom import DOMNode
 from textual.signal import Signal
 
 from enclave_tui.blocked.refusal import Refusal
-from enclave_tui.panel.shared.feed import Feed, Row
+from enclave_tui.panel.shared.feed import Feed, FeedRow
 from enclave_tui.panel.shared.traffic import Traffic
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
@@ -31,7 +31,7 @@ class Runs:
                 self.traffic.update_ports(run, [])
                 self.feed_changed.publish(None)
             case control.Asked():
-                self._line_up(event)
+                self._enqueue(event)
             case control.Settled(request_id):
                 self.waiting.pop(request_id, None)
                 self._turns.pop(request_id, None)
@@ -49,7 +49,7 @@ class Runs:
                 self.problem = reason
         self.changed.publish(event)
 
-    def _line_up(self, new: control.Asked) -> None:
+    def _enqueue(self, new: control.Asked) -> None:
         """Runs take turns, so that a flood from one doesn't bury another's request."""
         turns = self._turns
         own = (turns[key] + 1 for key, asked in self.waiting.items() if asked.run.id == new.run.id)
@@ -62,7 +62,7 @@ class Runs:
             self.feed.unseen.clear()
             self.feed_changed.publish(None)
 
-    def mark_allowed(self, row: Row) -> None:
+    def mark_allowed(self, row: FeedRow) -> None:
         self.feed.mark_allowed(row)
         self.feed_changed.publish(None)
 

@@ -42,7 +42,8 @@ def _described(plan: Plan) -> Content:
         saving.check(selection, file.path, file.saved, file.text, through=through)
         secrets = {*file.values.get("env.set", ()), *(file.saved_values or {}).get("env.set", ())}
         name = Content.styled(short_path(file.path), "bold")
-        parts.append(Content("\n" * bool(parts)) + name + " (new)" * (file.saved is None))
+        name += " (new)" if file.saved is None else ""
+        parts.append(Content("\n") + name if parts else name)
         parts.append(diff_text(file.saved or "", file.text, secrets))
     return Content("\n").join(parts if plan.files else [Content("It says all this already.")])
 
@@ -166,7 +167,7 @@ async def save_draft(app: App[Any], session: Session, draft: Draft, first: str =
     """Whether it was saved. `first` is the destination to offer, if not the edited scope."""
     try:
         plan = await _ask_where(app, draft, first)
-        return bool(plan and await carry_out(app, session, draft, plan))
+        return bool(plan and await save_plan(app, session, draft, plan))
     except EnclaveError as error:
         report(app, error)
         return False
@@ -185,7 +186,7 @@ async def _ask_where(app: App[Any], draft: Draft, first: str) -> Plan | None:
     return make_plan(draft, NEW_PRESET, name) if name else None
 
 
-async def carry_out(app: App[Any], session: Session, draft: Draft, plan: Plan) -> bool:
+async def save_plan(app: App[Any], session: Session, draft: Draft, plan: Plan) -> bool:
     selection, files = session.selection, plan.files
     result = (draft if plan.preset else plan.draft).settings()
     turned_off = any(file.changes.get("sandbox.enabled") is False for file in files)

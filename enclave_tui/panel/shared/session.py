@@ -1,11 +1,12 @@
 """What every tab shares: the workspace, its settings and the command in the pane."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from textual.dom import DOMNode
 from textual.signal import Signal
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.settings import trust
 from enclave_tui.settings.scopes import Selection, load_settings
 from enclave_tui.settings.settings import Settings
@@ -20,6 +21,8 @@ class Session:
         self.settings = Settings(selection.workspace, ())
         # What the pane's live run started with.
         self.live_settings: Settings | None = None
+        # The pane replaces this with a function that returns its live run.
+        self.live_run: Callable[[], RunInfo | None] = lambda: None
         # Why the files on disk don't load now.
         self.problem: EnclaveError | None = None
         self.untrusted: list[trust.UntrustedFile] = []

@@ -19,7 +19,7 @@ def boundary(session: Session, run: RunInfo | None, *, usable: bool) -> list[Con
     """What the pane's run really has, or else what the next one would get. Shorter forms follow."""
     if run:
         review = _review(run.guard, bool(run.review), run.review)
-        traced = Content.styled(" · tracing" * run.trace, "$text-accent")
+        traced = Content.styled(" · tracing" if run.trace else "", "$text-accent")
         return [form + traced for form in _forms(run.preset, run.backend, run.network, review)]
     if session.problem and not session.live_settings:
         return [Content.styled("the settings don't load", "bold $text-error")]

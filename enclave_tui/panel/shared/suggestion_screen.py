@@ -15,14 +15,14 @@ from enclave_tui.blocked.suggestion import Advice, Suggestion, advice_for_run, d
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
-from enclave_tui.panel.shared.save_dialog import SCOPE_MEANINGS, PlanDialog, carry_out
+from enclave_tui.panel.shared.save_dialog import SCOPE_MEANINGS, PlanDialog, save_plan
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.settings.edit.draft import Draft
 from enclave_tui.settings.edit.save_plan import make_plan
 from enclave_tui.settings.scopes import Selection
+from enclave_tui.widgets.cursor_list import LineList
 from enclave_tui.widgets.dialogs import Option
 from enclave_tui.widgets.keys import Hints, clickable, in_order, key_hints
-from enclave_tui.widgets.line_list import LineList
 
 _KEYS = (
     ("space", "pick", "screen.pick"),
@@ -50,7 +50,7 @@ async def suggest_settings(app: App[Any], session: Session, workspace: str, run_
             return False
         draft = Draft(session.selection, session.settings)
         plan = await app.push_screen_wait(SuggestionScreen(draft, advice, run_id))
-        return bool(plan and await carry_out(app, session, plan.draft.copy(), plan))
+        return bool(plan and await save_plan(app, session, plan.draft.copy(), plan))
     except EnclaveError as error:
         report(app, error)
     except OSError as error:
@@ -106,7 +106,7 @@ class SuggestionScreen(PlanDialog):
 
     def on_mount(self) -> None:
         self._list.show(self._advice.suggestions)
-        self.on_line_list_moved()
+        self.on_cursor_list_moved()
         self._show_plan()
 
     def _line(self, each: Suggestion) -> Content:
@@ -120,16 +120,16 @@ class SuggestionScreen(PlanDialog):
             spelled(each.subject[:300]),
         )
 
-    def on_line_list_moved(self) -> None:
+    def on_cursor_list_moved(self) -> None:
         if each := self._list.current:
             keys = " and ".join(dict.fromkeys(key for key, _ in each.additions))
             past = "You allowed it in this run." if each.approved else "The run was refused this."
             style = "$text-error" if each.danger else "$text-warning" if each.caution else ""
-            reach = ", and covers further arguments too" * (each.kind == "command")
+            reach = ", and covers further arguments too" if each.kind == "command" else ""
             words = each.danger or each.caution or f"{past} It goes into {keys}{reach}."
             self._why.update(Content.styled(spelled(words[:400]), style or "$text-muted"))
 
-    def on_line_list_chosen(self) -> None:
+    def on_cursor_list_chosen(self) -> None:
         self.action_pick()
 
     def _show_plan(self) -> None:

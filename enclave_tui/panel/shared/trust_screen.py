@@ -59,7 +59,8 @@ async def _review(app: App[Any], session: Session) -> Outcome | None:
         return None
 
     body = Content("\n\n").join([Content(f"{short_path(workspace)} {opening}"), *files])
-    answer = await app.push_screen_wait(TrustScreen(title, body, options + [REVOKE] * bool(known)))
+    options += [REVOKE] if known else []
+    answer = await app.push_screen_wait(TrustScreen(title, body, options))
     if answer == WITHOUT.key:
         session.go_without(pending)
         changed_again = session.untrusted and not session.selection.ignore_untrusted

@@ -21,14 +21,14 @@ async def studio(*command, **options):
             await panel.press(CROSS)
         await panel.press("2")
         await panel.sees("Seatbelt")
-        panel.desk = panel.app.tabs["profile"].desk
+        panel.workbench = panel.app.tabs["profile"].workbench
         await settled(panel)
         yield panel
 
 
 async def settled(panel):
     await panel.pilot.pause()
-    await panel.until(lambda: panel.desk.study and panel.desk.settled)
+    await panel.until(lambda: panel.workbench.analysis and panel.workbench.settled)
     await panel.pilot.pause()
 
 
@@ -36,7 +36,7 @@ async def open_file(panel, name):
     await panel.press("o")
     await panel.sees("Open a profile")
     await panel.enter(name)
-    await panel.until(lambda: panel.desk.document.path.endswith(name))
+    await panel.until(lambda: panel.workbench.document.path.endswith(name))
     await settled(panel)
 
 
@@ -44,7 +44,7 @@ async def customise(panel, text):
     await panel.press("e")
     await panel.sees("EDITING")
     panel.send(*text)
-    await panel.until(lambda: text in panel.desk.source.code)
+    await panel.until(lambda: text in panel.workbench.source.code)
     await settled(panel)
 
 
@@ -55,13 +55,13 @@ def lit(panel):
 @pytest.mark.parametrize("size", [NARROW, WIDE])
 async def test_it_shows_the_profile_and_answers(size):
     async with studio(size=size) as panel:
-        assert panel.desk.editor.code == enclave("profile").stdout
+        assert panel.workbench.editor.code == enclave("profile").stdout
         await panel.sees("Generated · next run", "Writable", "the workspace", "Reachable", "Hidden")
         await panel.press("a")
         await panel.enter("read ~/.ssh/id")
         await panel.sees("DENY", "filesystem.allow_read", "/.ssh")
-        lines = panel.desk.editor.code.split("\n")
-        rule, condition = (lines[number - 1] for number in sorted(panel.desk.editor.lit))
+        lines = panel.workbench.editor.code.split("\n")
+        rule, condition = (lines[number - 1] for number in sorted(panel.workbench.editor.lit))
         assert rule.startswith("(deny file-read*")
         assert '"/.ssh"' in condition
         await panel.until(lambda: lit(panel))
@@ -73,7 +73,7 @@ async def test_allow_and_deny_have_their_colours_on_the_cursors_line_too(workspa
     write(workspace / "my.sb", "(allow deny)\n(deny allow)\n(allow x)\n#|\n(deny x)\n|#")
     async with studio() as panel:
         await open_file(panel, "my.sb")
-        rows = [panel.desk.editor.render_line(y) for y in range(5)]
+        rows = [panel.workbench.editor.render_line(y) for y in range(5)]
         allow, deny, again, _, comment = (
             next((s.style.color for s in row if "allow" in s.text or "deny" in s.text), None)
             for row in rows
@@ -103,14 +103,14 @@ def test_values_keep_lines_and_leave_the_rest_alone():
 async def test_lint_follows_the_typing(size):
     async with studio(size=size) as panel:
         await customise(panel, "(deny file-raed*)")
-        line = panel.desk.source.document.line_count
+        line = panel.workbench.source.document.line_count
         await panel.sees(f"✗ {line}:7 unknown operation", f"{line}✗", "1 error")
         await panel.press("escape", "pageup", "f")
-        assert panel.desk.editor.cursor_location == (line - 1, 6)
+        assert panel.workbench.editor.cursor_location == (line - 1, 6)
         await panel.press("e", "end")
         panel.send(*["backspace"] * len("deny file-raed*)"), *NOTES[1:])
         await panel.sees("Nothing to report", "now writable: ~/notes")
-        assert panel.desk.source.code.endswith(f"\n{NOTES}")
+        assert panel.workbench.source.code.endswith(f"\n{NOTES}")
         assert "✗" not in panel.text()
 
 
@@ -121,7 +121,7 @@ async def test_a_saved_custom_profile_is_enforced(home):
     async with studio() as panel:
         await customise(panel, NOTES)
         await panel.press("escape", "b")
-        await panel.until(lambda: f"--bind {home}/notes" in panel.desk.editor.text)
+        await panel.until(lambda: f"--bind {home}/notes" in panel.workbench.editor.text)
         await panel.press("b", "a")
         await panel.enter("read ~/.ssh/id")
         await panel.sees("DENY", "with what is appended")
@@ -129,7 +129,9 @@ async def test_a_saved_custom_profile_is_enforced(home):
         await panel.press("ctrl+s")
         await panel.sees("Save to")
         await panel.press("enter")
-        await panel.until(lambda: not panel.desk.unsaved and not panel.desk.document.is_new)
+        await panel.until(
+            lambda: not panel.workbench.unsaved and not panel.workbench.document.is_new
+        )
         assert sandboxed("touch ~/notes/a here").returncode == 0
         await panel.press("escape", "G")
         await panel.sees("Save to")
@@ -160,7 +162,7 @@ async def test_a_profile_that_stops_every_run_is_saved_only_on_purpose():
         await panel.press("ctrl+s")
         await panel.sees("No run would start")
         await panel.press("escape")
-        assert panel.desk.unsaved
+        assert panel.workbench.unsaved
         assert not panel.app.session.settings.custom_profile
 
 
@@ -173,7 +175,7 @@ async def test_a_file_keeps_its_mark_and_line_endings(workspace):
         await panel.press("m", "tab", "enter")
         await panel.sees("mine.sb · not in force", "; a�(allow file-write*) �[2J [b]")
         await panel.press("e", ";", "enter", "ctrl+s")
-        await panel.until(lambda: not panel.desk.unsaved)
+        await panel.until(lambda: not panel.workbench.unsaved)
     assert path.read_bytes() == text.replace("\ufeff", "\ufeff;\r\n").encode()
 
 
@@ -201,7 +203,7 @@ async def test_the_file_in_force_stays_trusted_when_saved(workspace):
         await panel.press("e", "pagedown")
         panel.send(*NOTES, "ctrl+s")
         await panel.until(lambda: NOTES in panel.app.session.settings.custom_profile)
-        assert not panel.desk.unsaved
+        assert not panel.workbench.unsaved
     assert enclave("why", "write", "~/notes/a").stdout.startswith("allow")
 
 
@@ -215,7 +217,7 @@ async def test_export_asks_before_overwriting(workspace):
             await panel.press("enter")
             await panel.sees("Overwrite it?")
             await panel.press(answer)
-        await panel.until(lambda: path.read_text() == panel.desk.editor.code)
+        await panel.until(lambda: path.read_text() == panel.workbench.editor.code)
 
 
 async def test_an_edit_is_never_lost_silently(workspace, home):
@@ -229,12 +231,12 @@ async def test_an_edit_is_never_lost_silently(workspace, home):
             await panel.press(*keys)
             await panel.sees("Unsaved profile")
             await panel.press("escape")
-            assert NOTES in panel.desk.source.code
+            assert NOTES in panel.workbench.source.code
         await panel.press("i")
         await panel.sees("Unsaved profile")
         await panel.press("d")
         await panel.sees("Generated")
-        assert not panel.desk.unsaved
+        assert not panel.workbench.unsaved
 
 
 async def test_a_files_parameters_can_be_set_and_it_can_go_to_a_scope(workspace, home):
@@ -258,8 +260,8 @@ async def test_a_files_parameters_can_be_set_and_it_can_go_to_a_scope(workspace,
 async def test_a_summary_entry_leads_to_its_line():
     async with studio() as panel:
         await panel.click("built-in secrets")
-        row, _ = panel.desk.editor.cursor_location
-        assert "subpath" in panel.desk.editor.document.get_line(row)
+        row, _ = panel.workbench.editor.cursor_location
+        assert "subpath" in panel.workbench.editor.document.get_line(row)
         await panel.press("s", "end")
         await panel.sees("~/.ssh")
 
@@ -301,7 +303,7 @@ async def test_the_deciding_line_stays_in_sight_when_lines_wrap_anew():
 
 
 async def ask(panel, question):
-    if not panel.desk.ask.input.has_focus:
+    if not panel.workbench.ask.input.has_focus:
         await panel.press("a")
     await panel.press("ctrl+u")
     await panel.enter(question)

@@ -51,7 +51,7 @@ async def test_each_pane_has_its_own_folder_and_preset(home, workspace):
         await panel.sees("folder  ~/blog", "preset  isolated")
 
 
-async def test_a_pane_out_of_sight_runs_on_and_shows_that_it_waits(home):
+async def test_a_pane_out_of_sight_is_run_on_and_shows_that_it_waits(home):
     (blog := home / "blog").mkdir()
     script = "until [ -e go ]; do sleep 0.05; done; enclave unboxexec -- echo from-the-host"
     async with open_panel(["sh", "-c", script], size=NARROW) as panel:

@@ -24,7 +24,7 @@ async def test_trust_is_explained_given_and_revoked():
 
 
 async def test_typing_that_was_meant_for_an_agent_trusts_nothing(workspace, monkeypatch):
-    monkeypatch.setattr(guarded_dialog, "ARMING_SECONDS", 600)
+    monkeypatch.setattr(guarded_dialog, "INPUT_DELAY_SECONDS", 600)
     project_writes("~")
     async with editor() as ui:
         await ui.press("T")

@@ -1,0 +1,158 @@
+"""The adapter's private members still behave as it expects, and no other file uses any."""
+
+import ast
+import importlib
+import time
+from pathlib import Path
+
+from textual import events
+from textual.content import Content
+from textual.drivers import linux_driver
+from textual.widgets import Static, TextArea
+
+from enclave_tui.widgets import textual_internals as internals
+from enclave_tui.widgets.terminal_keys import FaithfulParser
+
+ROOT = Path(__file__).parents[2]
+SOURCES = [
+    path
+    for folder in ("enclave_tui/panel", "widgets")
+    for path in (ROOT / folder).rglob("*.py")
+    if path.name != "textual_internals.py"
+]
+NAMED_TUPLE = {"_replace", "_asdict", "_fields", "_field_defaults"}
+
+
+class Area(internals.TextChangeHook, TextArea):
+    changes = 0
+
+    def text_changed(self):
+        self.changes += 1
+
+
+class Sample(internals.AppWithShutdownHook):
+    CSS = "Area { width: 12; height: 6; } ChoiceList { height: 0; }"
+    widgets_at_shutdown = 0
+
+    def compose(self):
+        self.area = Area("(one two three\n)", compact=True)
+        self.label, self.choices = Static(), internals.ChoiceList("a", "b")
+        yield from (self.area, self.label, self.choices)
+
+    def check_action(self, action, parameters):
+        return parameters != ("no",)
+
+    def before_shutdown(self):
+        self.widgets_at_shutdown = len(self.screen.children)
+
+
+async def test_the_app_members(monkeypatch):
+    async with (app := Sample()).run_test():
+        written, diverted = [], []
+        monkeypatch.setattr(type(app._driver), "write", lambda _, text: written.append(text))
+        with internals.output_diverted(app, diverted.append):
+            internals.write_to_terminal(app, "one")
+        internals.write_to_terminal(app, "two")
+        assert (diverted, written) == (["one"], ["two"])
+        assert internals.is_enabled(app.label, "app.go('yes')")
+        assert not internals.is_enabled(app.label, "app.go('no')")
+    assert app.widgets_at_shutdown == 3
+
+
+async def test_the_widget_members(monkeypatch):
+    async with (app := Sample()).run_test():
+        style = internals.style_parser(app.label)("bold $error")
+        assert style.bold and style.foreground
+        titles = {"title": Content("top"), "subtitle": Content("bottom")}
+        internals.set_titles(app.label, **titles)
+        assert (app.label.border_title, app.label.border_subtitle) == ("top", "bottom")
+        repaints = []
+        monkeypatch.setattr(app.label, "refresh", lambda *_, **__: repaints.append(1))
+        internals.set_titles(app.label, **titles)
+        assert not repaints
+        app.choices.highlighted = 0
+        app.choices.action_page_down()
+        assert app.choices.highlighted == 0
+
+
+async def test_the_text_area_members():
+    async with (app := Sample()).run_test() as pilot:
+        area = app.area
+        await pilot.pause()
+        rows = [internals.line_at_row(area, y) for y in range(4)]
+        assert rows == [(0, 0), (0, 1), (1, 0), (-1, 0)]
+        assert [each.action for each in internals.bindings_for(area, "left")] == ["cursor_left"]
+        area.move_cursor((1, 0))
+        assert internals.matching_bracket_line(area) == 0
+        drawn = area.render_line(1)
+        assert area.render_line(1) is drawn
+        internals.clear_line_cache(area)
+        assert area.render_line(1) is not drawn
+        before = area.changes
+        area.insert("x")
+        assert area.changes == before + 1
+
+
+def test_the_parser_is_replaced(monkeypatch):
+    assert "XTermParser" in linux_driver.LinuxDriver._run_input_thread.__code__.co_names
+    monkeypatch.setattr(linux_driver, "XTermParser", None)
+    FaithfulParser.install()
+    parser = linux_driver.XTermParser(False)
+    assert [event.key for event in parser.key_events("\x1b[A")] == ["up"]
+    assert [event.key for event in parser.key_events("x", alt=True)] == ["alt+x"]
+
+
+def test_events_are_timed_by_the_monotonic_clock():
+    """The input delay compares the two."""
+    assert time.monotonic() <= events.Key("a", "a").time <= time.monotonic()
+
+
+def nodes_of(path):
+    return ast.walk(ast.parse(path.read_text()))
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def test_no_other_file_imports_a_private_module():
+    names = []
+    for node in (node for path in SOURCES for node in nodes_of(path)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names += (f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names)
+    assert [name for name in names if "textual." in name and "._" in name] == []
+
+
+def test_no_other_file_reads_a_private_member_that_it_does_not_define():
+    found = []
+    for path in SOURCES:
+        own, read = set(NAMED_TUPLE), set()
+        for node in nodes_of(path):
+            match node:
+                case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                    own.add(name)
+                case ast.Name(name, ast.Store()) | ast.Attribute(
+                    ast.Name("self"), name, ast.Store()
+                ):
+                    own.add(name)
+                case ast.Attribute(attr=name) if is_private(name):
+                    read.add(name)
+        found += (f"{path.name}: {name}" for name in read - own)
+    assert found == []
+
+
+def test_no_other_file_overrides_a_private_member():
+    found = []
+    for path in SOURCES:
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("enclave_tui.")
+        module = importlib.import_module(f"enclave_tui.{name}")
+        for kind in vars(module).values():
+            if isinstance(kind, type) and kind.__module__ == module.__name__:
+                bases = [base for base in kind.__mro__ if base.__module__.startswith("textual.")]
+                found += (
+                    f"{kind.__name__}.{member}"
+                    for member, value in vars(kind).items()
+                    if is_private(member) and getattr(value, "__module__", "") == module.__name__
+                    if any(hasattr(base, member) for base in bases)
+                )
+    assert found == []
