@@ -21,7 +21,7 @@ class Bar(Widget):
 
 
 class StatusBar(Bar):
-    """The name, a place that is shortened from its start to fit, a state, and an alert."""
+    """Shows the product's name, a path that is shortened to fit, a state and an alert."""
 
     DEFAULT_CSS = "StatusBar { background: $panel; }"
 
@@ -60,7 +60,7 @@ class TabBar(Bar):
 
 
 class KeyBar(Bar):
-    """The keys that work now. When they don't all fit, the way out and the way to help stay."""
+    """Shows the keys that work now. If not all fit, those for the panel and for help stay."""
 
     FIRST = "ctrl+right_square_bracket"
     KEPT = ("slash", "question_mark")

@@ -1,18 +1,25 @@
 """Edits text that may come from an untrusted workspace."""
 
-from pygments.token import _TokenType
+import re
+
+from pygments.token import Comment, Keyword, Number, String, _TokenType
 from rich.style import Style
+from rich.text import Text
 from textual import events
 from textual.widgets import TextArea
 
 from enclave_tui.base.text import visible
-from enclave_tui.widgets.profile_colours import token_styles
+from enclave_tui.widgets.profile_tokens import token_styles
 from enclave_tui.widgets.textual_internals import bindings_for
 
 # TextArea takes each of these for a line break, which would turn the rest of a comment into
 # code. While the text is here, Unicode's noncharacters stand in for them.
 _FALSE_BREAKS = "\r\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029"
 _FIRST_STAND_IN = 0xFDD0
+_TOKENS = re.compile(
+    r"""(#.*)|(^\s*\[[\w.]+\])|("(?:[^"\\]|\\.)*"?|'[^']*'?)|\b(true|false|\d+)\b"""
+)
+_KINDS = (Comment, Keyword, String, Number)
 
 
 class CodeArea(TextArea):
@@ -29,7 +36,7 @@ class CodeArea(TextArea):
 
     @property
     def code(self) -> str:
-        """With plain line feeds."""
+        """The text as it would be saved, with plain line feeds."""
         return self.text.translate(self._restore) if self._restore else self.text
 
     def load_code(self, text: str) -> None:
@@ -60,8 +67,19 @@ class CodeArea(TextArea):
         return self._colours
 
     def showable_line(self, line_index: int) -> str:
-        """One character for one, so that the cursor stays where it appears to be."""
+        """Replace each unprintable character with one mark, so that the cursor stays in place."""
         plain = self.document.get_line(line_index)
         if visible(plain) == plain:
             return plain
         return "".join(c if c == "\t" or visible(c) == c else "�" for c in plain)
+
+
+class TomlArea(CodeArea):
+    """Edits TOML, highlighted line by line."""
+
+    def get_line(self, line_index: int) -> Text:
+        plain = self.showable_line(line_index)
+        line = Text(plain, end="", no_wrap=True)
+        for match in _TOKENS.finditer(plain):
+            line.stylize(self.kind_styles[_KINDS[(match.lastindex or 1) - 1]], *match.span())
+        return line

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.await_complete import AwaitComplete
@@ -29,7 +28,7 @@ SAVE, DISCARD = Option("s", "save"), Option("d", "discard")
 
 
 def way_out(words: str) -> Content:
-    """For a modal's bottom border. A click closes it."""
+    """Return words for a modal's bottom border, which close it when clicked."""
     return clickable(Content(words), "screen.dismiss")
 
 
@@ -66,7 +65,7 @@ class Dialog(Modal[str | None]):
     }
     """
 
-    def __init__(self, title: str, body: str | Text | Content, *, danger: bool = False) -> None:
+    def __init__(self, title: str, body: str | Content, *, danger: bool = False) -> None:
         super().__init__()
         self._heading, self._body, self._danger = title, body, danger
 
@@ -91,17 +90,12 @@ class InfoDialog(Dialog):
 
 
 class ChoiceDialog(Dialog):
-    """Enter picks nothing until the user has moved to a button, so it can't confirm by habit."""
+    """Offers options. Enter picks none until a button has the focus, so habit can't confirm."""
 
     AUTO_FOCUS = "#body"
 
     def __init__(
-        self,
-        title: str,
-        body: str | Text | Content,
-        options: Sequence[Option],
-        *,
-        danger: bool = False,
+        self, title: str, body: str | Content, options: Sequence[Option], *, danger: bool = False
     ) -> None:
         super().__init__(title, body, danger=danger)
         has_a_no = any(option.key == "n" for option in options)
@@ -123,7 +117,7 @@ class ChoiceDialog(Dialog):
 
 
 async def confirm_danger(app: App[Any], title: str, body: str | Content, option: Option) -> bool:
-    """Call it from a worker."""
+    """Ask before something dangerous, and return whether to do it. Call it from a worker."""
     return bool(await app.push_screen_wait(ChoiceDialog(title, body, [option], danger=True)))
 
 
@@ -135,7 +129,7 @@ class TextDialog(Dialog):
     def __init__(
         self,
         title: str,
-        body: str | Text | Content = "",
+        body: str | Content = "",
         *,
         value: str = "",
         placeholder: str = "",

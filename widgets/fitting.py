@@ -11,7 +11,7 @@ from enclave_tui.widgets.textual_internals import style_parser
 
 
 def shortened(text: str, width: int, *, head: int | None = None) -> str:
-    """A path is known by its end, so it loses its middle. `head` is how much of its start stays."""
+    """Cut the middle out of a path to fit. `head` is how much of its start stays."""
     if cell_len(text) <= width:
         return text
     start = set_cell_size(text, width // 3 if head is None else head)
@@ -22,13 +22,13 @@ def shortened(text: str, width: int, *, head: int | None = None) -> str:
 
 
 def spread(left: Content, right: Content, width: int) -> Content:
-    """One line with `right` at its end. It is `left` that gives way."""
+    """Return one line with `right` at its end, cutting `left` to fit."""
     room = max(0, width - right.cell_length - (1 if right else 0))
     return left.truncate(room, ellipsis=True, pad=True) + (" " if right else "") + right
 
 
 def strip_of(widget: Widget, line: Content, style: Style, width: int = 0) -> Strip:
-    """For the line API: one line, with the theme's variables resolved."""
+    """Render one line for Textual's line API, with the theme's variables resolved."""
     width = width or widget.scrollable_content_region.width
     parts = line.truncate(width, ellipsis=True).render(
         style, end="", parse_style=style_parser(widget)

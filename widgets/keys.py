@@ -13,12 +13,12 @@ ALL_THE_WAY = 1 << 30
 
 
 def in_order(keys: str, action: str, label: str = "", tooltip: str = "") -> Binding:
-    """A binding that takes effect before the next key is routed. Text fields keep their letters."""
+    """Bind keys so that they act before the next key is routed. Text fields keep their letters."""
     return Binding(keys, action, label, show=bool(label), tooltip=tooltip, priority=True)
 
 
 def cursor_keys(page_action: str = "move", page: int = 10) -> list[Binding]:
-    """For a list that has `action_move(steps)`."""
+    """Return the cursor's bindings for a list that has `action_move(steps)`."""
     return [
         in_order("down,j", "move(1)"),
         in_order("up,k", "move(-1)"),
@@ -42,14 +42,14 @@ def key_hints(hints: Sequence[Hint], gap: str = "  ") -> Content:
 
 
 def pressable(keys: Sequence[tuple[str, str]], gap: str = "   ") -> Content:
-    """Keys and what they do. A click presses the key."""
+    """Show keys and what they do. A click presses the key."""
     names = {"esc": "escape"}
     hints = [(key, label, f"app.simulate_key({names.get(key, key)!r})") for key, label in keys]
     return key_hints(hints, gap)
 
 
 def flowed_hints(groups: Sequence[Sequence[Hint]], width: int) -> list[Content]:
-    """Groups share a line when they fit, and are never split."""
+    """Lay hints out in lines. Groups share a line when they fit, and are never split."""
     lines: list[Content] = []
     for line in filter(None, map(key_hints, groups)):
         if lines and lines[-1].cell_length + 3 + line.cell_length <= width:

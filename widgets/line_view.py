@@ -9,9 +9,9 @@ from textual.strip import Strip
 
 
 class LineView(ScrollView, can_focus=True):
-    """Textual's decorating of each line, and its scroll bar, cost more than the lines themselves.
+    """Draws its lines and its own scroll bar, as Textual's decoration costs more than the lines.
 
-    So this draws its own bar, and is quickest when its border belongs to a container.
+    It is quickest when its border belongs to a container.
     """
 
     ALLOW_SELECT = False
@@ -20,7 +20,7 @@ class LineView(ScrollView, can_focus=True):
     """
 
     def draw_lines(self, first: int, last: int, width: int) -> list[Strip]:
-        """Lines `first` to `last` - 1, even past the end, each of this width."""
+        """Draw lines `first` to `last` - 1, even past the end, each of this width."""
         raise NotImplementedError
 
     def _with_bar(self, y: int, count: int) -> list[Strip]:

@@ -1,4 +1,4 @@
-"""A profile with line numbers, highlighting, marks for findings, and lit lines."""
+"""Edits a profile, with line numbers, highlighting, and marks for findings and verdicts."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -80,7 +80,7 @@ class ProfileEditor(TextChangeHook, CodeArea):
             self.refresh()
 
     def light(self, lines: Iterable[int], verdict: str) -> None:
-        """Lines count from 1."""
+        """Highlight the lines, counted from 1, that decide a verdict."""
         before = self.lit, self._verdict
         self.lit, self._verdict = frozenset(lines), verdict
         if (self.lit, verdict) != before:
@@ -99,7 +99,7 @@ class ProfileEditor(TextChangeHook, CodeArea):
     def refresh(
         self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False
     ) -> Self:
-        """TextArea repaints itself whole after each key, though most keys change one row."""
+        """Repaint only the rows that changed. TextArea would repaint all after each key."""
         if regions or layout or recompose or not (repaint and self._painted):
             return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
         if not self._comparing:
@@ -193,14 +193,14 @@ class ProfileEditor(TextChangeHook, CodeArea):
         return self._tinted(strip, self.colors[3], 0.06) if has_cursor else strip
 
     def _tinted(self, strip: Strip, colour: Color, share: float, bold: bool | None = None) -> Strip:
-        """The cursor and the selection keep their own background."""
+        """Tint a row's background, except under the cursor and the selection."""
         plain = self.rich_style
         tint = Style(bgcolor=self.background_colors[1].blend(colour, share).rich_color, bold=bold)
         styles = ((part.text, part.style or plain) for part in strip)
         return Strip(Segment(t, s + tint if s.bgcolor == plain.bgcolor else s) for t, s in styles)
 
     def find_matching_bracket(self, bracket: str, search_from: Location) -> Location | None:
-        """Unlike TextArea's own, it skips strings and comments, and doesn't search for long."""
+        """Find the matching bracket nearby. Unlike TextArea, skip strings and comments."""
         if bracket not in ("(", ")") or self.dialect != "seatbelt":
             return None
         depth = 0

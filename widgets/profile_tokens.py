@@ -1,16 +1,46 @@
-"""Cuts a profile into what one row shows, so that only the lines in sight are highlighted."""
+"""Splits a profile into rows and coloured tokens, so that only lines in sight are highlighted."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
-from pygments.token import Comment, Name, String, Text, _TokenType
+from pygments.token import (
+    Comment,
+    Error,
+    Keyword,
+    Name,
+    Number,
+    Punctuation,
+    String,
+    Text,
+    _TokenType,
+)
 from rich.cells import chop_cells
+from rich.style import Style as RichStyle
+from textual.markup import parse_style
+from textual.widget import Widget
 
 from enclave_tui.sbpl import lexer
-from enclave_tui.widgets.profile_colours import styled_kind
 
+# In Textual's style syntax. Bold keeps allow and deny apart from the rest without colour.
+TOKEN_STYLES: dict[_TokenType, str] = {
+    lexer.ALLOW: "bold $text-success",
+    lexer.DENY: "bold $text-error",
+    lexer.OPERATION: "$text-primary",
+    lexer.FILTER: "$text-accent",
+    lexer.MODIFIER: "italic $text-accent",
+    lexer.PARAMETER: "$text-warning",
+    Comment: "italic $foreground 55%",
+    Error: "underline $text-error",
+    Keyword: "bold $text-accent",
+    Name.Builtin: "$text-accent",
+    Name.Constant: "$text-warning",
+    Number: "$text-warning",
+    Punctuation: "$foreground 55%",
+    String: "$text-secondary",
+    String.Regex: "italic $text-secondary",
+}
 Language = Literal["seatbelt", "bubblewrap"]
 
 _LEXER = lexer.SeatbeltLexer()
@@ -21,8 +51,27 @@ _OPTIONS = {"--bind": lexer.ALLOW, "--bind-try": lexer.ALLOW, "--tmpfs": lexer.D
 HANGING = "    "
 
 
+@cache
+def styled_kind(token: _TokenType) -> _TokenType | None:
+    """Return the key of TOKEN_STYLES that covers this token, if any does."""
+    kind: _TokenType | None = token
+    while kind is not None and kind not in TOKEN_STYLES:
+        kind = kind.parent
+    return kind
+
+
+def token_styles(widget: Widget) -> dict[_TokenType, RichStyle]:
+    """Resolve TOKEN_STYLES in the current theme, as foreground colours for this widget."""
+    variables, base = widget.app.theme_variables, widget.visual_style
+    styles = {}
+    for kind, written in TOKEN_STYLES.items():
+        style = (base + parse_style(written, variables)).rich_style
+        styles[kind] = style.without_color + RichStyle(color=style.color)
+    return styles
+
+
 def pieces(line: str, width: int) -> Iterator[tuple[int, int]]:
-    """Breaks after a space or a slash where there is one."""
+    """Yield the start and end of each wrapped row, breaking after a space or a slash."""
     start = 0
     while True:
         room = width - len(HANGING) if start else width
@@ -38,7 +87,7 @@ def pieces(line: str, width: int) -> Iterator[tuple[int, int]]:
 
 
 def openers(text: str) -> Iterator[tuple[int, str]]:
-    """Each line that starts inside a string or a comment, and what opened that."""
+    """Yield each line that starts inside a string or a comment, and what opened that."""
     line = counted = 0
     for match in _ENCLOSED.finditer(text):
         if inside := match[0].count("\n"):

@@ -10,8 +10,14 @@ from textual.strip import Strip
 from enclave_tui.base.text import visible_lines
 from enclave_tui.sbpl import lexer
 from enclave_tui.widgets.line_view import LineView
-from enclave_tui.widgets.profile_colours import token_styles
-from enclave_tui.widgets.profile_tokens import HANGING, Language, openers, pieces, tokens
+from enclave_tui.widgets.profile_tokens import (
+    HANGING,
+    Language,
+    openers,
+    pieces,
+    token_styles,
+    tokens,
+)
 
 
 class ProfileView(LineView):
@@ -34,7 +40,7 @@ class ProfileView(LineView):
     def show(
         self, text: str, language: Language, *, compared_to: str = "", preface: str = ""
     ) -> None:
-        """Lines that `compared_to` lacks get a mark, and what changed scrolls into sight.
+        """Show the text, mark the lines that `compared_to` lacks, and scroll to the change.
 
         The `preface` is prose: headings, and under them lines that start with a space or a mark.
         """

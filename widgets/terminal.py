@@ -40,12 +40,12 @@ FaithfulParser.install()
 
 
 async def _import_emulator() -> None:
-    """It takes many frames' time."""
+    """Import the emulator in a thread, as that takes as long as many frames."""
     await asyncio.to_thread(importlib.import_module, "enclave_tui.terminal.emulator")
 
 
 class TerminalPane(Widget, can_focus=True):
-    """While its command runs, the focused pane takes every key but `RESERVED_KEYS`.
+    """Shows a command. While that runs, the focused pane takes every key but `RESERVED_KEYS`.
 
     That holds against priority bindings too. An app that zooms the pane with `Screen.maximize`
     must turn `ESCAPE_TO_MINIMIZE` off.
@@ -65,19 +65,11 @@ class TerminalPane(Widget, can_focus=True):
             self.status = status
             """The exit code, or 128 plus the signal."""
 
-    class TitleChanged(Message):
-        def __init__(self, title: str) -> None:
-            super().__init__()
-            self.title = title
-            """Untrusted text, free of control characters."""
-
     class Bell(Message):
-        pass
+        """The command rang the bell."""
 
-    def __init__(
-        self, *, name: str | None = None, id: str | None = None, classes: str | None = None
-    ) -> None:
-        super().__init__(name=name, id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.auto_links = False
         self._process: PtyProcess | None = None
         self._pending_launch: Callable[..., PtyProcess] | None = None
@@ -92,7 +84,7 @@ class TerminalPane(Widget, can_focus=True):
         self._next_frame: asyncio.TimerHandle | None = None
         self._frame_time = self._bell_time = 0.0
         self._bytes_since_frame = self._bytes_at_last_check = 0
-        self._title = self._position_label = ""
+        self._position_label = ""
 
     @property
     def running(self) -> bool:
@@ -100,7 +92,7 @@ class TerminalPane(Widget, can_focus=True):
 
     @property
     def pid(self) -> int | None:
-        """None also for the moment in which a new pane waits for its size."""
+        """The command's process id, or None if it has ended or still waits for the pane's size."""
         return self._process.pid if self._process else None
 
     def start(
@@ -133,7 +125,7 @@ class TerminalPane(Widget, can_focus=True):
             self.post_message(self.Exited(128 + signal.SIGHUP))
 
     def screen_text(self) -> str:
-        """The visible text."""
+        """Return the text that is on the screen."""
         if self._emulator is None:
             return ""
         self._repaint_rows(self._emulator.update())
@@ -148,7 +140,7 @@ class TerminalPane(Widget, can_focus=True):
         self._starts += 1
         self._process = self._emulator = self._mouse = None
         self._typed_ahead.clear()
-        self._title = self._position_label = ""
+        self._position_label = ""
 
     def on_mount(self) -> None:
         # While the user is still choosing a command, or the sandbox is being tried.
@@ -247,9 +239,6 @@ class TerminalPane(Widget, can_focus=True):
                 self.call_after_refresh(self._request_frame)
             elif emulator.holding:
                 asyncio.get_running_loop().call_later(FLOOD_FRAME_SECONDS, self._request_frame)
-        if (title := emulator.title) != self._title:
-            self._title = title
-            self.post_message(self.TitleChanged(title))
         if emulator.take_bell() and self._frame_time - self._bell_time > BELL_SECONDS:
             self._bell_time = self._frame_time
             self.post_message(self.Bell())

@@ -1,4 +1,4 @@
-"""Gets the pane what the user really typed.
+"""Parses input so that the pane gets exactly what the user typed.
 
 Textual's parser reports Alt+B as Ctrl+Left and Alt+Enter as Enter, is slow to believe in a lone
 Escape, and turns escapes inside a paste into keys. This one cuts the input into sequences first,
@@ -113,7 +113,7 @@ class FaithfulParser(InputParser):
 
 
 def keystroke(event: events.Key) -> Keystroke | None:
-    """The key behind an event, or None for a modifier pressed alone."""
+    """Return the key behind an event, or None for a modifier pressed alone."""
     if isinstance(event, TypedKey) and (stroke := parse_keystroke(event.sequence)):
         return stroke
     *held, name = event.key.split("+")

@@ -33,7 +33,7 @@ _UNITS: tuple[Unit, ...] = ("cell", "word", "line")
 
 
 def _copy_on_desktop(text: str) -> None:
-    """Terminal.app and GNOME Terminal ignore the clipboard sequence, so ask the desktop too."""
+    """Copy with the desktop's tool, as Terminal.app and GNOME Terminal ignore the sequence."""
     for available, command in (
         (SYSTEM == "darwin", ["pbcopy"]),
         ("WAYLAND_DISPLAY" in os.environ, ["wl-copy"]),
@@ -63,10 +63,8 @@ class Mouse:
 
     def handle(self, event: events.MouseEvent, running: bool) -> None:
         corner = self._pane.content_region.offset
-        before, self._pointer = (
-            self._pointer,
-            (event.screen_x - corner.x, event.screen_y - corner.y),
-        )
+        before = self._pointer
+        self._pointer = event.screen_x - corner.x, event.screen_y - corner.y
         moved = before != self._pointer  # Some terminals report every pixel.
         inside = self._pointer == self._cell
         report = running and self._emulator.wants_mouse and not event.shift

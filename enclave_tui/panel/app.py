@@ -14,10 +14,9 @@ from textual.screen import Screen
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.panel import app_keys, theme
-from enclave_tui.panel.chrome import Chrome
+from enclave_tui.panel.chrome import Chrome, feed_badge
 from enclave_tui.panel.run.pane import Pane, confirm_ending
 from enclave_tui.panel.run.tab import RunTab
-from enclave_tui.panel.shared import status
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
@@ -68,7 +67,7 @@ class PanelApp(AppWithShutdownHook):
 
     @property
     def tabs(self) -> dict[str, Tab]:
-        """Those that have been opened for the current pane."""
+        """The tabs that have been opened for the current pane."""
         return self.run_tab.pane.tabs
 
     @property
@@ -116,13 +115,13 @@ class PanelApp(AppWithShutdownHook):
         )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in app_keys.KEPT_FROM_DIALOGS and len(self.screen_stack) > 1:
+        if action in app_keys.DISABLED_IN_DIALOGS and len(self.screen_stack) > 1:
             return False
         if action in ("next_pane", "close_pane"):
             return len(self.run_tab.panes) > 1
         if action in app_keys.UNKNOWN_CHARACTERS and self.focused:
             return not self.focused.check_consume_key(action, app_keys.UNKNOWN_CHARACTERS[action])
-        return action != "cross" or parameters == (self._other_side(),)
+        return action != "switch_focus" or parameters == (self._other_side(),)
 
     def _other_side(self) -> str:
         pane, side, focused = self.run_tab.pane, self.run_tab.side, self.focused
@@ -145,7 +144,7 @@ class PanelApp(AppWithShutdownHook):
 
     @work(group="settings", exclusive=True)
     async def _watch_settings(self) -> None:
-        """Those of the current pane. Another's are read again when it comes back."""
+        """Watch the current pane's settings. Another pane's are read again when it is shown."""
         watcher = await asyncio.to_thread(import_module, "enclave_tui.panel.settings_watcher")
         await watcher.watch_settings(self.session)
 
@@ -159,7 +158,7 @@ class PanelApp(AppWithShutdownHook):
         self._show_status()
 
     def _on_feed_change(self, _: None) -> None:
-        badge = status.feed_badge(*self.runs.feed.unseen_counts)
+        badge = feed_badge(*self.runs.feed.unseen_counts)
         if bool(badge) != bool(self._chrome.tab_bar.alert):
             self._main_screen.refresh_bindings()
         if badge != self._chrome.tab_bar.alert:
@@ -202,7 +201,7 @@ class PanelApp(AppWithShutdownHook):
             await self.action_show_tab("run")
         self.run_tab.side.focus_box(getattr(self.run_tab.side, name))
 
-    async def action_cross(self, place: str) -> None:
+    async def action_switch_focus(self, place: str) -> None:
         await self.action_show_box("blocked" if place == "blocked" else "queue")
         if place in ("pane", "launcher"):
             self.run_tab.focus_main()
@@ -210,7 +209,7 @@ class PanelApp(AppWithShutdownHook):
     # Panes
 
     async def action_new_pane(self) -> None:
-        """In the current folder, with the panel's own flags: no choice of the host carries over."""
+        """Open a pane in this folder with the panel's flags, so no consent to the host is kept."""
         if len(self.run_tab.panes) >= MAX_PANES:
             self.notify(f"A panel holds {MAX_PANES} panes. Close one with X.", severity="warning")
             return
@@ -247,8 +246,7 @@ class PanelApp(AppWithShutdownHook):
     # Dialogs
 
     async def action_palette(self) -> None:
-        from enclave_tui.panel.commands import commands
-        from enclave_tui.panel.palette import Command, Palette
+        from enclave_tui.panel.palette import Command, Palette, commands
 
         def run(command: Command | None) -> None:
             if command:
@@ -305,7 +303,7 @@ class PanelApp(AppWithShutdownHook):
             pane.show_launcher()
 
     def action_help_quit(self) -> None:
-        """Textual's action for ctrl+c, which may well have been meant for the command."""
+        """Say how to quit on ctrl+c, which may well have been meant for the command."""
         if len(self.screen_stack) == 1:
             self.notify("To quit, press q. A pane takes ctrl+c itself.", timeout=2)
 

@@ -6,9 +6,9 @@ from enclave_tui.panel.tabs import TABS
 from enclave_tui.widgets.keys import in_order
 from enclave_tui.widgets.terminal import TerminalPane
 
-_CROSSING_KEYS = ",".join(TerminalPane.RESERVED_KEYS)
-KEPT_FROM_DIALOGS = (
-    *("cross", "show_tab", "switch_preset", "palette", "slash", "help", "quit"),
+_FOCUS_KEYS = ",".join(TerminalPane.RESERVED_KEYS)
+DISABLED_IN_DIALOGS = (
+    *("switch_focus", "show_tab", "switch_preset", "palette", "slash", "help", "quit"),
     *("plus", "new_pane", "next_pane", "close_pane"),
 )
 # Textual doesn't know these keys' characters, so it wouldn't leave them to a text field. Their
@@ -18,7 +18,7 @@ UNKNOWN_CHARACTERS = {"slash": "/", "plus": "+"}
 BINDINGS: list[BindingType] = [
     # One key under several names, so that the footer says where it leads.
     *(
-        in_order(_CROSSING_KEYS, f"cross('{place}')", place, f"Go to the {place}")
+        in_order(_FOCUS_KEYS, f"switch_focus('{place}')", place, f"Go to the {place}")
         for place in ("panel", "pane", "queue", "blocked", "launcher")
     ),
     *(

@@ -1,7 +1,7 @@
 """The command palette. It matches as keys arrive, so Enter never acts on a stale list."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,12 +11,19 @@ from textual.dom import DOMNode
 from textual.fuzzy import Matcher
 from textual.widgets import Input, OptionList
 
+from enclave_tui.base.text import short_path
+from enclave_tui.panel.shared.request_text import spelled
+from enclave_tui.panel.tabs import TABS
 from enclave_tui.widgets.dialogs import Modal, way_out
 from enclave_tui.widgets.fitting import spread
 from enclave_tui.widgets.textual_internals import ChoiceList, is_enabled
 
+if TYPE_CHECKING:
+    from enclave_tui.panel.app import PanelApp
+
 # The text, and the border, padding and scrollbar around it.
 _WIDTH, _FRAME = 70, 6
+_MAX_PORTS = 20
 
 
 class Command(NamedTuple):
@@ -28,7 +35,7 @@ class Command(NamedTuple):
 
 
 def bound_commands(node: DOMNode) -> Iterator[Command]:
-    """The usable bindings that one of our own classes declares."""
+    """Yield a command for each usable binding that one of our own classes declares."""
     app, seen = node.app, set()
     for kind in type(node).__mro__:
         if not kind.__module__.startswith("enclave_tui"):
@@ -128,3 +135,46 @@ class Palette(Modal[Command | None]):
 
     async def action_move(self, action: str) -> None:
         await self._list.run_action(action)
+
+
+def commands(app: "PanelApp") -> Iterator[Command]:
+    focused = app.focused.ancestors_with_self if app.focused else []
+    if app.runs.waiting:
+        yield Command("Answer the waiting request", "", app, "show_box('queue')")
+    for node in dict.fromkeys([*focused, app.tabs[app.active_tab]]):
+        yield from bound_commands(node) if node is not app else ()
+    yield from _side_commands(app)
+    yield Command("New pane", "+", app, "new_pane")
+    for tab, spec in TABS.items():
+        for name, title, section in spec.commands:
+            yield Command(title, name, app, f"show_tab({tab!r}, {section!r})")
+    yield Command(
+        "Review or revoke trust in this workspace", "/workspace-trust", app, "review_trust"
+    )
+    yield Command("Open another workspace in this pane", "/workspace", app, "change_workspace")
+    yield from bound_commands(app)
+    for number, label in enumerate(app.run_tab.labels()):
+        if app.run_tab.panes[number] is not app.run_tab.pane:
+            title = f"Go to pane: {label.title} in {short_path(label.workspace)}"
+            note = "waiting" if label.waiting else ""
+            yield Command(title, note, app, f"show_pane({number}, True)")
+    for name in sorted(app.available_themes, key=lambda name: ("enclave" not in name, name)):
+        note = "in use" if name == app.theme else ""
+        yield Command(f"Theme: {name}", note, app, f"use_theme({name!r})")
+
+
+def _side_commands(app: "PanelApp") -> Iterator[Command]:
+    """Yield the side boxes' commands. One that allows something only leads to its box."""
+    blocked = app.run_tab.side.blocked
+    yield Command("Blocked: see and allow what was refused", "b", app, "show_box('blocked')")
+    noise = "hide" if blocked.shows_noise else "show"
+    yield Command(f"Blocked: {noise} harmless noise", "h", blocked, "noise")
+    if blocked.item or app.run_tab.pane.last_run:
+        yield Command("Suggest settings from what was blocked", "g", app, "suggest_settings")
+    yield Command("Network: see hosts and publish ports", "N", app, "show_box('network')")
+    ports = [port for ports in app.runs.traffic.ports.values() for port in ports]
+    for port in ports[:_MAX_PORTS]:
+        verb = "Withdraw" if port.published else "Publish"
+        title = f"{verb} port {port.port} ({spelled(port.program[:30])})"
+        action = f"set_published({port.run.id!r}, {port.port}, {not port.published})"
+        yield Command(title, "p", app.run_tab.side.network, action)

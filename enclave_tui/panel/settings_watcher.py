@@ -20,7 +20,7 @@ RECHECK_SECONDS = 1.0
 
 
 async def watch_settings(session: Session) -> None:
-    """Runs until it is cancelled."""
+    """Reload the session after each change, until this is cancelled."""
     seen = None
     while True:
         selection = session.selection
@@ -71,7 +71,7 @@ def _stamp(path: str) -> object:
 
 
 def _folders(paths: list[str]) -> set[str]:
-    """The nearest existing folder above each file and each link: a save may replace either."""
+    """Return the nearest existing folder above each file and link: a save may replace either."""
     places = [user_presets_folder() + "/any"]
     for path in paths:
         real, links = resolve(path)

@@ -30,7 +30,7 @@ class Host(App):
     def __init__(self, script):
         super().__init__()
         self.script, self.pane = script, TerminalPane()
-        self.statuses, self.titles, self.bells, self.notes = [], [], 0, 0
+        self.statuses, self.bells, self.notes = [], 0, 0
 
     def compose(self):
         yield Container(self.pane)
@@ -47,9 +47,6 @@ class Host(App):
 
     def on_terminal_pane_exited(self, message):
         self.statuses.append(message.status)
-
-    def on_terminal_pane_title_changed(self, message):
-        self.titles.append(message.title)
 
     def on_terminal_pane_bell(self):
         self.bells += 1
@@ -199,12 +196,11 @@ async def test_a_hidden_pane_keeps_its_size_and_keeps_reading():
         await app.shows("20 40")
 
 
-async def test_title_and_bell_floods_are_cleaned_and_thinned():
-    script = r"for i in {1..2000}; do printf '\a\e]0;%s\a' $i; done; printf '\e]0;a\u202eb\a'"
-    async with hosting(script.replace(r"\u202e", "\u202e")) as (app, _):
+async def test_a_flood_of_bells_is_thinned_out():
+    script = r"for i in {1..2000}; do printf '\a'; done"
+    async with hosting(script) as (app, _):
         await app.exits(0)
-        assert app.titles[-1] == "ab"
-        assert 0 < app.bells <= len(app.titles) < 2000
+        assert 0 < app.bells < 2000
 
 
 async def test_unread_replies_are_bounded(monkeypatch):

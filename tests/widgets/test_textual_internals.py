@@ -94,7 +94,7 @@ async def test_the_text_area_members():
 
 
 def test_the_parser_is_replaced(monkeypatch):
-    assert "XTermParser" in linux_driver.LinuxDriver._run_input_thread.__code__.co_names
+    assert "XTermParser" in linux_driver.LinuxDriver.run_input_thread.__code__.co_names
     monkeypatch.setattr(linux_driver, "XTermParser", None)
     FaithfulParser.install()
     parser = linux_driver.XTermParser(False)

@@ -1,6 +1,8 @@
-"""The Activity tab's log: a filter above a list that is parsed only where it is in sight."""
+"""The Activity tab's log: it is read from disk, filtered, and parsed only where it is in sight."""
 
 import asyncio
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from textual import work
 from textual.app import ComposeResult
@@ -11,12 +13,69 @@ from textual.widgets import Input, Static
 from enclave_tui.base.text import visible
 from enclave_tui.panel.activity import text
 from enclave_tui.panel.shared.wording import counted
+from enclave_tui.protocol.log import logged_runs, size_of
 from enclave_tui.protocol.log_filter import Filter
+from enclave_tui.protocol.log_reading import RunSummary, Tail, has_dropped_events, summarise_run
 from enclave_tui.widgets.cursor_list import LineList
 
+# "All runs" stops adding older ones here. Each can still be opened by itself.
+MAX_BYTES_TOGETHER = 64 << 20
 # Filtering lets keys and painting through after this many lines.
 _SLICE = 200
 _WIDE_COLUMNS = 120
+
+
+class Reading(NamedTuple):
+    # Newest first, as are the lines.
+    runs: list[RunSummary]
+    lines: list[bytes]
+    # Whether the lines go on top of those read before, or replace them.
+    continues: bool
+    # What the lines leave out.
+    note: str
+
+
+class History:
+    """Reads logs from where it last stopped. Its methods block, so call one at a time."""
+
+    def __init__(self) -> None:
+        self._tail = Tail()
+        self._shown: set[str] = set()
+        self._ended: dict[str, RunSummary] = {}
+
+    def read(self, workspace: str, elsewhere: Mapping[str, str], chosen: str) -> Reading:
+        """Read the `chosen` run, or all. `elsewhere` maps other runs' ids to their workspaces."""
+        files: dict[str, list[str]] = {}
+        runs = []
+        for place in {workspace, *elsewhere.values()}:
+            for run_id, paths in logged_runs(place).items():
+                if place == workspace or run_id in elsewhere:
+                    files[run_id] = paths
+                    runs.append(self._ended.get(run_id) or summarise_run(place, run_id, paths[0]))
+        self._ended = {run.id: run for run in runs if run.state == "exited"}
+        runs.sort(key=lambda run: files[run.id][0].rpartition("/")[2], reverse=True)
+
+        shown, note = ({chosen}, "") if chosen in files else _newest(runs, files)
+        if any(has_dropped_events(files[run_id]) for run_id in shown):
+            note = note or "oldest routine events dropped"
+        paths = [path for run_id in shown for path in files[run_id]]
+        # Another run's lines may not belong on top, and a dropped file's must be let go.
+        continues = shown == self._shown and self._tail.offsets.keys() <= set(paths)
+        if not continues:
+            self._tail = Tail()
+        self._shown = shown
+        return Reading(runs, self._tail.new_lines(paths)[::-1], continues, note)
+
+
+def _newest(runs: list[RunSummary], files: Mapping[str, list[str]]) -> tuple[set[str], str]:
+    shown: set[str] = set()
+    size = 0
+    for run in sorted(runs, key=lambda run: run.state != "live"):
+        size += sum(map(size_of, files[run.id]))
+        if shown and size > MAX_BYTES_TOGETHER:
+            return shown, f"only the newest {len(shown)} of {len(runs)} runs"
+        shown.add(run.id)
+    return shown, ""
 
 
 class LogBox(Vertical):
@@ -36,10 +95,10 @@ class LogBox(Vertical):
         self._heading = Static(markup=False)
         self._wide = False
         self._filter = Filter("")
-        # Newest first: all that were read.
+        # Every line that was read, newest first.
         self._lines: list[bytes] = []
         self._note = ""
-        # The list shows what matches once nobody holds this.
+        # This is held while the list is being filtered.
         self._filtering = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
@@ -54,7 +113,7 @@ class LogBox(Vertical):
         return text.entry_line(line, wide=self._wide)
 
     async def take(self, lines: list[bytes], note: str, *, on_top: bool, rewind: bool) -> None:
-        """New lines, newest first, which go on top of the others or replace them."""
+        """Show new lines, newest first, on top of the others or in their place."""
         if on_top and not lines and note == self._note:
             return
         async with self._filtering:

@@ -14,8 +14,7 @@ from textual.widgets import Static
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.panel.activity import text
-from enclave_tui.panel.activity.history import History
-from enclave_tui.panel.activity.log import LogBox
+from enclave_tui.panel.activity.log import History, LogBox
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
@@ -77,7 +76,7 @@ column, and `!word` excludes.
 
     def __init__(self, session: Session, runs: Runs) -> None:
         super().__init__(session, runs)
-        # None stands for all of them.
+        # None stands for the row "All runs".
         self._run_list: LineList[RunSummary | None] = LineList(
             lambda run: text.run_line(run, session.selection.workspace), "Runs", "None yet."
         )
@@ -94,7 +93,7 @@ column, and `!word` excludes.
         self._shown_facts: object = None
         self._usable_keys: list[bool] = []
         self._log_is_due, self._grants_are_due = asyncio.Event(), asyncio.Event()
-        # Once it is mounted, this would style every widget a second time.
+        # After mounting, this would style every widget a second time.
         self._lay_out()
 
     def compose(self) -> ComposeResult:
@@ -106,8 +105,8 @@ column, and `!word` excludes.
         self.runs.changed.subscribe(self, self._on_run_event, immediate=True)
         self.session.changed.subscribe(self, lambda _: self._reread())
         self.set_interval(_REREAD_SECONDS, self._reread)
-        self._keep_log()
-        self._keep_grants()
+        self._follow_log()
+        self._follow_grants()
 
     def on_resize(self) -> None:
         self._lay_out()
@@ -141,7 +140,7 @@ column, and `!word` excludes.
         self._log_is_due.set()
 
     @work
-    async def _keep_log(self) -> None:
+    async def _follow_log(self) -> None:
         while await self._log_is_due.wait():
             self._log_is_due.clear()
             if self.display:
@@ -171,7 +170,7 @@ column, and `!word` excludes.
         return run.id if run else ""
 
     @work
-    async def _keep_grants(self) -> None:
+    async def _follow_grants(self) -> None:
         while await self._grants_are_due.wait():
             self._grants_are_due.clear()
             if self.display:
@@ -205,12 +204,6 @@ column, and `!word` excludes.
             self._log_is_due.set()
         self._describe_selection()
 
-    def on_descendant_focus(self) -> None:
-        self._describe_selection()
-
-    def on_cursor_list_chosen(self) -> None:
-        self.action_details()
-
     def _selected_facts(self) -> list[text.Detail]:
         if self.screen.focused is self._grants:
             return text.grant_facts(grant) if (grant := self._grants.current) else []
@@ -229,8 +222,10 @@ column, and `!word` excludes.
             self._usable_keys = usable
             self.refresh_bindings()
 
+    on_descendant_focus = _describe_selection
+
     def _run_in_view(self) -> RunSummary | None:
-        """The selected run, or else that of the selected event."""
+        """Return the selected run, or else that of the selected event."""
         line = self._log_box.list.current
         run_id = self._chosen_run or (text.entry_of(line).run if line else "")
         return next((run for run in self._run_list.items if run and run.id == run_id), None)
@@ -276,6 +271,8 @@ column, and `!word` excludes.
     def action_details(self) -> None:
         if facts := self._selected_facts():
             self.app.push_screen(InfoDialog("Detail", self._in_a_dialog(facts)))
+
+    on_cursor_list_chosen = action_details
 
     @work(group="dialog", exclusive=True)
     async def action_suggest(self) -> None:

@@ -33,7 +33,7 @@ _ANSWERERS = {
     "time-out": "time-out: nobody answered",
     "nobody": "nobody: no panel was open",
 }
-# Of an entry's data, what its other fields say already or only the program needs.
+# These keys of an entry's data repeat its other fields, or are only for the program.
 _NOT_SHOWN = frozenset(("id", "time", "operation", "state", "digest", "parts", "wildcard"))
 _SAID_BY_KIND = {"write": "write ", "network": "connect "}
 _LABELS = {"argv": "command", "dir": "folder", "env": "sets", "proposal": "to allow"}
@@ -166,7 +166,7 @@ def grant_facts(grant: Granted) -> list[Detail]:
 
 
 def facts_text(facts: Iterable[Detail], width: int, limit: int = _DETAIL_CHARACTERS) -> Content:
-    """Wrapped here, so that no text can reach the labels' column."""
+    """Lay the facts out. They are wrapped here, so that no text reaches the labels' column."""
     rows = []
     for label, text in facts:
         rest = len(text) - limit

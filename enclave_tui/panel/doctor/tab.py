@@ -17,8 +17,8 @@ from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.settings.scopes import Selection
+from enclave_tui.widgets.cursor_list import RowList
 from enclave_tui.widgets.keys import in_order
-from enclave_tui.widgets.row_list import RowList
 
 _STYLES: dict[Status, str] = {
     "ok": "$text-success",

@@ -23,14 +23,14 @@ _HINT = Content.styled("Allowed, asked or refused?", "$text-muted")
 
 
 def rulings(policy: Policy, line: str) -> list[Content]:
-    """What happens when the agent starts the line, and when it hands it to unboxexec."""
+    """Say what happens when the agent starts the line, and when it hands it to unboxexec."""
     from enclave_tui.explain.why import check_question
     from enclave_tui.explain.why_run import explain_line
 
     check_question("run", line)
     told = explain_line(policy, GrantStore(policy.workspace).all(), line, policy.workspace)
     guard = told if policy.reviews else {"verdict": "allow", "reason": 'guard.mode = "off"'}
-    lines = [_label("guard") + verdict_line(guard["verdict"], guard["reason"])]
+    lines = [Content.styled("guard     ", "bold") + verdict_line(guard["verdict"], guard["reason"])]
     lines += part_lines(told.get("parts", ()))
     if not policy.sandboxed:
         return lines
@@ -41,15 +41,11 @@ def rulings(policy: Policy, line: str) -> list[Content]:
         text = verdict_line("deny", "a deny rule holds there too")
     else:
         text = Content.styled("takes one plain command, not a shell's line", "$text-muted")
-    return [*lines, _label("unboxexec") + text]
-
-
-def _label(name: str) -> Content:
-    return Content.styled(name.ljust(10), "bold")
+    return [*lines, Content.styled("unboxexec ", "bold") + text]
 
 
 def _pattern_note(policy: Policy, line: str, reason: str) -> str:
-    """A pattern can be tried out before its program is installed."""
+    """Say which pattern matches, so that one can be tried before its program is installed."""
     from enclave_tui.explain.why import command_words
 
     patterns = policy.settings["unboxexec_allowed_commands"]
@@ -92,10 +88,12 @@ class CommandTester(Widget):
 
     def _test(self) -> None:
         if self._subject and self.input.value.strip():
-            self._testing.submit(partial(self._rule, self._subject, self.input.value), self._tell)
+            self._testing.submit(
+                partial(self._rule, self._subject, self.input.value), self._show_verdict
+            )
         else:
             self._testing.cancel()
-            self._tell(_HINT)
+            self._show_verdict(_HINT)
 
     def _rule(self, subject: tuple[Settings, tuple[str, ...]], line: str) -> Content:
         try:
@@ -105,6 +103,6 @@ class CommandTester(Widget):
         except (EnclaveError, OSError) as error:
             return Content.styled(visible(str(error)[:1000]), "$text-muted")
 
-    def _tell(self, text: Content) -> None:
+    def _show_verdict(self, text: Content) -> None:
         if text.plain != str(self._verdict.content):
             self._verdict.update(text)

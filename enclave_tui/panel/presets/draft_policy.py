@@ -1,4 +1,4 @@
-"""The Policy that a draft's settings come to. Building one can take long, so use a thread."""
+"""Builds the Policy for a draft's settings. That can take long, so use a thread."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from enclave_tui.settings.table import TABLE
 def draft_policy(
     settings: Settings, command: Sequence[str], system: str, is_outdated: Callable[[], bool]
 ) -> Policy:
-    """Raises Outdated once nobody wants it."""
+    """Build the Policy, or raise Outdated as soon as `is_outdated` is true."""
 
     def stop_if_outdated(frame: FrameType, event: str, argument: object) -> None:
         if frame.f_globals is vars(globs) and is_outdated():

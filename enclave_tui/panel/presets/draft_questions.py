@@ -1,26 +1,35 @@
-"""What the Presets tab asks, above all before something could be lost."""
+"""The Presets tab's dialogs, and the hand-over to the user's own editor."""
 
 import asyncio
+import os
+import signal
+import subprocess
 from typing import Any
 
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 from textual.content import Content
 
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.panel.shared.diff_text import diff_text
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
 from enclave_tui.panel.shared.policy_words import judge_problem
+from enclave_tui.panel.shared.save_dialog import confirm_link
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.panel.shared.trust_screen import review_trust
 from enclave_tui.settings import presets
 from enclave_tui.settings.edit import user_presets
 from enclave_tui.settings.edit.draft import Draft
 from enclave_tui.settings.edit.draft_file import DraftFile
+from enclave_tui.settings.edit.saving import link_target
 from enclave_tui.settings.settings import Settings
 from enclave_tui.widgets.dialogs import Option, TextDialog, confirm_danger
+from enclave_tui.widgets.textual_internals import output_diverted
 
 
 async def resolve_conflict(app: App[Any], draft: Draft, file: DraftFile) -> bool:
-    """Whether the user decided. No file is written."""
+    """Ask which version of a changed file to keep, and return whether the user chose one."""
     theirs, merged = DraftFile(file.scope, file.path), file.merged_with_disk()
     secrets = {*file.values.get("env.set", ()), *theirs.values.get("env.set", ())}
     body = Content("\n").join(
@@ -43,7 +52,7 @@ async def resolve_conflict(app: App[Any], draft: Draft, file: DraftFile) -> bool
 
 
 async def try_out_judge(app: App[Any], settings: Settings) -> None:
-    """With the unsaved edits, so that a judge can be tried before it is saved."""
+    """Test the judge with the unsaved edits, so that it can be tried before it is saved."""
     from enclave_tui.judge.check import try_judge
 
     works, words = False, judge_problem(settings)
@@ -87,3 +96,43 @@ def _listed(found: list[user_presets.Mention], heading: str) -> str:
 def _follow(session: Session, old: str, new: str) -> None:
     selection = session.selection
     session.select(selection._replace(preset=new) if selection.preset == old else selection)
+
+
+async def edit_outside(app: App[Any], session: Session, path: str) -> None:
+    """Open the file in the user's editor. It gains no trust: a sandbox could write meanwhile."""
+    target = link_target(session.selection, path)
+    if target and not await confirm_link(app, path, target):
+        return
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    # Ctrl-C reaches the whole foreground group, and is meant for the editor.
+    on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        # A suspended driver queues what it is given, and blocks once its queue is full.
+        with app.suspend(), output_diverted(app, _ring_only):
+            # In a thread, so that the pane is still read and its command doesn't stall.
+            status = await asyncio.to_thread(_run, editor, path)
+    except SuspendNotSupported:
+        raise EnclaveError(f"This terminal can't be handed over. Open {path} yourself.") from None
+    except OSError as error:
+        raise EnclaveError(f"Can't open {path}: {error.strerror}.") from None
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)
+    session.reload()
+    if status in (126, 127):
+        raise EnclaveError(f"Can't start {editor}. Set $VISUAL or $EDITOR to your editor.")
+    if session.untrusted and is_within(path, session.selection.workspace):
+        await review_trust(app, session)
+
+
+def _ring_only(output: str) -> None:
+    if output == "\a":
+        os.write(2, b"\a")
+
+
+def _run(editor: str, path: str) -> int:
+    try:
+        # As git does it, so that the variable may hold arguments and quotes.
+        return subprocess.call(["/bin/sh", "-c", f'{editor} "$@"', editor, path])
+    except OSError:
+        return 127

@@ -1,4 +1,4 @@
-"""The Presets tab's words: what applies when and what is wrong."""
+"""The Presets tab's title and notice, which say which settings apply and what is wrong."""
 
 from textual.content import Content
 
@@ -11,7 +11,7 @@ from enclave_tui.settings.settings import Settings
 
 
 def title(session: Session, unsaved: Settings | None) -> Content:
-    """`unsaved` is what the unsaved edits come to, if there are any."""
+    """Name the live and the next run's settings, and the `unsaved` ones if there are any."""
     parts = [Content(f"Next run: {visible(session.settings.label)}")]
     if live := session.live_settings:
         older = "" if _alike(live, session.settings) else " (old settings)"
@@ -33,7 +33,7 @@ def _alike(live: Settings, coming: Settings) -> bool:
 def notice(
     session: Session, draft: Draft, settings: Settings, problem: EnclaveError | None
 ) -> Content:
-    """The one thing that most needs the user's attention, or nothing."""
+    """Return the one thing that most needs the user's attention, or nothing."""
     for file in sorted(draft.files.values(), key=lambda file: file is not draft.file):
         if file.error and file.unsaved:
             return _error(file.error, file.scope)

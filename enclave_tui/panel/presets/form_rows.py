@@ -1,21 +1,27 @@
-"""The rows of the settings form, generated from the table, and the words that go with them."""
+"""The settings form's rows: how each is made from the table, drawn, explained and parsed."""
 
+import os
+import re
 import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from textual.content import Content
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
-from enclave_tui.panel.presets.entry_checks import COMMAND_KEY
 from enclave_tui.panel.shared.diff_text import MASK
 from enclave_tui.panel.shared.policy_words import judge_fact, judge_problem
 from enclave_tui.settings.edit.draft import Draft, Entry
 from enclave_tui.settings.edit.draft_file import adds_up
-from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.guard_entries import guard_entry_mistake
+from enclave_tui.settings.settings import Layer, Settings
 from enclave_tui.settings.table import SECTIONS, TABLE, Setting
+from enclave_tui.settings.validate import entry_problem, problem_with
 from enclave_tui.widgets.fitting import spread
 
+# A list of words, which is typed and shown as one line.
+COMMAND_KEY = "judge.command"
 _WIDE = 62
 # What people change most comes first; "" holds the keys that have no section.
 _SECTIONS = dict.fromkeys(("sandbox", "filesystem", "network", "guard", "judge", "", *SECTIONS))
@@ -26,6 +32,68 @@ _ENTRY_HELP = {
     "guard.denied_commands": "It matches a command's first words; * is any text.",
 }
 _SHORT_SCOPES = {"environment": "env var"}
+
+
+def parse_entry(setting: Setting, text: str) -> Any:
+    """Return the value that `text` stands for, or raise EnclaveError with what is wrong."""
+    key = setting.key
+    if setting.item in ("domain", "port", "variable") or key.startswith(("judge.", "guard.")):
+        # A pasted value often brings a space along.
+        text = text.strip()
+    value: Any = text
+    if key == COMMAND_KEY:
+        value = tuple(_words(text))
+        problem = problem_with(key, value)
+    elif setting.kind == "map":
+        name, equals, rest = text.partition("=")
+        value = name.strip(), rest
+        problem = problem_with(key, dict([value])) if equals else "Write NAME=value."
+    elif setting.kind == "seconds":
+        try:
+            value = int(text) if text.isdecimal() else float(text)
+        except ValueError:
+            pass
+        problem = problem_with(key, value)
+    else:
+        if setting.item == "port" and text.isdecimal():
+            value = int(text[:20])
+        if not (problem := _mistake(setting, text)) and (wrong := entry_problem(setting, value)):
+            problem = f"{key.rpartition('.')[2]} {wrong}"
+    if problem:
+        raise EnclaveError(problem.replace(", without quotes", ""))
+    return value
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise EnclaveError("Close the quote, or put a backslash before it.") from None
+
+
+def _mistake(setting: Setting, text: str) -> str:
+    if setting.item in ("domain", "port") and re.search(r"\w[,\s]+[\w*]", text):
+        return f"Add one {setting.item} at a time."
+    if setting.item == "port" and (port := re.search(r":(\d{1,5})/?$", text)):
+        return f"Write the port alone: {port[1]}."
+    if setting.item == "command":
+        return guard_entry_mistake(text)
+    if setting.key == "judge.api_key_env":
+        return _key_mistake(text)
+    if setting.key == "judge.base_url":
+        problem = judge_problem(Settings("/", [Layer("flags", "", {setting.key: text})]))
+        return problem.removeprefix("No judge is set up: ")
+    return ""
+
+
+def _key_mistake(text: str) -> str:
+    """Say what is wrong with a variable's name, without repeating it: it may be the key."""
+    holder = len(text) > 15 and next((k for k, v in os.environ.items() if v.strip() == text), "")
+    if holder:
+        return f"That is the key itself. Name the variable that holds it: {holder}."
+    if not (text.isascii() and text.isidentifier()):
+        return "Name the variable that holds the key, such as ANTHROPIC_API_KEY, without a $."
+    return ""
 
 
 class FormRow(NamedTuple):
@@ -133,7 +201,7 @@ def draw(row: FormRow, width: int) -> Content:
 
 
 def choice_at(row: FormRow, width: int, column: int) -> str | None:
-    """The choice that `draw` put in this column, where it lists them all."""
+    """Return the choice that `draw` put in this column, if it lists them all."""
     line = draw(row, width).plain
     for choice in row.setting.choices:
         start = max(line.find(f"{mark} {choice} ") for mark in "●○")

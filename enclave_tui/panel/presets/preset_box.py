@@ -10,7 +10,7 @@ from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
 from enclave_tui.base.text import visible
-from enclave_tui.panel.shared.preset_list import HEADINGS, PresetList
+from enclave_tui.panel.shared.preset_switch import HEADINGS, PresetList
 from enclave_tui.settings import presets
 from enclave_tui.settings.settings import Settings
 from enclave_tui.widgets.keys import in_order

@@ -17,13 +17,13 @@ from enclave_tui.widgets.keys import clickable, key_hints
 from enclave_tui.widgets.textual_internals import set_titles
 
 if TYPE_CHECKING:
-    from enclave_tui.widgets.toml_area import TomlArea
+    from enclave_tui.widgets.code_area import TomlArea
 
 _EMPTY = 'This scope sets nothing yet. For example:\n\n[network]\nallowed_domains = ["example.com"]'
 
 
 class ScopeBar(Bar):
-    """The scopes, from the weakest to the strongest."""
+    """Shows the scopes, from the weakest to the strongest."""
 
     line = Content()
 
@@ -91,7 +91,7 @@ class SettingsEditor(Widget):
 
     async def use_toml(self, wanted: bool) -> None:
         if wanted and not self.toml:
-            from enclave_tui.widgets.toml_area import TomlArea
+            from enclave_tui.widgets.code_area import TomlArea
 
             self.toml = TomlArea()
             self.toml.placeholder = Content(_EMPTY)

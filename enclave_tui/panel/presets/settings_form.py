@@ -10,27 +10,27 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.content import Content
-from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.text import visible
-from enclave_tui.panel.presets.entry_checks import COMMAND_KEY, parse_entry
 from enclave_tui.panel.presets.form_rows import (
+    COMMAND_KEY,
     FormRow,
     choice_at,
     draw,
     explain,
     form_rows,
     has_entries,
+    parse_entry,
 )
 from enclave_tui.panel.shared.entry_input import EntryInput
 from enclave_tui.settings import presets
 from enclave_tui.settings.edit.draft import Draft
 from enclave_tui.settings.settings import Settings
+from enclave_tui.widgets.cursor_list import RowList
 from enclave_tui.widgets.keys import in_order
-from enclave_tui.widgets.row_list import RowList
 
 # The help's rows, without the line above them. It grows so that nothing is cut off.
 _FEWEST_HELP_ROWS, _MOST_HELP_ROWS = 2, 7
@@ -62,15 +62,12 @@ class SettingsForm(Widget):
     }
     """
 
-    class NeedsToml(Message):
-        def __init__(self, key: str) -> None:
-            super().__init__()
-            self.key = key
-
-    def __init__(self, edited: Callable[[Draft | None], None]) -> None:
-        """`edited` hears of each change; while a value is typed, with the draft it would give."""
+    def __init__(
+        self, edited: Callable[[Draft | None], None], show_toml: Callable[[str], object]
+    ) -> None:
+        """`edited` gets None after a change, and a trial draft while a value is typed."""
         super().__init__()
-        self._edited = edited
+        self._edited, self._show_toml = edited, show_toml
         self.list: RowList[FormRow] = RowList(draw)
         self.entry = EntryInput(self.keep_entry)
         self._asked = Container(self.entry, id="asked")
@@ -154,7 +151,7 @@ class SettingsForm(Widget):
         else:
             self.action_change()
 
-    def _complain(self, error: EnclaveError) -> None:
+    def _show_error(self, error: EnclaveError) -> None:
         # The file is in the box's border, and the line would be one that isn't written yet.
         words = error.problem if isinstance(error, SettingsError) else str(error)
         self._note = self.list.cursor, Content.styled(f"✗ {visible(words)}", "$text-error")
@@ -164,7 +161,7 @@ class SettingsForm(Widget):
         try:
             elsewhere = [scope for scope in change() or () if scope != self._draft.scope]
         except EnclaveError as error:
-            self._complain(error)
+            self._show_error(error)
             return False
         self._note = None
         self._edited(None)
@@ -210,7 +207,7 @@ class SettingsForm(Widget):
         else:
             text = str(self._draft.file.values.get(setting.key, row.value))
         if setting.key == "sandbox_profile" or visible(text) != text:
-            self.post_message(self.NeedsToml(setting.key))
+            self._show_toml(setting.key)
             return
         folder = self._settings.workspace
         if setting.key == "sandbox_profile_file":
@@ -244,7 +241,7 @@ class SettingsForm(Widget):
             if self.has_typed_entry:
                 self._apply_entry(trial)
         except EnclaveError as error:
-            self._complain(error)
+            self._show_error(error)
             self._edited(self._draft)
         else:
             self._show_help(explain(self._open_row, self._settings, typing=True))

@@ -1,17 +1,19 @@
-"""The Presets tab: the presets, an editor of the settings, and what they come to."""
+"""The Presets tab: the presets, an editor of the settings, and a preview of their effect."""
 
+from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path
-from enclave_tui.panel.presets import draft_questions, draft_status, keys
+from enclave_tui.panel.presets import draft_questions, draft_status
 from enclave_tui.panel.presets.command_tester import CommandTester
-from enclave_tui.panel.presets.external_editor import edit_outside
+from enclave_tui.panel.presets.draft_questions import edit_outside
 from enclave_tui.panel.presets.preset_box import PresetBox
 from enclave_tui.panel.presets.preview_pane import PreviewPane
 from enclave_tui.panel.presets.settings_editor import SettingsEditor
@@ -27,6 +29,7 @@ from enclave_tui.settings.edit.draft import Draft
 from enclave_tui.settings.edit.save_plan import NEW_PRESET
 from enclave_tui.settings.settings import Settings
 from enclave_tui.widgets.dialogs import ChoiceDialog, Option
+from enclave_tui.widgets.keys import in_order
 
 _SECTION_STARTS = {
     "sandbox": "sandbox.enabled",
@@ -38,8 +41,49 @@ _TALL_ENOUGH, _WIDE_ENOUGH = 32, 110
 
 
 class PresetsTab(EditingTab):
-    HELP = keys.HELP
-    BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
+    HELP = """\
+## Presets
+
+Everything here applies to the **next run**. A running command keeps what it started with.
+
+| Key | Does |
+|---|---|
+| `p` `f` `t` | go to the presets, the form, the TOML; `esc` leaves a text field |
+| `N` `R` `J` | go to the network, the guard's rules, the judge |
+| `enter` | use the preset for now; change a value; add to a list |
+| `d` `r` `x` | on a preset: make it the default, rename, delete |
+| `x` | in the form: remove the entry, or this scope's value |
+| `s` | edit the next scope; the further right, the stronger |
+| `ctrl+s` | see the diff and save; `u` discards |
+| `n` | save as a new preset |
+| `c` | test a command: the guard's ruling, and that of unboxexec |
+| `y` | in the judge's rows: have it rule on two sample commands |
+| `e` | open the scope's file, or your preset, in `$VISUAL` or `$EDITOR` |
+| `b` `z` | preview the other back end; zoom the preview |
+
+A first click points at a row, and a second changes it. The right-hand column names the scope
+that set each value. `*` is unsaved, and `≠` is overridden by a stronger scope. A dim setting
+needs another one first. In the preview, `+` marks what your unsaved edits add.
+"""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "save", "save", tooltip="Save the settings"),
+        Binding("escape", "leave_field", "leave field"),
+        in_order("T", "trust", "trust", "Review this workspace's files"),
+        in_order("y", "try_judge", "try judge", "Try the judge on two sample commands"),
+        in_order("f", "show_form", "form", "Edit the settings in a form"),
+        in_order("c", "test_command", "test", "Test a command against the guard and unboxexec"),
+        in_order("p", "show_presets", "presets", "Go to the list of presets"),
+        in_order("t", "show_toml", "TOML", "Edit the settings as TOML"),
+        in_order("s", "next_scope", "scope", "Edit the next scope"),
+        in_order("N", "show_section('network')", "network", "Edit the domains and ports"),
+        in_order("R", "show_section('controls')", "review", "Edit the guard's rules"),
+        in_order("J", "show_section('judge')", "judge", "Set up the judge"),
+        in_order("u", "discard", "discard", "Discard the unsaved edits"),
+        in_order("b", "other_backend", "back end", "Preview the other back end"),
+        in_order("z", "zoom", "zoom", "Let the preview fill the tab, or undo that"),
+        in_order("e", "edit_outside", "$EDITOR", "Open this file in $EDITOR"),
+        in_order("n", "new_preset", "new preset", "Save as a new preset"),
+    ]
     DEFAULT_CSS = """
     PresetsTab {
         #notice { display: none; height: auto; max-height: 3; padding: 0 1; }
@@ -58,9 +102,10 @@ class PresetsTab(EditingTab):
     def __init__(self, session: Session, runs: Runs) -> None:
         super().__init__(session, runs)
         self.draft = Draft(session.selection, session.settings)
-        # What the draft came to when it last made sense.
+        # The draft's settings when they were last valid.
         self.settings = session.settings
-        self.preset_box, self.editor = PresetBox(), SettingsEditor(SettingsForm(self._form_edited))
+        form = SettingsForm(self._form_edited, partial(self.call_later, self.action_show_toml))
+        self.preset_box, self.editor = PresetBox(), SettingsEditor(form)
         self.preview, self.tester = PreviewPane(), CommandTester()
         self._notice = Static(id="notice", markup=False)
         self._notice_text = ""
@@ -74,8 +119,6 @@ class PresetsTab(EditingTab):
 
     def on_mount(self) -> None:
         self.session.changed.subscribe(self, lambda _: self._follow_session())
-
-    # What the App calls
 
     def focus_first(self) -> None:
         self._follow_session()
@@ -145,11 +188,9 @@ class PresetsTab(EditingTab):
         if not trial:
             self._show_draft()
             return
-        try:
+        # The notice already says what is wrong with it.
+        with suppress(EnclaveError):
             self._show_results(trial.settings())
-        except EnclaveError:
-            # The notice already says why.
-            pass
 
     def on_text_area_changed(self) -> None:
         if self.editor.take_typing():
@@ -163,7 +204,7 @@ class PresetsTab(EditingTab):
         self._fold()
 
     def _fold(self) -> None:
-        """A short screen has room for the presets or for the editor."""
+        """Adapt the layout: a short screen has room for the presets or for the editor."""
         if not self.preset_box.list.has_focus:
             self.preset_box.point_at_chosen()
         short = self.size.height < _TALL_ENOUGH
@@ -174,7 +215,7 @@ class PresetsTab(EditingTab):
             self.set_class(self.editor in focused.ancestors, "editing")
             self.set_class(focused is self.tester.input, "testing")
 
-    # Moving about
+    # Navigation
 
     @property
     def _is_at_judge(self) -> bool:
@@ -198,10 +239,9 @@ class PresetsTab(EditingTab):
 
     def action_leave_field(self) -> None:
         self._uncover_editor()
-        if self.editor.shows_toml:
-            self.screen.set_focus(self.editor.scopes)
-        else:
-            self.screen.set_focus(self.editor.form.list)
+        self.screen.set_focus(
+            self.editor.scopes if self.editor.shows_toml else self.editor.form.list
+        )
 
     def _uncover_editor(self) -> None:
         self.remove_class("zoomed", "testing")
@@ -223,7 +263,7 @@ class PresetsTab(EditingTab):
         self._show_draft()
 
     async def action_show_toml(self, key: str = "") -> None:
-        """Opens at the key, or at the error of a broken file."""
+        """Show the TOML at the key, or at the error of a broken file."""
         if not self.editor.form.keep_entry():
             return
         broken = [scope for scope, file in self.draft.files.items() if file.error]
@@ -239,9 +279,6 @@ class PresetsTab(EditingTab):
             line = file.text.count("\n", 0, place) + 1
         if line and self.editor.toml:
             self.editor.toml.move_cursor((line - 1, 0))
-
-    async def on_settings_form_needs_toml(self, event: SettingsForm.NeedsToml) -> None:
-        await self.action_show_toml(event.key)
 
     def action_next_scope(self) -> None:
         scopes = list(self.draft.files)
@@ -264,7 +301,7 @@ class PresetsTab(EditingTab):
             self.add_class("zoomed")
             self.screen.set_focus(self.preview.view)
 
-    # Questions
+    # Dialogs
 
     def action_try_judge(self) -> None:
         self.run_worker(draft_questions.try_out_judge(self.app, self.settings), group="judge")

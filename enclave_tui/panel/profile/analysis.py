@@ -35,7 +35,7 @@ _SPLICE = re.compile(
 
 class LiveRun(NamedTuple):
     policy: Policy
-    # Those that end with it.
+    # The grants that end with the run.
     grants: list[Grant]
     # How it holds commands for review.
     review: str
@@ -53,7 +53,7 @@ async def live_run(settings: Settings, run: RunInfo | None) -> LiveRun | None:
 
 
 class Boundary:
-    """What one run's settings come to, worked out once for all the keystrokes to follow."""
+    """Caches what one run's settings produce, so that no keystroke computes it again."""
 
     def __init__(
         self, settings: Settings, command: Sequence[str], live: LiveRun | None = None
@@ -105,12 +105,12 @@ class Subject(NamedTuple):
 
     @property
     def settings(self) -> Settings:
-        """Those of a run that had this profile."""
+        """The settings of a run that had this profile."""
         base = self.boundary.settings
         return base if self.kind == "generated" else check.with_profile(base, self.text)
 
     def whole(self) -> str:
-        """What Seatbelt is given."""
+        """Return the whole profile, as Seatbelt is given it."""
         if self.kind == "generated":
             return seatbelt.profile(self.boundary.generated)
         if self.kind == "custom":
@@ -130,7 +130,7 @@ class Linted(NamedTuple):
 
 
 def linted(subject: Subject) -> Linted:
-    """The part that keeps up with typing."""
+    """Lint the profile. This is quick enough to run after each keystroke."""
     try:
         if subject.kind == "generated":
             findings = check.check_generated(subject.boundary.generated, subject.parameters)
@@ -145,7 +145,7 @@ def linted(subject: Subject) -> Linted:
 
 
 class ProfileAnalysis:
-    """The rest, for when typing pauses. `saved` is the text that the edit started from."""
+    """The slower results, computed when typing pauses. `saved` is the text before the edit."""
 
     def __init__(
         self, lint: Linted, saved: str, on_linux: bool, last: "ProfileAnalysis | None"
@@ -214,7 +214,7 @@ class ProfileAnalysis:
 
 
 def with_values(text: str, parameters: Mapping[str, str]) -> str:
-    """Each parameter that is set becomes its value. Every line stays where it is."""
+    """Replace each parameter that is set with its value. Every line stays where it is."""
 
     def inner(found: re.Match[str]) -> str:
         if found[1] is None:

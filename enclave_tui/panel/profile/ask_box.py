@@ -1,4 +1,4 @@
-"""The Ask box: an operation and a target in, a verdict and its lines out."""
+"""The Ask box, which says whether the profile allows an operation, and which line decides."""
 
 from itertools import takewhile
 from typing import NamedTuple
@@ -15,12 +15,11 @@ from enclave_tui.base.text import quoted, visible
 from enclave_tui.decision.connection import decide_connection
 from enclave_tui.explain import why
 from enclave_tui.panel.profile.analysis import ProfileAnalysis
-from enclave_tui.panel.shared.entry_input import completions
+from enclave_tui.panel.shared.entry_input import CompletingInput, completions
 from enclave_tui.panel.shared.verdict_text import part_lines, verdict_line
 from enclave_tui.policy.policy import Policy
 from enclave_tui.sbpl.model import ProfileError
 from enclave_tui.settings.table import TABLE
-from enclave_tui.widgets.completing_input import CompletingInput
 
 _HINT = "Try: read ~/.ssh · connect example.com · run git push · mach-lookup NAME"
 
@@ -37,7 +36,7 @@ class Answer(NamedTuple):
 
 
 def answer(analysis: ProfileAnalysis, question: str, *, in_mounts: bool) -> Answer:
-    """`in_mounts` asks for lines of bubblewrap's arguments, and not of the profile."""
+    """Answer a question. With `in_mounts`, its lines are those of bubblewrap's arguments."""
     operation, _, target = question.strip().partition(" ")
     target = target.strip()
     if operation != "run" and len(target) > 1 and target[0] == target[-1] and target[0] in "'\"":
@@ -111,7 +110,7 @@ def _from_profile(analysis: ProfileAnalysis, operation: str, target: str) -> Ans
 
 
 def _mount_line(mounts: str, policy: Policy, real: str, operation: str) -> tuple[int, ...]:
-    """The deepest mount that covers the path. A path that is missing may have none of its own."""
+    """Find the deepest mount that covers the path. A missing path may have none of its own."""
     endings = [] if real.startswith("/") else [" --unshare-net"]
     if operation != "connect":
         alike = takewhile(lambda step: policy.access(step) is policy.access(real), lineage(real))

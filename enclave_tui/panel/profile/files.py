@@ -1,4 +1,4 @@
-"""The profile that the tab holds, and the questions on its way from and to the disk."""
+"""Opens, saves and exports the Profile tab's document, with the dialogs that this needs."""
 
 import asyncio
 import os
@@ -15,12 +15,12 @@ from enclave_tui.explain.profile_check import read_profile
 from enclave_tui.panel.profile.analysis import ProfileAnalysis, Subject, linted
 from enclave_tui.panel.profile.ask_box import complete_path
 from enclave_tui.panel.shared.diff_text import diff_text
+from enclave_tui.panel.shared.entry_input import CompletingInput
 from enclave_tui.panel.shared.save_dialog import confirm_link, save_with_review
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.settings.edit import saving
 from enclave_tui.settings.edit.toml_edit import with_line_endings_of
 from enclave_tui.settings.settings import Settings
-from enclave_tui.widgets.completing_input import CompletingInput
 from enclave_tui.widgets.dialogs import Option, TextDialog, confirm_danger
 
 
@@ -52,7 +52,7 @@ def reread(document: Document) -> Document:
 
 
 class PathDialog(TextDialog):
-    """Its result is the path as typed; `full_path` makes it absolute."""
+    """Asks for a path. Its result is the path as typed; `full_path` makes it absolute."""
 
     def __init__(self, title: str, body: str, folder: str, value: str, *, reading: bool) -> None:
         super().__init__(title, body, check=self._problem)
@@ -102,8 +102,8 @@ async def choose_parameter(app: App[Any], parameters: Mapping[str, str]) -> dict
     return {name.strip(): value} if name else {}
 
 
-async def may_stop_runs(app: App[Any], subject: Subject) -> bool:
-    """Whether the text would launch, or the user wants it saved anyway."""
+async def confirm_errors(app: App[Any], subject: Subject) -> bool:
+    """Return whether a run would start with the text, or the user wants it saved anyway."""
     custom = subject._replace(kind="custom")
     analysis = await asyncio.to_thread(
         lambda: ProfileAnalysis(linted(custom), custom.text, False, None)
@@ -133,7 +133,7 @@ async def export(app: App[Any], session: Session, text: str, what: str, name: st
 async def save_in_place(
     app: App[Any], session: Session, document: Document, text: str
 ) -> str | None:
-    """The text as it was written, if it was."""
+    """Save to the document's file. Return the text as written, or None if the user declined."""
     there = read_text(document.path)
     if there is not None and not await _may_replace(app, document, there, text):
         return None

@@ -1,11 +1,13 @@
-"""What is left writable, reachable, hidden and reviewed, and how the edit changes that."""
+"""Summarises what a profile leaves writable, reachable and hidden, and what an edit changes."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import cycle, islice
 from typing import NamedTuple
+
+from textual.content import Content
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.locations import project_cache
@@ -13,7 +15,9 @@ from enclave_tui.base.text import visible
 from enclave_tui.panel.profile.analysis import ProfileAnalysis
 from enclave_tui.panel.shared.policy_words import Fact, network_facts, review_facts
 from enclave_tui.sbpl.summary import Entry
-from enclave_tui.widgets.note_list import Note
+from enclave_tui.widgets.keys import clickable
+from enclave_tui.widgets.note_list import Note, NoteList
+from enclave_tui.widgets.textual_internals import set_titles
 
 MAX_IN_GROUP = 500
 _TONES = {"plain": "", "refusal": "$text-error", "warning": "$text-warning"}
@@ -24,6 +28,7 @@ _PLAIN = ("writable", "reachable", "allowed", "hidden")
 _LOOSER = ("now writable", "no longer hidden", "now reachable", "now allowed", "now partly")
 # Rules with these comments are about the user's own paths, which are then named one by one.
 _OF_THE_USER = ("filesystem.", "network.", "sandbox.", "toolchains.", "a grant", "the workspace")
+_ROOMY = 24
 
 
 class Group(NamedTuple):
@@ -69,7 +74,7 @@ def groups_of(analysis: ProfileAnalysis) -> list[Group]:
 
 
 def _facts(analysis: ProfileAnalysis) -> tuple[list[Fact], list[Fact]]:
-    """What holds beside the profile: the network, and the review. An opened file has neither."""
+    """Return the network and review rules beside the profile. An opened file has neither."""
     policy, boundary = analysis.policy, analysis.subject.boundary
     if not (policy and analysis.decider) or analysis.subject.kind == "file":
         return [], []
@@ -97,7 +102,7 @@ def _told(facts: Iterable[Fact], *, in_full: bool = False) -> list[Note]:
 
 
 def _our_comments(analysis: ProfileAnalysis) -> dict[int, str]:
-    """For each line that we generated, the comment above its rule."""
+    """Map each line that we generated to the comment above its rule."""
     subject, comments, comment = analysis.subject, {}, ""
     if subject.kind == "file":
         return {}
@@ -110,7 +115,7 @@ def _our_comments(analysis: ProfileAnalysis) -> dict[int, str]:
 
 
 def _merged(notes: list[Note], comments: Mapping[int, str]) -> list[Note]:
-    """The user's own paths first, then our rules by name, the largest first."""
+    """List the user's own paths, then one note for each of our rules, the largest first."""
     counts = Counter(comments[note.line] for note in notes if note.line in comments)
     lines = {comments[note.line]: note.line for note in notes if note.line in comments}
     own = (note for note in notes if note.line not in comments)
@@ -148,7 +153,7 @@ def _change(change: str, parameters: Mapping[str, str]) -> Note:
 
 @lru_cache(maxsize=4)
 def _short_names(workspace: str, run_folder: str, home: str) -> list[tuple[str, str, str]]:
-    """Each folder, what it is called, and how a path inside it starts."""
+    """List each well-known folder, what it is called, and how a path inside it starts."""
     return [
         (workspace, "the workspace", "."),
         (f"{run_folder}/tmp", "$TMPDIR", "$TMPDIR"),
@@ -167,3 +172,72 @@ def _shortened(text: str, parameters: Mapping[str, str]) -> str:
             text = re.sub(rf"(?<!\S){re.escape(folder)}(?=/)", start, text)
             text = re.sub(rf"(?<!\S){re.escape(folder)}(?=$| \(itself\)$)", alone, text)
     return visible(text[:1000])
+
+
+class SummaryList(NoteList):
+    DEFAULT_CSS = "SummaryList.stale { text-opacity: 55%; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_class("box")
+        self.border_title = "Summary"
+        self._groups: list[Group] = []
+        self._trouble = ""
+        self._in_full = self.auto_links = False
+
+    def show_groups(self, groups: list[Group], trouble: str) -> None:
+        """Show a new summary. While the text has an error, the last one stays."""
+        self._groups, self._trouble = groups or self._groups, trouble
+        self._fit()
+
+    def forget(self) -> None:
+        self._groups = []
+
+    def show_in_full(self, in_full: bool) -> None:
+        if in_full != self._in_full:
+            self._in_full = in_full
+            self._fit()
+            self.point_at(0)
+
+    def action_list_all(self) -> None:
+        self.post_message(self.Chosen(self, None))
+
+    def on_resize(self) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        stale = bool(self._groups and self._trouble)
+        self.set_class(stale, "stale")
+        subtitle = "before the error" if stale else "" if self._in_full else "s lists all"
+        set_titles(self, subtitle=clickable(Content(subtitle), "list_all"))
+        if not self._groups:
+            self.show([Note("", "", visible(self._trouble), "$text-muted")])
+        elif self._in_full:
+            self.show(self._laid_out([(g, g.notes[:MAX_IN_GROUP], g.notes) for g in self._groups]))
+        else:
+            self.show(self._in_brief())
+
+    def _in_brief(self) -> list[Note]:
+        """Share the rows among the groups, so that every heading is in sight."""
+        height = self.size.height
+        groups = [g for g in self._groups if height > 18 or not g.is_exception]
+        free = height - len(self._laid_out([(group, [], []) for group in groups]))
+        shown: list[list[Note]] = [[] for _ in groups]
+        for group, notes in islice(cycle(zip(groups, shown, strict=True)), height * len(groups)):
+            for note in group.in_brief[len(notes) : len(notes) + 1]:
+                most = height // 8 + (2 if group is groups[0] else 1)
+                if (rows := len([*self.parts(note)])) > min(free, most):
+                    note, rows = note._replace(wraps=False), 1
+                if rows <= free:
+                    notes.append(note)
+                    free -= rows
+        return self._laid_out([(g, n, g.in_brief) for g, n in zip(groups, shown, strict=True)])
+
+    def _laid_out(self, parts: list[tuple[Group, list[Note], list[Note]]]) -> list[Note]:
+        notes: list[Note] = []
+        for group, shown, every in parts:
+            if notes and not group.is_exception and self.size.height >= _ROOMY:
+                notes.append(Note("", ""))
+            more = f"  +{len(every) - len(shown):,} more" if len(every) > len(shown) else ""
+            notes += [group.heading._replace(text=more, style="$text-muted"), *shown]
+        return notes

@@ -1,4 +1,4 @@
-"""The Profile tab: which profile is on the workbench, and the keys that act on it."""
+"""The Profile tab: it chooses the profile to show, and has the keys that act on it."""
 
 import asyncio
 import os
@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.widget import Widget
 from textual.widgets import Input
 
 from enclave_tui.base.text import short_path
-from enclave_tui.panel.profile import files, keys
+from enclave_tui.panel.profile import files
 from enclave_tui.panel.profile.analysis import Boundary, live_run
 from enclave_tui.panel.profile.files import Document
 from enclave_tui.panel.profile.workbench import Workbench
@@ -23,11 +23,57 @@ from enclave_tui.panel.shared.tab import EditingTab
 from enclave_tui.protocol.control_client import Event, Logged
 from enclave_tui.settings.settings import PROFILE_KEYS
 from enclave_tui.widgets.dialogs import ChoiceDialog, Option
+from enclave_tui.widgets.keys import in_order
 
 
 class ProfileTab(EditingTab):
-    HELP = keys.HELP
-    BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
+    HELP = """\
+## Profile
+
+What Seatbelt is given on a Mac, and what Linux makes of it. Edits apply to the **next run**.
+
+| Key | Does |
+|---|---|
+| `a` | ask: `write ~/notes`, `connect example.com`, `run git push` |
+| `e` `esc` | edit; stop. On the generated profile, `e` starts a custom one |
+| `v` `b` | parameters or their values; Seatbelt or bubblewrap |
+| `w` | a custom profile with the rest of the boundary appended |
+| `f` `F` | go to the next finding, the previous one; `f8` while editing |
+| `s` `l` | go to the summary, the findings; `enter` goes to an entry's line |
+| `o` `i` | open a `.sb` file; go back to the profile in force |
+| `r` | the live run's profile or the next run's, when they differ |
+| `D` | set a parameter of an opened file |
+| `ctrl+s` | save; `u` discards the edit |
+| `S` `x` | save to a scope, as the custom profile; export what is shown |
+| `G` `z` | go back to a generated profile; let the editor fill the tab |
+
+In the margin, `✗` is an error, `!` a warning, and `▶` the rule that decides. Domains
+and commands are in no profile: the allow-list and the guard answer for them, grants included.
+"""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "leave_field", "done"),
+        Binding("ctrl+s", "save", "save", tooltip="Save the profile"),
+        in_order("a", "ask", "ask", "Ask what the profile allows"),
+        in_order("e", "edit", "edit", "Edit the profile"),
+        in_order("e", "start_custom", "customise", "Start a custom profile from the generated one"),
+        in_order("i", "in_force", "in force", "Show the profile in force"),
+        in_order("r", "other_run", "other run", "Show the live run's profile, or the next run's"),
+        in_order("f", "finding(1)", "finding", "Go to the next finding"),
+        Binding("f8", "finding(1)", "finding"),
+        in_order("F", "finding(-1)", tooltip="Go to the previous finding"),
+        in_order("v", "values", "values", "Show parameters or their values"),
+        in_order("b", "backend", "back end", "Show Seatbelt or bubblewrap"),
+        in_order("o", "open", "open", "Open a profile file"),
+        in_order("w", "whole", "whole", "Show or hide what is appended to the custom profile"),
+        in_order("x", "export", "export", "Export what is shown to a file"),
+        in_order("D", "define", "parameter", "Set a parameter"),
+        in_order("S", "save_to_scope", "to scope", "Save to a scope, as the custom profile"),
+        in_order("u", "discard", "discard", "Discard the unsaved edit"),
+        in_order("s", "summary", "summary", "Go to the summary"),
+        in_order("l", "findings", tooltip="Go to the list of findings"),
+        in_order("G", "drop_custom", tooltip="Go back to a generated profile"),
+        in_order("z", "zoom", "zoom", "Let the editor fill the tab, or undo that"),
+    ]
 
     def __init__(self, session: Session, runs: Runs) -> None:
         super().__init__(session, runs)
@@ -42,11 +88,10 @@ class ProfileTab(EditingTab):
         self.runs.changed.subscribe(self, self._on_run_event)
 
     def _on_run_event(self, event: Event) -> None:
-        """An answer or `enclave allow` may have left a grant, in this run or for the project."""
-        is_news = isinstance(event, Logged) and (
+        """Refresh after an answer or `enclave allow`, which may have left a grant."""
+        if isinstance(event, Logged) and (
             event.entry.by == "user" or event.entry.event == "notice"
-        )
-        if is_news:
+        ):
             self._on_session_change(None)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
@@ -57,8 +102,6 @@ class ProfileTab(EditingTab):
     def _on_session_change(self, _: None) -> None:
         if self.display:
             self._follow_session()
-
-    # What the App calls
 
     def focus_first(self) -> None:
         self._follow_session()
@@ -78,7 +121,7 @@ class ProfileTab(EditingTab):
         )
 
     def _follow_session(self, document: Document | None = None) -> None:
-        """An edit, a new profile and an opened file stay; else the one in force is shown."""
+        """Show the profile in force, unless an edit, a new profile or an opened file is shown."""
         workbench, session = self.workbench, self.session
         moved = workbench.boundary.settings.workspace != session.settings.workspace
         stays = workbench.unsaved or (
@@ -111,7 +154,7 @@ class ProfileTab(EditingTab):
             workbench.use("source")
 
     async def _ask_live_run(self, boundary: Boundary) -> None:
-        """It may have been widened since it started, and the disk may have changed."""
+        """Fetch the live run's Policy, which may have been widened or differ from the disk."""
         live = await live_run(boundary.settings, self.session.live_run())
         if live and self.workbench.boundary is boundary:
             self.workbench.boundary = Boundary(boundary.settings, boundary.command, live)
@@ -122,7 +165,7 @@ class ProfileTab(EditingTab):
         self._follow_session()
         self.action_leave_field()
 
-    # Moving about
+    # Navigation
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         workbench, document = self.workbench, self.workbench.document
@@ -210,7 +253,7 @@ class ProfileTab(EditingTab):
             self.action_edit()
             self.workbench.source.move_cursor(self.workbench.source.document.end)
 
-    # Questions
+    # Dialogs
 
     def unsaved_dialog(self, options: list[Option]) -> ChoiceDialog:
         name = short_path(self.workbench.document.path) or "the custom profile"
@@ -223,7 +266,7 @@ class ProfileTab(EditingTab):
         workbench, session = self.workbench, self.session
         document, text = workbench.document, workbench.source.code
         to_scope = to_scope or not document.path
-        if (to_scope or document.kind == "custom") and not await files.may_stop_runs(
+        if (to_scope or document.kind == "custom") and not await files.confirm_errors(
             self.app, workbench.subject()
         ):
             return False
@@ -239,10 +282,8 @@ class ProfileTab(EditingTab):
             self._prefers_live = False
             session.reload()
             if files.in_force(session.settings).text != text:
-                problem = (
-                    "It isn't in force: a stronger scope, the preset or missing trust decides."
-                )
-                self.app.notify(problem, title="Saved", severity="warning")
+                why = "It isn't in force: a stronger scope, the preset or missing trust decides."
+                self.app.notify(why, title="Saved", severity="warning")
         self._follow_session()
         return True
 
@@ -269,9 +310,8 @@ class ProfileTab(EditingTab):
         what, name = "the profile, as it is shown,", os.path.basename(workbench.document.path)
         if workbench.view == "bubblewrap":
             what, name = "bubblewrap's arguments", "bubblewrap.txt"
-        self.ask(
-            files.export(self.app, self.session, workbench.editor.code, what, name or "enclave.sb")
-        )
+        name = name or "enclave.sb"
+        self.ask(files.export(self.app, self.session, workbench.editor.code, what, name))
 
     def action_drop_custom(self) -> None:
         self._prefers_live = False

@@ -24,8 +24,7 @@ from enclave_tui.panel.profile.analysis import (
 )
 from enclave_tui.panel.profile.ask_box import Answer, AskBox, answer
 from enclave_tui.panel.profile.files import Document
-from enclave_tui.panel.profile.summary import Group, groups_of
-from enclave_tui.panel.profile.summary_list import SummaryList
+from enclave_tui.panel.profile.summary import Group, SummaryList, groups_of
 from enclave_tui.panel.shared.latest_job import LatestJob
 from enclave_tui.panel.shared.wording import counted
 from enclave_tui.sbpl.model import Finding
@@ -44,7 +43,7 @@ class Workbench(Widget):
     DEFAULT_CSS = """
     Workbench {
         height: 1fr; layout: grid; grid-size: 2; grid-columns: 1fr 35%; grid-rows: 1fr 4;
-        #sheet, SummaryList, #findings { height: 100%; }
+        #editors, SummaryList, #findings { height: 100%; }
         #findings { column-span: 2; }
         &.quiet, &.asking { grid-rows: 1fr; }
         &.narrow AskBox { dock: bottom; }
@@ -65,7 +64,7 @@ class Workbench(Widget):
     """
 
     class Changed(Message):
-        """Which keys make sense may have changed."""
+        """The keys that can be used may have changed."""
 
     def __init__(self, boundary: Boundary) -> None:
         super().__init__(classes="quiet narrow")
@@ -82,7 +81,7 @@ class Workbench(Widget):
         self.source, self.viewer = ProfileEditor(), ProfileEditor()
         self.summary, self.finding_list, self.ask = SummaryList(), NoteList(), AskBox()
         self.finding_list.id, self.finding_list.classes = "findings", "box"
-        self._sheet = Vertical(self.source, self.viewer, id="sheet", classes="box")
+        self._editor_box = Vertical(self.source, self.viewer, id="editors", classes="box")
         self._linting, self._analysing, self._asking = (
             LatestJob(self),
             LatestJob(self),
@@ -94,7 +93,7 @@ class Workbench(Widget):
         self._submitted = ""
 
     def compose(self) -> ComposeResult:
-        yield from (self._sheet, self.summary, self.finding_list, self.ask)
+        yield from (self._editor_box, self.summary, self.finding_list, self.ask)
 
     def on_resize(self, event: events.Resize) -> None:
         wide = event.size.width >= 110 and event.size.height >= 28
@@ -115,7 +114,7 @@ class Workbench(Widget):
 
     @property
     def editor(self) -> ProfileEditor:
-        """The one in sight."""
+        """The editor that is in sight."""
         derived = self.document.kind == "generated" or self.view != "source" or self.with_values
         return self.viewer if derived else self.source
 
@@ -137,7 +136,7 @@ class Workbench(Widget):
         return Subject(kind, self.source.code, path, parameters, self.boundary)
 
     def load(self, document: Document) -> None:
-        """Whatever was being edited is gone."""
+        """Show a document, dropping whatever was being edited."""
         is_another = (document.kind, document.path) != (self.document.kind, self.document.path)
         self.document, self.lint, self.analysis = document, None, None
         self.source.show(document.saved)
@@ -206,7 +205,7 @@ class Workbench(Widget):
         self.analysis, groups = result
         self.summary.show_groups(groups, self.analysis.trouble)
         self._show_view()
-        self._put_question(scroll=self.view == "bubblewrap")
+        self._ask_question(scroll=self.view == "bubblewrap")
 
     def _show_view(self) -> None:
         editor, lint = self.editor, self.lint
@@ -260,14 +259,14 @@ class Workbench(Widget):
             roomy = self.has_class("wide") and len(document.path) < 70
             name = short_path(document.path if roomy else os.path.basename(document.path))
         mark = Content.styled(" · unsaved", "$text-warning") if unsaved or document.is_new else ""
-        self._sheet.border_title = Content(f"{name} · {self.owner}") + mark
+        self._editor_box.border_title = Content(f"{name} · {self.owner}") + mark
         shown = ["Seatbelt", "values" if self.with_values else "parameters"]
         shown = ["bubblewrap"] if self.view == "bubblewrap" else shown
         if self.view == "whole":
             shown.append("with what is appended")
         if self.editing:
             shown.append("EDITING")
-        self._sheet.border_subtitle = Content(" · ".join(shown))
+        self._editor_box.border_subtitle = Content(" · ".join(shown))
         told = (Content.styled(counted(n, level), _COLOURS[level]) for level, n in counts if n)
         self.finding_list.border_title = Content(" · ").join([Content("Lint"), *told])
         self.post_message(self.Changed())
@@ -275,13 +274,13 @@ class Workbench(Widget):
     # Asking
 
     def on_input_changed(self) -> None:
-        self._put_question(scroll=True)
+        self._ask_question(scroll=True)
 
     def on_input_submitted(self) -> None:
         self._submitted = self.ask.input.value
-        self._put_question(scroll=True)
+        self._ask_question(scroll=True)
 
-    def _put_question(self, *, scroll: bool) -> None:
+    def _ask_question(self, *, scroll: bool) -> None:
         question = self.ask.input.value
         # A analysis that finishes meanwhile asks again, and must not lose the wish to scroll.
         self._scrolls = scroll = scroll or self._scrolls
@@ -313,7 +312,7 @@ class Workbench(Widget):
         return self.document.kind == "custom" and line > own_lines
 
     def reveal(self, line: int, column: int = 1) -> None:
-        """A line of the profile, which may be one of those appended to it."""
+        """Go to a line of the profile, which may be one of those appended to it."""
         before = self.editor
         view: View = "whole" if self._is_appended(line) else "source"
         if view != self.view:
@@ -328,11 +327,8 @@ class Workbench(Widget):
     def next_finding(self, step: int) -> None:
         places = sorted({(each.line, each.column) for each in self.findings[:_MAX_LISTED]})[::step]
         row, column = self.editor.cursor_location
-        ahead = (
-            p
-            for p in places
-            if (p > (row + 1, column + 1) if step > 0 else p < (row + 1, column + 1))
-        )
+        here = row + 1, column + 1
+        ahead = (place for place in places if (place > here if step > 0 else place < here))
         self.reveal(*next(ahead, places[0]))
         self.screen.set_focus(self.editor)
 

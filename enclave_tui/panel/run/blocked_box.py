@@ -1,31 +1,38 @@
 """The Blocked box: what was refused and why, one key from allowed."""
 
 import os
+import time
 from collections.abc import Hashable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import work
+from textual.app import App
 from textual.binding import BindingType
 from textual.content import Content
 from textual.message import Message
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
+from enclave_tui.blocked import remedy
 from enclave_tui.blocked.refusal import MORE, Refusal
 from enclave_tui.panel.run.card import Field, path_field, prose
 from enclave_tui.panel.run.steady_list import SteadyList
-from enclave_tui.panel.shared.fairness import each_run_in_sight
-from enclave_tui.panel.shared.feed import WARNING, FeedRow
+from enclave_tui.panel.shared.feed import WARNING, FeedRow, each_run_in_sight
+from enclave_tui.panel.shared.guarded_dialog import GuardedDialog, danger_dialog
+from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.policy.projects import GIT
 from enclave_tui.policy.rules import OUTSIDE, SECRETS
+from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.widgets.dialogs import InfoDialog, Option
 from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import Hint, clickable, in_order
 
-# The newest of them stay at the list's end, where a flood can't scroll them away.
+# The newest warnings stay at the list's end, where a flood can't scroll them away.
 _PINNED_WARNINGS = 2
 SAVED = "Saved. It holds from that project's next run on."
-# For a wide column, and for a narrow one.
+# Each rule's name for a wide column, and for a narrow one.
 _SHORT_RULES = {
     OUTSIDE: ("outside the workspace", "read-only"),
     SECRETS: (SECRETS, "secret"),
@@ -35,6 +42,7 @@ _SHORT_RULES = {
 }
 _VERB_COLUMNS, _WIDE_RULES, _NARROW_RULES = 8, 21, 9
 _WIDE_RULES_FROM = 50
+_DIALOG_COLUMNS = 68
 
 
 def _target(row: FeedRow, width: int) -> str:
@@ -133,17 +141,17 @@ class BlockedBox(SteadyList[FeedRow]):
             self.runs.mark_feed_seen()
 
     def default_index(self, items: Sequence[FeedRow]) -> int:
-        """The row that the news is about, or else the newest that is still blocked."""
+        """Pick the newest unseen row, or else the newest that is still blocked."""
         if (latest := self.runs.feed.latest_unseen(self.workspace())) in items:
             return items.index(latest)
         blocked = [n for n, row in enumerate(items) if row.is_news and row.refusal.proposal]
         return blocked[-1] if blocked else super().default_index(items)
 
     def news(self, width: int) -> Content:
-        """The newest row that the user hasn't looked at, in one line."""
+        """Describe the newest row that the user hasn't looked at, in one line."""
         if not (row := self.runs.feed.latest_unseen(self.workspace())):
             return Content()
-        # With nothing waiting, the crossing key leads straight here.
+        # With nothing waiting, ctrl+] leads straight here.
         keys = (
             self.keys_to_focus
             if self.runs.waiting
@@ -177,11 +185,11 @@ class BlockedBox(SteadyList[FeedRow]):
         return [*found, self.name_of(run)]
 
     def _subject(self, row: FeedRow) -> list[Field]:
-        """What a key would allow, and to whom."""
+        """Return the fields that say what a key would allow, and in which workspace."""
         return ([_proposal(row)] if row.refusal.proposal else []) + self.place_of(row.run)
 
     def _choices(self, row: FeedRow | None) -> list[bool]:
-        """The values of `always` that this row can be allowed with."""
+        """Return the values of `always` that this row can be allowed with."""
         if not row or not row.refusal.proposal or row.refusal.state != "blocked":
             return []
         return [False, True] if self._can_widen(row) else [True]
@@ -218,13 +226,12 @@ class BlockedBox(SteadyList[FeedRow]):
         await self.app.run_action("show_box('blocked')")
 
     def action_details(self) -> None:
-        from enclave_tui.panel.run.unblocking import details_dialog
 
         if row := self.item:
             self.app.push_screen(details_dialog(row, self.fields(row)))
 
     def action_allow(self, always: bool) -> None:
-        if not (row := self.taken()) or not (choices := self._choices(row)):
+        if not (row := self.item_for_input()) or not (choices := self._choices(row)):
             return
         if always not in choices:
             why = "has ended" if row.run.id not in self.runs.live else "can't be widened on macOS"
@@ -235,13 +242,10 @@ class BlockedBox(SteadyList[FeedRow]):
 
     @work(group="allow")
     async def _allow(self, row: FeedRow, always: bool, *, was_cut: bool) -> None:
-        from enclave_tui.panel.run.unblocking import unblock
 
         if outcome := await unblock(self.app, row, always=always, was_cut=was_cut):
             self.runs.mark_allowed(row)
-            if (held := self._items.get(row.key)) is not None:
-                self._items[row.key] = FeedRow(row.run, held.refusal._replace(state="allowed"))
-            self.sync()
+            self.replace_item(row.key, FeedRow.as_allowed)
             if outcome == "restart":
                 self.post_message(self.Restart(row.run))
             elif row.run.id not in self.runs.live:
@@ -252,3 +256,47 @@ def _proposal(row: FeedRow) -> Field:
     if row.refusal.operation == "connect":
         return Field("allows", [row.refusal.proposal], "bold", quote=False)
     return path_field("opens", row.refusal.proposal, "bold")
+
+
+def details_dialog(row: FeedRow, fields: Sequence[Field]) -> InfoDialog:
+    refusal, found = row.refusal, list(fields)
+    if refusal.operation in ("write", "read"):
+        examples = (path_field("", path) for path in refusal.examples)
+        found[:0] = [path_field(refusal.operation, refusal.target, "bold"), *examples]
+    elif refusal.operation != WARNING:
+        found.insert(0, prose(refusal.operation, refusal.target, "bold"))
+    times = f"{refusal.count:,} times, last at " if refusal.count > 1 else ""
+    found.append(prose("when", f"{times}{time.strftime('%X', time.localtime(refusal.time))}"))
+    lines = [line for field in found for line in field.lines(_DIALOG_COLUMNS)]
+    return InfoDialog("Blocked", Content("\n").join(lines))
+
+
+async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool) -> str:
+    """Allow a row. Return "widened", "restart" if only the next run gets it, or "" if not."""
+    run, refusal = row
+    is_host = refusal.operation == "connect"
+    what = spelled(refusal.proposal if is_host else short_path(refusal.proposal))
+    action = f"connecting to {what}" if is_host else f"writing to {what}"
+    scope = f"always in {short_path(run.workspace)}" if always else "for this run"
+    if refusal.danger or was_cut:
+        effect = f"This allows {action}, {scope}."
+        if refusal.danger:
+            dialog = danger_dialog(effect, refusal.danger)
+        else:
+            dialog = GuardedDialog("Allow?", effect, [Option("y", "allow")])
+        if await app.push_screen_wait(dialog) != "y":
+            return ""
+    try:
+        if is_host:
+            await control.allow_domain(run, refusal.proposal, always=always)
+            return "widened"
+        confirmed = bool(refusal.danger)
+        outcome = await control.allow_write(
+            run, refusal.proposal, always=always, confirmed=confirmed
+        )
+        # A run that has ended isn't there to do it, and the next would have to guess.
+        remedy.create(refusal.proposal, refusal.create)
+        return outcome
+    except (EnclaveError, OSError) as error:
+        report(app, error, "Not allowed")
+        return ""

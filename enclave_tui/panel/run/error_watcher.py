@@ -24,7 +24,7 @@ _LAST_SECONDS, _LAST_BATCHES = 1.0, 200
 
 
 class ErrorWatcher:
-    """For one command. One call is under way at a time; what is seen meanwhile goes in the next."""
+    """Reports one command's errors. What is seen during a call to the run goes in the next."""
 
     def __init__(
         self, terminal: TerminalPane, runs: Runs, settings: Settings, command: Sequence[str]
@@ -85,7 +85,7 @@ class ErrorWatcher:
             self._sending = False
 
     async def finish(self, run: RunInfo | None) -> None:
-        """The error that ends a command comes too late for its run, so the panel checks it."""
+        """Check the last errors here, as the one that ends a command comes too late for its run."""
         self._unread += b"\n"
         self._scan()
         since = time.monotonic() - _LAST_SECONDS

@@ -17,12 +17,12 @@ from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.sandbox.refusal_report import RefusalReport
 from enclave_tui.settings.settings import Settings
 
-# Clear of the run's own rows.
+# Ids start here so that they can't collide with those of the run's own rows.
 _FIRST_ID = 1 << 40
 
 
 def ended_run(pid: int, settings: Settings, command: Sequence[str]) -> RunInfo:
-    """One that never introduced itself. The first line of its log has its process."""
+    """Find a run that ended before it attached, by the process id in its log's first line."""
     workspace, mark = settings.workspace, f'"pid": {pid}}}'.encode()
     for run_id, (main, *_) in reversed(log.logged_runs(workspace).items()):
         with open(main, "rb") as file:
@@ -35,7 +35,7 @@ def ended_run(pid: int, settings: Settings, command: Sequence[str]) -> RunInfo:
 def refusals(
     run: RunInfo, settings: Settings, reports: Sequence[RefusalReport], known: Sequence[Refusal]
 ) -> list[Refusal]:
-    """Those that are not among the `known`. It blocks."""
+    """Confirm and log the reported refusals that are not among the `known`. This blocks."""
     granted = GrantStore(run.workspace).writable_paths()
     feed = Feed(build_policy(settings, run.command, run_id=run.id, granted=granted))
     folders = CommandFolders(None, run.workspace, " ".join(run.command))

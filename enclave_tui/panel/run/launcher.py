@@ -36,7 +36,7 @@ def user_shell() -> str:
 
 
 def installed_agents() -> dict[str, str]:
-    """Each one's name → its program."""
+    """Map the name of each installed agent to its program."""
     path = os.environ.get("PATH", "")
     return {
         name: found for name in data.agents() if (found := next(programs_named(name, path), ""))
@@ -44,7 +44,7 @@ def installed_agents() -> dict[str, str]:
 
 
 def parse_command(line: str) -> list[str]:
-    """Plain words run as they are, so that an agent is recognised by its name."""
+    """Split a command line. It gets a shell only if it needs one, so agents are recognised."""
     line = line.strip()
     try:
         words = shlex.split(line)
@@ -58,7 +58,7 @@ class _Agents(SelectionList[str], ChoiceList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", "toggle")]
 
     def render_line(self, y: int) -> Strip:
-        """Textual tells on from off by colour alone."""
+        """Draw a check box, as Textual tells on from off by colour alone."""
         strip, index = super().render_line(y), self.scroll_offset.y + y
         if index >= self.option_count:
             return strip
@@ -172,12 +172,11 @@ class Launcher(VerticalScroll, can_focus=False):
         folder = Content(shortened(short_path(session.selection.workspace), _FOLDER_COLUMNS))
         about = (" list even the refusals that a program hides", "$text-muted")
         trace = Content.assemble("[x]" if self.trace else "[ ]", about)
+        preset_name = Content(visible(session.settings.label))
         switches = [
             _switch("f", "folder", folder, "app.change_workspace"),
             _switch("T", "trace", trace, "app.in_tab('trace')"),
-            _switch(
-                "alt+s", "preset", Content(visible(session.settings.label)), "app.switch_preset"
-            ),
+            _switch("alt+s", "preset", preset_name, "app.switch_preset"),
         ]
         self.query_one("#switches", Hints).update(Content("\n").join(switches))
         preset = session.settings.preset
@@ -191,7 +190,7 @@ class Launcher(VerticalScroll, can_focus=False):
         self.query_one("#boundary", Static).update(Content("\n").join(lines))
 
     def show_obstacle(self, title: str, text: Content) -> None:
-        """What stands in the way of a launch. An empty title clears it."""
+        """Show what stands in the way of a launch. An empty title clears it."""
         box = self.query_one("#obstacle", Static)
         box.display, box.border_title = bool(title), Content(title)
         box.update(text)

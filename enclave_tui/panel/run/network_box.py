@@ -13,7 +13,7 @@ from enclave_tui.panel.run.card import Field, prose
 from enclave_tui.panel.run.steady_list import SteadyList
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
-from enclave_tui.panel.shared.traffic import Host, Port
+from enclave_tui.panel.shared.runs import Host, Port
 from enclave_tui.protocol import control_client as control
 from enclave_tui.settings.domains import Entry
 from enclave_tui.widgets.fitting import shortened, spread
@@ -47,7 +47,7 @@ class NetworkBox(SteadyList[Host | Port]):
             self.source_changed()
 
     def source(self) -> dict[Hashable, Host | Port]:
-        """Ports come last, where new hosts don't scroll them away."""
+        """List the hosts and then the ports, where new hosts don't scroll them away."""
         traffic = self.runs.traffic
         rows: dict[Hashable, Host | Port] = {}
         rows.update(traffic.hosts.items())
@@ -60,7 +60,7 @@ class NetworkBox(SteadyList[Host | Port]):
         return min(super().detail_rows, 3)
 
     def news(self) -> Content:
-        """The ports that only the sandbox can reach, in a few words."""
+        """Name the ports that only the sandbox can reach, in a few words."""
         ports = [
             p.port for each in self.runs.traffic.ports.values() for p in each if not p.published
         ]
@@ -102,7 +102,7 @@ class NetworkBox(SteadyList[Host | Port]):
         return [("p", "withdraw" if item.published else "publish on localhost", "publish")]
 
     def action_publish(self) -> None:
-        if isinstance(port := self.taken(), Port):
+        if isinstance(port := self.item_for_input(), Port):
             self.restart_delay()
             self.action_set_published(port.run.id, port.port, not port.published)
 

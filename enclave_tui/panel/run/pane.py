@@ -1,11 +1,12 @@
 """One pane: its launcher or its terminal, with a folder and a preset of its own."""
 
+import math
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.message import Message
@@ -17,7 +18,6 @@ from enclave_tui.panel.run.answering import Answering
 from enclave_tui.panel.run.error_watcher import ErrorWatcher
 from enclave_tui.panel.run.launcher import Launcher
 from enclave_tui.panel.run.preflight import Preflight
-from enclave_tui.panel.run.typing_guard import TypingGuard
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
@@ -28,12 +28,46 @@ from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 from enclave_tui.widgets.keys import key_hints
 from enclave_tui.widgets.terminal import TerminalPane
 
+_TYPING_SECONDS = 0.35
+
+
+class TypingGuard:
+    """Keeps keys meant for the command, just before or after it runs, from acting on the panel."""
+
+    def __init__(self, pane: TerminalPane) -> None:
+        self._pane = pane
+        self._typed_ahead: list[events.Key] | None = None
+        self._typed_at = -math.inf
+
+    def expect_start(self) -> None:
+        self._typed_ahead = self._typed_ahead or []
+
+    def release(self) -> None:
+        """Hands what was typed ahead to the command, if one did start."""
+        keys, self._typed_ahead = self._typed_ahead or [], None
+        if self._pane.running:
+            for key in keys:
+                self._pane.on_key(key)
+
+    def holds_back(self, key: events.Key) -> bool:
+        pane = self._pane
+        if self._typed_ahead is not None:
+            if not pane.screen.is_active:
+                self._typed_ahead.clear()  # A question came in between.
+            elif key.is_printable or key.key in ("enter", "backspace"):
+                self._typed_ahead.append(key)
+                return True
+        typed = key.is_printable and pane.app.focused is pane
+        goes_on = key.time - self._typed_at < _TYPING_SECONDS
+        self._typed_at = key.time if typed and (pane.running or goes_on) else -math.inf
+        return typed and goes_on and not pane.running
+
 
 class Pane(Widget):
     DEFAULT_CSS = "Pane { width: 1fr; height: 1fr; }"
 
     class Changed(Message):
-        """Something that the header or the strip of panes shows."""
+        """Something that the header or the strip of panes shows has changed."""
 
     def __init__(self, session: Session, runs: Runs, run_tab: Tab) -> None:
         super().__init__()
@@ -54,7 +88,7 @@ class Pane(Widget):
         self.status: int | None = None
         # Whether its command has rung the bell out of sight.
         self.rang = False
-        # It outlasts the run.
+        # The latest run, which is kept after it ends.
         self.last_run: RunInfo | None = None
         self._error_watcher: ErrorWatcher | None = None
         self._agents: Sequence[str] = ()
@@ -67,7 +101,7 @@ class Pane(Widget):
 
     @property
     def run(self) -> RunInfo | None:
-        """Its live run, once that has introduced itself."""
+        """The pane's live run, once that has attached to the panel."""
         return self._runs.with_pid(self.terminal.pid)
 
     @property
@@ -133,7 +167,7 @@ class Pane(Widget):
     async def _start(self, command: Sequence[str], agents: Sequence[str]) -> None:
         self.session.command = tuple(command)
         try:
-            launch = await self.preflight.clear(self.app, agents)
+            launch = await self.preflight.prepare_launch(self.app, agents)
         except EnclaveError as error:
             report(self.app, error)
             launch = None
@@ -171,15 +205,11 @@ class Pane(Widget):
         self.session.live_settings, self.status = None, event.status
         self.session.changed.publish(None)
         if self._error_watcher:
-            self._finish(self._error_watcher, self.last_run)
+            # A fault in it is no reason to end the other panes.
+            self.run_worker(self._error_watcher.finish(self.last_run), exit_on_error=False)
         if self._restarting:
             self._restarting = False
             self.run_again()
-
-    # A fault in it is no reason to end the other panes.
-    @work(exit_on_error=False)
-    async def _finish(self, error_watcher: ErrorWatcher, run: RunInfo | None) -> None:
-        await error_watcher.finish(run)
 
     def on_terminal_pane_bell(self) -> None:
         self.app.bell()
@@ -207,10 +237,10 @@ class Pane(Widget):
             if self.session.command:
                 self.launch(self.session.command, self._agents)
 
-    # Words
+    # Status text
 
     def ending(self) -> Content:
-        """How the command ended, if it has."""
+        """Say how the command ended, if it has."""
         if (status := self.status) is None:
             return Content()
         names = {number + 128: number.name for number in signal.Signals}
@@ -243,7 +273,7 @@ class Pane(Widget):
 
 
 async def confirm_ending(panes: Sequence[Pane], verb: str) -> bool:
-    """Whether the commands that still run in these panes may be ended."""
+    """Ask whether the commands that still run in these panes may be ended."""
     live = [pane for pane in panes if pane.running]
     if not live:
         return True

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from textual.content import Content
 
 from enclave_tui.base.text import visible
-from enclave_tui.panel.shared.status import HOST_MARK
 from enclave_tui.widgets.keys import clickable
 
+HOST_MARK = Content.styled(" ON HOST: NO SANDBOX ", "bold reverse $error")
 _NAME_COLUMNS = 16
 _KEYS = Content.styled(" new  [ ] switch", "$text-muted not bold")
 _DIVIDER = Content.styled("│", "$text-disabled not bold")
@@ -25,7 +25,7 @@ class Label(NamedTuple):
 
 
 def strip(labels: Sequence[Label], current: int, width: int) -> Content:
-    """Folders go first when room is short, and then the panes furthest from the current one."""
+    """Draw the strip. To fit, it drops the folders, then the panes furthest from the current."""
     if len(labels) == 1:
         host = [HOST_MARK] if labels[0].on_host else []
         return Content(" ").join([Content(labels[0].title), *host, _DIVIDER, _new("+ new pane")])

@@ -53,12 +53,12 @@ class Preflight:
         return workspace_problem(session.selection.workspace) if sandboxed else ""
 
     def note_settings(self) -> None:
-        """Consent to the host lapses once the settings are back in a sandbox."""
+        """Withdraw consent to run on the host once the settings are back in a sandbox."""
         if self._session.settings["sandbox.enabled"] and not self.unavailable:
             self._host_confirmed_in = ""
 
     def move_to(self, folder: str) -> None:
-        """Going without one workspace's files says nothing about the next one's."""
+        """Change the workspace. A choice to ignore untrusted files doesn't carry over."""
         self._session.select(
             self._session.selection._replace(workspace=folder, ignore_untrusted=False)
         )
@@ -71,8 +71,8 @@ class Preflight:
             self.move_to(folder)
         return bool(folder)
 
-    async def clear(self, app: App[Any], agents: Sequence[str]) -> Launch | None:
-        """None when the user declines, or when something stands in the way."""
+    async def prepare_launch(self, app: App[Any], agents: Sequence[str]) -> Launch | None:
+        """Check and ask all that a launch needs. Return None if it is declined or can't start."""
         session = self._session
         session.reload()
         if self.refused_workspace() and not await self.pick_workspace(app):

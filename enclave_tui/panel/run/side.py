@@ -91,7 +91,7 @@ class Side(Widget):
         self._arrange()
 
     def turn_to(self, pid: int | None) -> None:
-        """To another pane's run. The boxes name a run's folder when it isn't the current pane's."""
+        """Switch to another pane's run. The boxes name the folder of any other run."""
         self.queue.turn_to(pid)
         self.blocked.sync()
         for box in (self.queue, self.blocked, self.network):
@@ -111,7 +111,7 @@ class Side(Widget):
             self._arrange()
 
     def _arrange(self) -> None:
-        """Sizes follow the window, the zoom and the focus. Nothing that a run does moves a box."""
+        """Size the boxes by the window, the zoom and the focus. A run never moves one."""
         width, heights = self._floating_sizes() if self.floating else self._docked_sizes()
         self.set_class(self.floating, "floating")
         self.styles.width = width
@@ -129,7 +129,7 @@ class Side(Widget):
         self._show_queue()
 
     def _floating_sizes(self) -> tuple[int, list[int]]:
-        """The width, and each box's height."""
+        """Return the width, and each box's height."""
         is_list = self.has_list_in_front
         width, height = _FLOATING_LIST if is_list else _FLOATING_CARD
         height = max(1, min(height, self._room[1] - (0 if self._zoomed else 1)))

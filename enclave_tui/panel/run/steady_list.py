@@ -24,7 +24,7 @@ _FRAME_SECONDS = 0.05
 
 
 class SteadyList(Armed, Generic[Item]):
-    """Rows, then the selected one's details, then its keys. Only rows in sight are drawn.
+    """Shows rows, the selected one's details, and its keys. Only rows in sight are drawn.
 
     Left alone, it follows its source. While it is held, no row in sight moves.
     """
@@ -56,25 +56,25 @@ class SteadyList(Armed, Generic[Item]):
     # What a subclass provides
 
     def source(self) -> dict[Hashable, Item]:
-        """The rows, in order. A row's key must change with all that acting on it depends on."""
+        """Return the rows in order. A row's key must change with all that an action depends on."""
         raise NotImplementedError
 
     def default_index(self, items: Sequence[Item]) -> int:
-        """The row that is selected while the list isn't held."""
+        """Return the row to select while the list isn't held."""
         return max(0, len(items) - 1)
 
     def line(self, item: Item, width: int) -> Content:
         raise NotImplementedError
 
     def fields(self, item: Item) -> list[Field]:
-        """What matters most comes first."""
+        """Return a row's details, the most important first."""
         raise NotImplementedError
 
     def delayed_hints(self, item: Item) -> list[Hint]:
         raise NotImplementedError
 
     def outcome(self, item: Item) -> str:
-        """Stands in for the keys, once they have done their work."""
+        """Return the text that replaces the keys once they have done their work."""
         return ""
 
     def other_hints(self) -> list[Hint]:
@@ -106,7 +106,7 @@ class SteadyList(Armed, Generic[Item]):
                 self.refresh_bindings()
 
     def source_changed(self) -> None:
-        """The first change shows at once, and a flood a few times a second."""
+        """Show the first change at once, and a flood a few times a second."""
         if not self._sync_is_due:
             self._sync_is_due = True
             wait = self._synced_at + _FRAME_SECONDS - time.monotonic()
@@ -147,6 +147,12 @@ class SteadyList(Armed, Generic[Item]):
             self.arming.reset()
             self.sync()
 
+    def replace_item(self, key: Hashable, change: Callable[[Item], Item]) -> None:
+        """Change a row that is held in sight, even if the source has dropped it."""
+        if key in self._items:
+            self._items[key] = change(self._items[key])
+        self.sync()
+
     def start_afresh(self) -> None:
         self._items, self._order = {}, []
         self.sync()
@@ -156,8 +162,8 @@ class SteadyList(Armed, Generic[Item]):
     def is_armable(self) -> bool:
         return self.held and self.is_in_use and bool(self._order)
 
-    def taken(self) -> Item | None:
-        """The selected row, if the key or click that is being handled may act on it."""
+    def item_for_input(self) -> Item | None:
+        """Return the selected row, if the key or click that is being handled may act on it."""
         return self.item if self.accepts_input() else None
 
     def watch_has_focus(self, has_focus: bool) -> None:
@@ -210,7 +216,7 @@ class SteadyList(Armed, Generic[Item]):
             self.restart_delay()
 
     def place(self, other: "SteadyList[Any] | None", *, typing: bool) -> None:
-        """Tells of a list that shares this one's place, and whether a terminal has the keys."""
+        """Record which list shares this one's place, and whether a terminal has the keys."""
         self._other, self.keys_to_focus = other, f"ctrl+] then {self.KEY}" if typing else self.KEY
         self._show_titles()
 
@@ -225,7 +231,7 @@ class SteadyList(Armed, Generic[Item]):
             title += clickable(way, f"app.show_box('{other.NAME}')")
         hint = f"{self.keys_to_focus} to select" if self._order else ""
         hint = "esc back" if self.held else hint
-        action = "app.cross('pane')" if self.held else f"app.show_box('{self.NAME}')"
+        action = "app.switch_focus('pane')" if self.held else f"app.show_box('{self.NAME}')"
         set_titles(self, title=title, subtitle=clickable(Content(hint), action))
 
     @property
@@ -241,7 +247,7 @@ class SteadyList(Armed, Generic[Item]):
         return self._room[0]
 
     def has_room_for(self, fields: Sequence[Field]) -> bool:
-        """Whether all of them show, at the top of the details."""
+        """Return whether all these fields show in full, at the top of the details."""
         room = min(self.detail_rows - 1, self._room[1] - self._list_rows - 1)
         lines = list(
             islice(chain.from_iterable(f.lines(self.width) for f in fields), self._room[1])

@@ -11,7 +11,6 @@ from textual.content import Content
 
 from enclave_tui.panel.run import pane_strip
 from enclave_tui.panel.run.blocked_box import SAVED, BlockedBox
-from enclave_tui.panel.run.help import run_help
 from enclave_tui.panel.run.pane import Pane, confirm_ending
 from enclave_tui.panel.run.side import Side
 from enclave_tui.panel.run.steady_list import SteadyList
@@ -25,6 +24,63 @@ from enclave_tui.widgets.dialogs import Option
 from enclave_tui.widgets.keys import clickable, in_order, key_hint, pressable
 from enclave_tui.widgets.textual_internals import set_titles
 
+_HELP = {
+    "panes": """
+## Panes
+
+A pane runs an agent, a shell or any command in a sandbox. What it asks for, and what was blocked,
+comes to this panel for you to allow. A running pane takes every key but `ctrl+]` and `F12`, which
+lead out of it and back.
+
+Each pane has its own folder and preset, and runs on out of sight. In the strip above it, `●` counts
+its waiting requests.
+
+| Key | Does |
+|---|---|
+| `z` | Zoom it |
+| `x` | Stop its command |
+| `r` `n` | Once the command has ended: run it again, or go back to the launcher |
+| `f` | In the launcher: choose the folder |
+| `T` | In the launcher: trace the run, to list even refusals that a program hides |
+| `esc` | Go back to it |
+""",
+    "queue": """
+## Answering a request
+
+| Key | Does |
+|---|---|
+| `a` | Allow it once |
+| `s` | Allow it for the rest of that run |
+| `A` | Allow it always, in that project |
+| `d` | Deny it |
+| `D` | Deny it with a message that the command prints |
+| `w` | Widen `s` and `A` to a host's `*.domain`, or to a command's first words |
+| `enter` | See all of it |
+| `↑` `↓` | Select another |
+
+These keys wake a moment after a card appears. On a card, `↳` continues the word above, `␣` is a
+space and `↵` ends a line.
+""",
+    "blocked": """
+## Blocked: `b`
+
+What a sandbox refused, with warnings and denied requests. The list holds still while you are in it.
+
+| Key | Does |
+|---|---|
+| `a` | Allow the folder or host shown, for the rest of that run |
+| `A` | Allow it always, in that project. This works after the run has ended |
+| `enter` | See all of the row |
+| `h` | Show or hide harmless noise |
+| `g` | Suggest the settings that would have let that run through |
+""",
+    "network": """
+## Network: `N`
+
+Hosts contacted, and ports that listen inside. `p` publishes the selected port on this machine's
+localhost, or withdraws it.
+""",
+}
 # A border's corners, and the line and the space beside each.
 _TITLE_MARGIN = 6
 
@@ -73,11 +129,12 @@ class RunTab(Tab):
         yield from (self._main, self.side)
 
     def help_text(self) -> str:
-        """It starts with the part that is in use."""
+        """Return the help, starting with the part that is in use."""
         focused = self.screen.focused
+        first = "queue" if self.runs.waiting else "panes"
         if isinstance(focused, SteadyList):
-            return run_help(focused.NAME)
-        return run_help("queue" if self.runs.waiting else "panes")
+            first = focused.NAME
+        return "".join(_HELP[name] for name in dict.fromkeys([first, *_HELP]))
 
     def on_mount(self) -> None:
         self.runs.changed.subscribe(self, self._on_run_event, immediate=True)
@@ -111,7 +168,7 @@ class RunTab(Tab):
         self.on_pane_changed()
 
     def discard(self, pane: Pane) -> None:
-        """Of a pane that is not the current one. Its command is hung up on."""
+        """Remove a pane other than the current one, and hang up on its command."""
         self.panes.remove(pane)
         self._show_titles()
         for widget in (pane, *pane.tabs.values()):
@@ -146,11 +203,11 @@ class RunTab(Tab):
         self._show_bottom_line()
 
     def _show_bottom_line(self) -> None:
-        """While the lists are out of sight, their news shows here, covering nothing."""
+        """Show the exit status in the bottom border, and news from lists that are hidden."""
         ending, news = self.pane.ending(), Content()
         if self.pane.running and self.screen.focused is self.side.queue:
             # An empty floating queue is invisible, so nothing else shows where keys go.
-            ending = clickable(key_hint("esc", "to type here"), "app.cross('pane')")
+            ending = clickable(key_hint("esc", "to type here"), "app.switch_focus('pane')")
         if self.side.floating and not self.side.has_list_in_front:
             room = self.app.size.width - _TITLE_MARGIN - (ending.cell_length + 3 if ending else 0)
             news = self.side.blocked.news(room) or self.side.network.news()
@@ -172,7 +229,7 @@ class RunTab(Tab):
             self._show_bottom_line()
 
     def focus_first(self) -> None:
-        """Not the terminal, which would swallow the next key."""
+        """Focus the launcher or the Waiting box. A live terminal would swallow the next key."""
         if self.pane.running or self.runs.waiting:
             self.side.focus_box(self.side.queue)
         else:

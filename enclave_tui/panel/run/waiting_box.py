@@ -56,7 +56,7 @@ class WaitingBox(Answering):
             self._follow_queue()
 
     def _follow_queue(self) -> None:
-        """The selection stays until its request goes. Then its successor takes its place."""
+        """Keep the selection until its request goes, and then select the next one."""
         waiting = self._runs.waiting
         if self.asked and self.asked.request.id in waiting:
             self._place = list(waiting).index(self.asked.request.id)
@@ -116,7 +116,7 @@ class WaitingBox(Answering):
         self.border_subtitle = Content(way)
 
     def redraw(self) -> None:
-        """Only the floating box changes its height, so only it costs a layout."""
+        """Repaint. Only the floating box changes its height, so only it costs a layout."""
         self._drawn = None
         self.refresh(layout=self.styles.is_auto_height)
 

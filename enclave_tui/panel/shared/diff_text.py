@@ -1,4 +1,4 @@
-"""The change to a file, safe to show."""
+"""Shows the change to a file, with secrets masked and control characters made visible."""
 
 import difflib
 import re
@@ -19,7 +19,7 @@ _STRING = re.compile(
 
 
 def diff_text(old: str, new: str, secret_names: Collection[str] = ()) -> Content:
-    """Text assigned to one of `secret_names` is masked."""
+    """Return the diff, masking any text that is assigned to one of `secret_names`."""
     before, after = (_lines(_masked(text, secret_names)) for text in (old, new))
     rows: list[tuple[str, str]] = []
     # The real lines are compared, so that a changed secret still shows as a change.
@@ -37,7 +37,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _masked(text: str, names: Collection[str]) -> str:
-    """With as many lines as before."""
+    """Mask the values of these names, keeping the number of lines."""
     parts, done = [], 0
     for assignment in _ASSIGNMENT.finditer(text):
         is_secret = assignment[1] in names and assignment.start() >= done

@@ -1,17 +1,20 @@
-"""The line in which a value is typed, with completion."""
+"""One-line fields that suggest as you type, and complete with Tab."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from typing import ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.suggester import Suggester
+from textual.widgets import Input
 
 from enclave_tui.base import data
 from enclave_tui.base.text import visible
 from enclave_tui.settings.table import TABLE, Setting
-from enclave_tui.widgets.completing_input import CompletingInput
 
+Complete = Callable[[str], list[str]]
 # By key, or else by what the setting holds.
 _EXAMPLES = {
     "path": "~/notes, or **/.env",
@@ -34,8 +37,42 @@ _EXAMPLES = {
 _COMPLETED = ("path", "agent", "toolchain", "variable")
 
 
+class _Suggester(Suggester):
+    def __init__(self, complete: Complete) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._complete = complete
+
+    async def get_suggestion(self, value: str) -> str | None:
+        return next(iter(await asyncio.to_thread(self._complete, value)), None)
+
+
+class CompletingInput(Input):
+    def __init__(self, complete: Complete, value: str = "", placeholder: str = "") -> None:
+        super().__init__(value, placeholder, compact=True, suggester=_Suggester(complete))
+        self._complete = complete
+        # What Tab is cycling through.
+        self.candidates: list[str] = []
+
+    def on_key(self, event: events.Key) -> None:
+        # With nothing to complete, Tab moves on as usual.
+        if event.key == "tab" and self.value and self.action_complete():
+            event.stop().prevent_default()
+
+    def action_complete(self) -> bool:
+        """Complete the text, and return whether that changed it."""
+        if self.value in self.candidates and len(self.candidates) > 1:
+            index = (self.candidates.index(self.value) + 1) % len(self.candidates)
+        else:
+            self.candidates, index = self._complete(self.value), 0
+        if not self.candidates or self.candidates[index] == self.value:
+            return False
+        self.value = self.candidates[index]
+        self.cursor_position = len(self.value)
+        return True
+
+
 def completions(setting: Setting, text: str, folder: str) -> list[str]:
-    """A relative path starts at `folder`."""
+    """List the values that start with `text`. A relative path starts at `folder`."""
     match setting.item:
         case "path":
             known = _paths(text, folder)

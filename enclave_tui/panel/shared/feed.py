@@ -1,17 +1,46 @@
 """What the Blocked box lists: every run's refusals, its warnings, and requests that were denied."""
 
-from collections import deque
-from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 from enclave_tui.blocked.refusal import MORE, Refusal
-from enclave_tui.panel.shared.fairness import excess
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.log import Entry
 
+# The last rows of a list, which even the shortest box shows.
+_IN_SIGHT = 2
 WARNING, DENIED = "warning", "denied"
 MAX_ROWS_A_RUN, MAX_RUNS, MAX_WARNINGS = 500, 50, 20
 _MAX_CHARACTERS = 2000
+
+
+class _OfRun(Protocol):
+    @property
+    def run(self) -> RunInfo: ...
+
+
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item", bound=_OfRun)
+
+
+def excess(rows: Mapping[Key, _OfRun], limit: int) -> list[Key]:
+    """Return the keys to drop to stay within the limit: the oldest of the runs with the most."""
+    if len(rows) <= limit:
+        return []
+    of_run: dict[str, deque[Key]] = defaultdict(deque)
+    for key, row in rows.items():
+        of_run[row.run.id].append(key)
+    return [max(of_run.values(), key=len).popleft() for _ in range(len(rows) - limit)]
+
+
+def each_run_in_sight(rows: Sequence[Item], matters: Callable[[Item], bool]) -> list[Item]:
+    """Move each run's last row that matters down to just above the list's last rows."""
+    older, last = rows[:-_IN_SIGHT], rows[-_IN_SIGHT:]
+    shown = {row.run.id for row in last}
+    newest = {row.run.id: n for n, row in enumerate(older) if matters(row)}
+    kept = {n for run_id, n in newest.items() if run_id not in shown}
+    return [*(older[n] for n in sorted(range(len(older)), key=kept.__contains__)), *last]
 
 
 class FeedRow(NamedTuple):
@@ -20,7 +49,7 @@ class FeedRow(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        """With all that an answer acts on, so that a row never comes to mean something else."""
+        """The row's identity. It has all that an answer acts on, so its meaning never changes."""
         refusal = self.refusal
         effect = (refusal.proposal, refusal.danger, refusal.create)
         return self.run.id, refusal.id, refusal.target, effect
@@ -31,9 +60,12 @@ class FeedRow(NamedTuple):
         quiet = refusal.noise or refusal.operation in (MORE, DENIED)
         return refusal.state == "blocked" and not quiet
 
+    def as_allowed(self) -> "FeedRow":
+        return FeedRow(self.run, self.refusal._replace(state="allowed"))
+
 
 class Feed:
-    """Bounded by run, so that one's flood pushes out nothing of another's, and no warning."""
+    """Holds the rows. Each run has its own limit, so a flood pushes out nothing of another's."""
 
     def __init__(self) -> None:
         # By run and identity, the most recent last.
@@ -50,13 +82,13 @@ class Feed:
         return self._rows.values()
 
     def latest_unseen(self, workspace: str) -> FeedRow | None:
-        """That folder's, if it has any, however much has happened elsewhere since."""
+        """Return the newest unseen row of that workspace, or else of any."""
         rows = list(reversed(self.unseen.values()))
         return next((row for row in rows if row.run.workspace == workspace), next(iter(rows), None))
 
     @property
     def unseen_counts(self) -> tuple[int, int]:
-        """Of refusals, and of warnings."""
+        """The numbers of unseen refusals and of unseen warnings."""
         warnings = sum((WARNING, key) in self.unseen for key in self.warnings)
         return len(self.unseen) - warnings, warnings
 
@@ -68,7 +100,7 @@ class Feed:
                 self._put(refusal.id, FeedRow(run, refusal))
 
     def note(self, run: RunInfo, entry: Entry) -> bool:
-        """Whether the entry is one for the feed. A refused host has a row of its own."""
+        """Add a notice or a denied request, and return whether the entry was one."""
         if (entry.event, entry.kind, entry.by) == ("denied", "network", "user"):
             self._just_denied.append((run.id, entry.summary))
         if entry.event != "notice" and (entry.event != "denied" or entry.kind == "network"):
@@ -88,10 +120,10 @@ class Feed:
         return True
 
     def mark_allowed(self, row: FeedRow) -> None:
-        """Every row of that run with the same remedy."""
+        """Mark as allowed every row of that run which proposes the same grant."""
         for key, each in self._rows.items():
             if each.run.id == row.run.id and each.refusal.proposal == row.refusal.proposal:
-                self._rows[key] = FeedRow(each.run, each.refusal._replace(state="allowed"))
+                self._rows[key] = each.as_allowed()
                 self.unseen.pop(key, None)
 
     def _put(self, identity: Hashable, row: FeedRow) -> None:

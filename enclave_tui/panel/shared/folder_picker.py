@@ -37,7 +37,7 @@ def _as_typed(folder: str) -> str:
 
 
 class FolderPicker(Dialog):
-    """Its result is a real path that can be a workspace."""
+    """Asks for a folder. Its result is a real path that can be a workspace."""
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [

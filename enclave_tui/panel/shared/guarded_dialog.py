@@ -11,7 +11,7 @@ from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 
 
 class GuardedDialog(ChoiceDialog):
-    """An answer counts only after a pause, and a "y" only once the end has been in sight."""
+    """A dialog that takes answers only after a pause, and "y" only once its end was in sight."""
 
     _quiet_since = float("inf")
 
@@ -45,6 +45,6 @@ class GuardedDialog(ChoiceDialog):
 
 
 def danger_dialog(effect: str, danger: str) -> GuardedDialog:
-    """Before a grant that uncovers a secret or a protected path. Its yes is "y"."""
+    """Return the warning before a grant that uncovers a secret or a protected path."""
     body = Content.assemble(effect, "\n\n", (visible(danger), "bold $text-error"))
     return GuardedDialog("Danger", body, [Option("y", "allow it anyway")], danger=True)

@@ -15,7 +15,7 @@ _LEADING_KEYS = frozenset("1jkw")
 
 
 class LastInput:
-    """When the key or click that is being handled was made: a busy app handles it later."""
+    """Records when the current key or click was made, as a busy app handles it later."""
 
     def __init__(self) -> None:
         self.time = 0.0
@@ -34,7 +34,7 @@ class LastInput:
 
 
 class InputDelay:
-    """A request takes answers once it has been on the screen for a moment."""
+    """Accepts input only once a request has been on the screen for a moment."""
 
     def __init__(self, last_input: LastInput) -> None:
         self._input = last_input
@@ -44,7 +44,7 @@ class InputDelay:
         self._painted_at = None
 
     def note_painted(self) -> bool:
-        """Whether this paint is the one that starts the wait."""
+        """Record a paint, and return whether it is the one that starts the delay."""
         if self._painted_at is not None:
             return False
         self._painted_at = monotonic()
@@ -76,7 +76,7 @@ class Armed(Widget, can_focus=True):
         raise NotImplementedError
 
     def fit(self, width: int, height: int) -> None:
-        """Gives the room that its text may take."""
+        """Set the room that the widget's text may take."""
 
     def redraw(self) -> None:
         self.refresh()

@@ -1,4 +1,4 @@
-"""Work off the event loop, of which only the newest is wanted."""
+"""Runs jobs off the event loop when only the newest one's result is wanted."""
 
 import threading
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _Job = tuple[Callable[[], Any], Callable[[Any], None]]
 
 
 class LatestJob:
-    """One job runs at a time. One that is superseded stops, as it would slow the typing down."""
+    """Runs one job at a time. A superseded job is stopped, as it would slow typing down."""
 
     def __init__(self, owner: Widget) -> None:
         self._owner = owner

@@ -1,4 +1,4 @@
-"""Toasts: of an error, and of what runs warn of."""
+"""Shows errors, and the warnings of runs, as toasts."""
 
 import time
 from collections import deque
@@ -33,7 +33,7 @@ def reporting(app: App[Any]) -> Iterator[None]:
 
 
 class Toasts:
-    """A run's warnings wait while they would cover something that a key allows."""
+    """Shows runs' warnings, holding them back while they would cover something to allow."""
 
     def __init__(self, app: App[Any], must_wait: Callable[[], bool]) -> None:
         self._app, self._must_wait = app, must_wait
@@ -49,7 +49,7 @@ class Toasts:
         self.update()
 
     def drop(self) -> None:
-        """The user has seen them elsewhere."""
+        """Forget the waiting warnings, which the user has seen elsewhere."""
         self._due.clear()
 
     def update(self) -> None:

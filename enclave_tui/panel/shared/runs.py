@@ -1,19 +1,61 @@
-"""What the panel knows of this user's live runs: who they are, what they ask and what they do."""
+"""What the panel knows of this user's live runs: their requests, refusals, hosts and ports."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from textual.dom import DOMNode
 from textual.signal import Signal
 
 from enclave_tui.blocked.refusal import Refusal
-from enclave_tui.panel.shared.feed import Feed, FeedRow
-from enclave_tui.panel.shared.traffic import Traffic
+from enclave_tui.panel.shared.feed import Feed, FeedRow, excess
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
+
+MAX_HOSTS = 2000
+
+
+class Host(NamedTuple):
+    run: RunInfo
+    host: str
+    port: int
+    connections: int
+    sent: int
+    received: int
+    refused: int
+
+
+class Port(NamedTuple):
+    run: RunInfo
+    port: int
+    program: str
+    published: bool
+
+
+class Traffic:
+    """Holds hosts and ports. Hosts outlast their run, or a short one would show nothing."""
+
+    def __init__(self) -> None:
+        self.hosts: dict[tuple[str, str, int], Host] = {}
+        self.ports: dict[str, list[Port]] = {}
+
+    def update_hosts(self, run: RunInfo, rows: Iterable[Mapping[str, Any]]) -> None:
+        for row in rows:
+            host = Host(run, *(row[name] for name in Host._fields[1:]))
+            self.hosts[run.id, host.host, host.port] = host
+        for key in excess(self.hosts, MAX_HOSTS):
+            del self.hosts[key]
+
+    def update_ports(self, run: RunInfo, rows: Iterable[Mapping[str, Any]]) -> None:
+        if ports := [Port(run, *(row[name] for name in Port._fields[1:])) for row in rows]:
+            self.ports[run.id] = ports
+        else:
+            self.ports.pop(run.id, None)
 
 
 class Runs:
     def __init__(self, owner: DOMNode) -> None:
         self.live: dict[str, RunInfo] = {}
-        # In the order to answer them.
+        # The waiting requests, in the order to answer them.
         self.waiting: dict[str, control.Asked] = {}
         self._turns: dict[str, int] = {}
         # Why requests can't reach this panel.
@@ -50,7 +92,7 @@ class Runs:
         self.changed.publish(event)
 
     def _enqueue(self, new: control.Asked) -> None:
-        """Runs take turns, so that a flood from one doesn't bury another's request."""
+        """Queue a request. Runs take turns, so that one's flood doesn't bury another's request."""
         turns = self._turns
         own = (turns[key] + 1 for key, asked in self.waiting.items() if asked.run.id == new.run.id)
         turns.setdefault(new.request.id, max(own, default=min(turns.values(), default=0)))

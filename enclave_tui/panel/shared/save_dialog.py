@@ -13,7 +13,7 @@ from textual.widgets import Button, OptionList, Static
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.panel.shared.diff_text import diff_text
-from enclave_tui.panel.shared.notices import report
+from enclave_tui.panel.shared.notices import reporting
 from enclave_tui.panel.shared.preset_switch import confirm_host
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.settings import presets
@@ -150,27 +150,23 @@ class SaveDialog(PlanDialog):
 async def save_with_review(
     app: App[Any], session: Session, changes: Mapping[str, Any | None]
 ) -> bool:
-    """Offers first the scope that sets these keys now. Call it from a worker."""
+    """Offer to save changes, first to the scope that sets them now. Call it from a worker."""
     draft = Draft(session.selection, session.settings)
     keys = [*changes, *(PROFILE_KEYS if set(changes) & set(PROFILE_KEYS) else ())]
     setters = {layer.scope for key in keys for layer in session.settings.origins[key]}
     draft.scope = next((scope for scope in reversed(draft.files) if scope in setters), draft.scope)
-    try:
+    with reporting(app):
         draft.file.change(changes)
-    except EnclaveError as error:
-        report(app, error)
-        return False
-    return await save_draft(app, session, draft)
+        return await save_draft(app, session, draft)
+    return False
 
 
 async def save_draft(app: App[Any], session: Session, draft: Draft, first: str = "") -> bool:
-    """Whether it was saved. `first` is the destination to offer, if not the edited scope."""
-    try:
+    """Ask where to save, offering `first` or else the edited scope. Return whether it saved."""
+    with reporting(app):
         plan = await _ask_where(app, draft, first)
         return bool(plan and await save_plan(app, session, draft, plan))
-    except EnclaveError as error:
-        report(app, error)
-        return False
+    return False
 
 
 async def _ask_where(app: App[Any], draft: Draft, first: str) -> Plan | None:

@@ -17,7 +17,7 @@ class Session:
         self.selection = selection
         # The command that is running, or that would run next.
         self.command = tuple(command)
-        # For the next run: the last that loaded, leaving out untrusted files.
+        # The next run's settings: the last that loaded, leaving out untrusted files.
         self.settings = Settings(selection.workspace, ())
         # What the pane's live run started with.
         self.live_settings: Settings | None = None
@@ -36,7 +36,7 @@ class Session:
         self.reload()
 
     def go_without(self, files: list[trust.UntrustedFile]) -> None:
-        """Until any file changes again: one that was trusted would lose its restrictions unseen."""
+        """Ignore these untrusted files until any changes, so that no restriction is lost unseen."""
         self._declined = files
         self.select(self.selection._replace(ignore_untrusted=True))
 

@@ -35,7 +35,7 @@ _KEYS = (
 
 
 async def suggest_settings(app: App[Any], session: Session, workspace: str, run_id: str) -> bool:
-    """Whether anything was saved. Call it from a worker."""
+    """Offer settings for a run, and return whether any were saved. Call it from a worker."""
     if workspace != session.selection.workspace:
         session = Session(app, Selection(workspace))
     try:
@@ -43,10 +43,8 @@ async def suggest_settings(app: App[Any], session: Session, workspace: str, run_
             raise session.problem
         advice = await asyncio.to_thread(advice_for_run, session.settings, run_id)
         if not advice.suggestions:
-            app.notify(
-                f"There is nothing to suggest for this run. {_left_out(advice)}".strip(),
-                markup=False,
-            )
+            words = f"There is nothing to suggest for this run. {_left_out(advice)}"
+            app.notify(words.strip(), markup=False)
             return False
         draft = Draft(session.selection, session.settings)
         plan = await app.push_screen_wait(SuggestionScreen(draft, advice, run_id))

@@ -6,10 +6,9 @@ from typing import Any, Literal
 from textual.app import App
 from textual.content import Content
 
-from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
-from enclave_tui.panel.shared.notices import report
+from enclave_tui.panel.shared.notices import reporting
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.settings import trust
 from enclave_tui.settings.trust_review import FileReview, review
@@ -27,11 +26,9 @@ class TrustScreen(GuardedDialog):
 
 
 async def review_trust(app: App[Any], session: Session) -> Outcome | None:
-    try:
+    with reporting(app):
         return await _review(app, session)
-    except EnclaveError as error:
-        report(app, error)
-        return None
+    return None
 
 
 async def _review(app: App[Any], session: Session) -> Outcome | None:

@@ -22,7 +22,7 @@ def verdict_line(verdict: str, reason: str) -> Content:
 
 
 def part_lines(parts: Sequence[Mapping[str, str]]) -> Iterator[Content]:
-    """The guard's ruling on each command of a line, if it has several."""
+    """Yield the guard's ruling on each command of a line, if it has several."""
     for part in parts[:_MAX_PARTS] if len(parts) > 1 else ():
         mark, colour = _LOOKS[part["verdict"]]
         yield Content.assemble(

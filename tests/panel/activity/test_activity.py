@@ -4,7 +4,6 @@ import pytest
 from panel_support import NARROW, WIDE, OutsideRun, asking, open_panel
 
 from enclave_tui.decision.grants import GrantStore, new_grant
-from enclave_tui.panel.activity import history
 from enclave_tui.protocol import log as log_module
 from enclave_tui.protocol.log import Log
 
@@ -165,6 +164,6 @@ async def test_what_is_dropped_or_not_loaded_is_said(two_runs, monkeypatch):
             two_runs.write("refused", f"write /{number}")
         reread(panel)
         await panel.sees("oldest routine events dropped", "write /199")
-        monkeypatch.setattr(history, "MAX_BYTES_TOGETHER", 100)
+        monkeypatch.setattr("enclave_tui.panel.activity.log.MAX_BYTES_TOGETHER", 100)
         reread(panel)
         await panel.sees("only the newest 1 of 2 runs")

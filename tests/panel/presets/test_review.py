@@ -9,7 +9,7 @@ from presets_support import editor, scope_file
 from support import enclave, write
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.panel.presets.entry_checks import parse_entry
+from enclave_tui.panel.presets.form_rows import parse_entry
 from enclave_tui.settings.table import TABLE
 
 DOMAINS, PORTS, DENIED = "network.allowed_domains", "network.host_ports", "guard.denied_commands"

@@ -7,7 +7,7 @@ from support import linux_only, repository
 
 from enclave_tui.blocked.refusal import Refusal
 from enclave_tui.panel.shared.feed import MAX_WARNINGS, Feed
-from enclave_tui.panel.shared.traffic import MAX_HOSTS, Traffic
+from enclave_tui.panel.shared.runs import MAX_HOSTS, Traffic
 from enclave_tui.protocol import control_client
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.log import Entry
