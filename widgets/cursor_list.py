@@ -211,7 +211,7 @@ class RowList(CursorList[Item | str], LineView, Generic[Item]):
             if not drawn or drawn[0] != row:
                 drawn = self._drawn[index, width] = row, self._strip(row, width, self.visual_style)
             strips.append(drawn[1])
-        return strips + [Strip.blank(width, self.rich_style)] * (last - first - len(strips))
+        return strips
 
     def _strip(self, row: Item | str, width: int, style: Style, mark: str = " ") -> Strip:
         if isinstance(row, str):

@@ -20,7 +20,7 @@ class LineView(ScrollView, can_focus=True):
     """
 
     def draw_lines(self, first: int, last: int, width: int) -> list[Strip]:
-        """Draw lines `first` to `last` - 1, even past the end, each of this width."""
+        """Draw lines `first` to `last` - 1, as far as there are any, each of this width."""
         raise NotImplementedError
 
     def _with_bar(self, y: int, count: int) -> list[Strip]:
@@ -33,6 +33,7 @@ class LineView(ScrollView, can_focus=True):
         plain = self.rich_style
         on, off = Segment("▐", plain + Style(dim=True)), Segment(" ", plain)
         lines = self.draw_lines(top + y, top + y + count, max(width - 1, 0))
+        lines += [Strip.blank(max(width - 1, 0), plain)] * (count - len(lines))
         return [
             Strip([*line, on if row in thumb else off], width) for row, line in enumerate(lines, y)
         ]

@@ -21,8 +21,8 @@ from enclave_tui.widgets.profile_tokens import (
 
 
 class ProfileView(LineView):
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.text = ""
         self.language: Language = "seatbelt"
         self._compared_to = ""
@@ -103,8 +103,7 @@ class ProfileView(LineView):
             self._colours = {None: base}
             self._colours |= {kind: base + style for kind, style in token_styles(self).items()}
             self._strips.clear()
-        strips = [self._strip(*row, width) for row in self._rows[first:last]]
-        return strips + [Strip.blank(width, self._colours[None])] * (last - first - len(strips))
+        return [self._strip(*row, width) for row in self._rows[first:last]]
 
     def _strip(self, number: int, start: int, end: int, width: int) -> Strip:
         line, opener = self._lines[number], self._openers.get(number, "")

@@ -92,6 +92,12 @@ def set_titles(
         widget.border_subtitle = subtitle
 
 
+def paint_now(widget: Widget) -> None:
+    """Paint the widget without waiting for the screen's next frame."""
+    widget._check_refresh()
+    widget.screen.call_later(widget.screen._on_timer_update)
+
+
 def style_parser(widget: Widget) -> Callable[[str | Style], Style]:
     """Return the widget's cached parser of styles, which resolves the theme's variables."""
     return widget._get_style

@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import watchfiles
 
@@ -21,6 +22,10 @@ RECHECK_SECONDS = 1.0
 
 async def watch_settings(session: Session) -> None:
     """Reload the session after each change, until this is cancelled."""
+
+    def is_stale(selection: Selection, paths: list[str], state: object) -> bool:
+        return session.selection != selection or _state(paths) != state
+
     seen = None
     while True:
         selection = session.selection
@@ -28,15 +33,9 @@ async def watch_settings(session: Session) -> None:
         if (state := _state(paths)) != seen:
             seen = state
             session.reload()
-
-        def is_stale(
-            selection: Selection = selection, paths: list[str] = paths, state: object = state
-        ) -> bool:
-            return session.selection != selection or _state(paths) != state
-
         stop = threading.Event()
         try:
-            await asyncio.to_thread(_wait, paths, is_stale, stop)
+            await asyncio.to_thread(_wait, paths, partial(is_stale, selection, paths, state), stop)
         finally:
             stop.set()
 

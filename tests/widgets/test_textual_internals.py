@@ -1,10 +1,12 @@
 """The adapter's private members still behave as it expects, and no other file uses any."""
 
 import ast
+import asyncio
 import importlib
 import time
 from pathlib import Path
 
+from support import PATIENCE
 from textual import events
 from textual.content import Content
 from textual.drivers import linux_driver
@@ -73,6 +75,19 @@ async def test_the_widget_members(monkeypatch):
         app.choices.highlighted = 0
         app.choices.action_page_down()
         assert app.choices.highlighted == 0
+
+
+async def test_a_widget_is_painted_before_the_next_frame(monkeypatch):
+    async with (app := Sample()).run_test() as pilot:
+        await pilot.pause()
+        # With no frames, only paint_now can paint.
+        app.screen._update_timer.stop()
+        painted, render = asyncio.Event(), app.area.render_line
+        monkeypatch.setattr(app.area, "render_line", lambda y: painted.set() or render(y))
+        app.area.refresh()
+        internals.paint_now(app.area)
+        async with asyncio.timeout(PATIENCE):
+            await painted.wait()
 
 
 async def test_the_text_area_members():

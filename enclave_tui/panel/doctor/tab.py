@@ -70,7 +70,7 @@ settings. `enclave doctor` prints the same.
         in_order("r", "check", "check again", "Run the doctor's checks again"),
         in_order("n", "next_problem", "next problem", "Go to the next failure or warning"),
         in_order("c", "copy_fix", "copy fix", "Copy the selected row's fix"),
-        in_order("t", "test_judge", "test judge", "Have the judge rule on two commands"),
+        in_order("t", "check(True)", "test judge", "Have the judge rule on two commands"),
         Binding("tab", "app.focus_next", show=False, system=True),
     ]
     DEFAULT_CSS = """
@@ -140,12 +140,9 @@ settings. `enclave doctor` prints the same.
             return bool(self.selected and self.selected.fix)
         if action == "next_problem":
             return any(index != self._list.cursor for index in self._rows_that("fail", "warn"))
-        return action not in ("check", "test_judge") or not self.checking
+        return action != "check" or not self.checking
 
-    def action_test_judge(self) -> None:
-        self.action_check(test_judge=True)
-
-    def action_check(self, *, test_judge: bool = False) -> None:
+    def action_check(self, test_judge: bool = False) -> None:
         if self.checking:
             return
         chosen = self.selected if self._list.cursor != self._placed else None

@@ -1,11 +1,11 @@
 """The box of presets at the top of the tab."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
-from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
@@ -32,13 +32,10 @@ class PresetBox(Widget):
     PresetBox.folded PresetList { height: 1; scrollbar-size-vertical: 0; }
     """
 
-    class Asked(Message):
-        def __init__(self, what: str, name: str) -> None:
-            super().__init__()
-            self.what, self.name = what, name
-
-    def __init__(self) -> None:
+    def __init__(self, act: Callable[[str, str], None]) -> None:
+        """`act` is called with what the user asked for, and the preset's name."""
         super().__init__(classes="box")
+        self._act = act
         self.list = PresetList()
         self._shown: tuple[Settings, Settings | None] | None = None
 
@@ -85,4 +82,4 @@ class PresetBox(Widget):
         return not self.list.row.problem
 
     def action_ask(self, what: str) -> None:
-        self.post_message(self.Asked(what, self.list.row.name))
+        self._act(what, self.list.row.name)

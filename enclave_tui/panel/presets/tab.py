@@ -105,7 +105,8 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
         # The draft's settings when they were last valid.
         self.settings = session.settings
         form = SettingsForm(self._form_edited, partial(self.call_later, self.action_show_toml))
-        self.preset_box, self.editor = PresetBox(), SettingsEditor(form)
+        self.editor = SettingsEditor(form)
+        self.preset_box = PresetBox(lambda what, name: self.ask(self._act_on_preset(what, name)))
         self.preview, self.tester = PreviewPane(), CommandTester()
         self._notice = Static(id="notice", markup=False)
         self._notice_text = ""
@@ -340,9 +341,6 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
         if own or await self.confirm_leave():
             path = presets.user_preset_path(own) if own else self.draft.file.path
             await edit_outside(self.app, self.session, path)
-
-    def on_preset_box_asked(self, event: PresetBox.Asked) -> None:
-        self.ask(self._act_on_preset(event.what, event.name))
 
     async def _act_on_preset(self, what: str, name: str) -> None:
         if what == "use":

@@ -189,9 +189,6 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
         }
         return usable.get(action, True)
 
-    def on_workbench_changed(self) -> None:
-        self.refresh_bindings()
-
     def on_click(self, event: events.Click) -> None:
         if event.widget is self.workbench.source and self.workbench.editable:
             self.action_edit()

@@ -9,7 +9,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
-from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 
@@ -30,6 +29,7 @@ from enclave_tui.panel.shared.wording import counted
 from enclave_tui.sbpl.model import Finding
 from enclave_tui.widgets.note_list import Note, NoteList
 from enclave_tui.widgets.profile_editor import MARKS, ProfileEditor
+from enclave_tui.widgets.textual_internals import paint_now
 
 # "whole" is a custom profile with what gets appended to it.
 View = Literal["source", "whole", "bubblewrap"]
@@ -62,9 +62,6 @@ class Workbench(Widget):
         &.zoomed SummaryList, &.zoomed AskBox, &.zoomed #findings { display: none; }
     }
     """
-
-    class Changed(Message):
-        """The keys that can be used may have changed."""
 
     def __init__(self, boundary: Boundary) -> None:
         super().__init__(classes="quiet narrow")
@@ -167,6 +164,7 @@ class Workbench(Widget):
         # Side by side, painting and lint would take turns at the interpreter, and both be late.
         self._stop_analysis()
         self._linting.cancel()
+        paint_now(self.source)
         self.screen.call_later(self.examine, typing=True)
 
     def examine(self, *, typing: bool = False) -> None:
@@ -179,6 +177,7 @@ class Workbench(Widget):
         self.lint = lint
         self._show_view()
         if typing:
+            paint_now(self.finding_list)
             self._pause = self.set_timer(_PAUSE_SECONDS, self._start_analysis)
         else:
             self._start_analysis()
@@ -269,7 +268,7 @@ class Workbench(Widget):
         self._editor_box.border_subtitle = Content(" · ".join(shown))
         told = (Content.styled(counted(n, level), _COLOURS[level]) for level, n in counts if n)
         self.finding_list.border_title = Content(" · ").join([Content("Lint"), *told])
-        self.post_message(self.Changed())
+        self.refresh_bindings()
 
     # Asking
 

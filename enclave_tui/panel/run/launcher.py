@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -11,7 +11,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.message import Message
 from textual.strip import Strip
 from textual.widgets import Input, OptionList, SelectionList, Static
 
@@ -119,13 +118,12 @@ class Launcher(VerticalScroll, can_focus=False):
     }
     """
 
-    class Chosen(Message):
-        def __init__(self, command: Sequence[str], agents: Sequence[str]) -> None:
-            super().__init__()
-            self.command, self.agents = tuple(command), tuple(agents)
-
-    def __init__(self, given: Sequence[str]) -> None:
+    def __init__(
+        self, given: Sequence[str], launch: Callable[[Sequence[str], Sequence[str]], None]
+    ) -> None:
+        """`launch` is called with the chosen command, and the agents that it may start."""
         super().__init__()
+        self._launch = launch
         agents, shell = installed_agents(), user_shell()
         rows = [([name], name, short_path(path)) for name, path in agents.items()]
         rows.append(([shell], visible(os.path.basename(shell)), "your shell"))
@@ -197,7 +195,7 @@ class Launcher(VerticalScroll, can_focus=False):
 
     def _choose(self, command: list[str]) -> None:
         is_agent = len(command) == 1 and command[0] in data.agents()
-        self.post_message(self.Chosen(command, () if is_agent else self._agents.selected))
+        self._launch(tuple(command), () if is_agent else tuple(self._agents.selected))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._choose(self._commands[event.option_index])

@@ -76,7 +76,7 @@ class Pane(Widget):
         self.tabs: dict[str, Tab] = {"run": run_tab}
         session.live_run = lambda: self.run
         self.preflight = Preflight(session)
-        self.launcher = Launcher(session.command)
+        self.launcher = Launcher(session.command, self.launch)
         # With a command given, the launcher shows only if that doesn't start.
         self.launcher.display = not session.command
         self.terminal = TerminalPane()
@@ -138,9 +138,6 @@ class Pane(Widget):
             self.launcher.focus_first()
 
     # Starting and ending
-
-    def on_launcher_chosen(self, event: Launcher.Chosen) -> None:
-        self.launch(event.command, event.agents)
 
     def run_again(self) -> None:
         self.launch(self._ran, self._agents)

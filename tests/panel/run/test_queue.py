@@ -127,7 +127,7 @@ async def test_a_held_key_answers_one_request():
         with asks_on_each_line("echo one", "echo two") as run:
             await ask_in_order(panel, run, 2)
             await panel.answer("a")
-            pressed_at = panel.app.last_input.time
+            pressed_at = panel.app.run_tab.last_input.time
             await panel.waiting(1)
             await panel.armed()
             # Keyboards pause before they repeat. These go on for long after the card woke.
