@@ -119,7 +119,7 @@ def main() -> None:
                 write_text(name, options.megabytes)
                 label = f"cat {options.megabytes} MB of {name}, best"
                 compare(label, turns(time_cat, options.rounds), min)
-            for name in list(FLOODS) * ("interrupt" in options.parts):
+            for name in FLOODS if "interrupt" in options.parts else ():
                 write_flood(name)
                 times = turns(time_interrupt, options.rounds)
                 compare(f"Ctrl-C during {name}, median", times, statistics.median)

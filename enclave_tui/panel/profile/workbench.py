@@ -281,7 +281,7 @@ class Workbench(Widget):
 
     def _ask_question(self, *, scroll: bool) -> None:
         question = self.ask.input.value
-        # A analysis that finishes meanwhile asks again, and must not lose the wish to scroll.
+        # An analysis that finishes meanwhile asks again, and must not lose the wish to scroll.
         self._scrolls = scroll = scroll or self._scrolls
         # An operation that is half typed is no mistake yet.
         is_whole = question == self._submitted or " " in question.lstrip()
