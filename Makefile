@@ -4,11 +4,18 @@ DIR ?= .
 # Passed through the environment, so that no folder name needs quoting.
 export DIR
 
-.PHONY: run test test-agents test-weft setup lint bench screenshots lock
+# The tests that start no sandbox and no panel.
+QUICK := $(addprefix tests/,base blocked/test_feed.py blocked/test_scanner.py decision guard/test_rules.py \
+	sbpl settings terminal test_layers.py test_source.py)
+
+.PHONY: run check test test-agents test-weft setup lint bench screenshots lock
 
 run: setup
 	@echo 'To put enclave on your PATH:  mkdir -p ~/.local/bin && ln -sf "$(CURDIR)/$(BIN)"/enclave* ~/.local/bin/'
 	@$(BIN)/enclave-tui -C "$$DIR"
+
+check: lint
+	$(BIN)/pytest -n auto -q $(QUICK)
 
 test: lint
 	@sh scripts/setup.sh test-tools

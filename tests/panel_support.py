@@ -97,7 +97,7 @@ class Driver:
             self.app.post_message(kind(None, row.index(text), y, 0, 0, 1, False, False, False))
         await self.handled()
 
-    async def dialog_armed(self):
+    async def dialog_ready(self):
         """Some dialogs ignore their keys at first."""
         dialog = self.app.screen
         if isinstance(dialog, GuardedDialog):
@@ -106,7 +106,7 @@ class Driver:
     async def confirm(self, key):
         """Presses a dialog's key until it closes: a long question turns its pages first."""
         dialog, deadline = self.app.screen, time.monotonic() + PATIENCE
-        await self.dialog_armed()
+        await self.dialog_ready()
         while self.app.screen is dialog:
             assert time.monotonic() < deadline, f"This dialog stayed open:\n{self.text()}"
             await self.press(key)
@@ -129,22 +129,22 @@ class Panel(Driver):
         await self.until(lambda: self.app.runs.feed.unseen)
         await self.press(CROSS)
         await self.sees(text)
-        await self.armed()
+        await self.delay_passed()
         await self.press(key)
 
     async def waiting(self, count):
         await self.until(lambda: len(self.app.runs.waiting) == count)
 
-    async def armed(self):
-        await self.until(lambda: hasattr(self.app.focused, "arming"))
-        await self.until(lambda: self.app.focused.arming.armed)
+    async def delay_passed(self):
+        await self.until(lambda: hasattr(self.app.focused, "input_delay"))
+        await self.until(lambda: self.app.focused.input_delay.has_passed)
 
     async def answer(self, key):
         """Goes to the queue if need be, and presses the key once it works."""
         await self.until(lambda: self.app.runs.waiting)
-        if not hasattr(self.app.focused, "arming"):
+        if not hasattr(self.app.focused, "input_delay"):
             await self.press(CROSS)
-        await self.armed()
+        await self.delay_passed()
         await self.press(key)
 
 

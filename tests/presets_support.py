@@ -31,7 +31,7 @@ class Editor(Driver):
 
     async def answer_after_a_pause(self, question, key):
         await self.sees(question)
-        await self.dialog_armed()
+        await self.dialog_ready()
         await self.press(key)
 
     async def go_to(self, key, *keys):

@@ -27,7 +27,7 @@ class Option(NamedTuple):
 SAVE, DISCARD = Option("s", "save"), Option("d", "discard")
 
 
-def way_out(words: str) -> Content:
+def close_hint(words: str) -> Content:
     """Return words for a modal's bottom border, which close it when clicked."""
     return clickable(Content(words), "screen.dismiss")
 

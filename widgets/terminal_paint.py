@@ -8,7 +8,7 @@ from rich.style import Style
 from textual.strip import Strip
 from textual.widget import Widget
 
-from enclave_tui.terminal.cells import Colour, Colours, Cursor, Look, Rgb, Row
+from enclave_tui.terminal.cells import CellStyle, Colour, Colours, Cursor, Rgb, ScreenRow
 
 
 def _palette(hex_colours: str) -> tuple[Rgb, ...]:
@@ -61,7 +61,7 @@ class Painter:
         self._grey = widget.app.no_color
         self._style = lru_cache(maxsize=4096)(self._make_style)
 
-    def row(self, row: Row) -> Strip:
+    def row(self, row: ScreenRow) -> Strip:
         style = self._style
         strip = Strip([Segment(text, style(look)) for text, look in row.runs])
         if row.selected:
@@ -97,7 +97,7 @@ class Painter:
             return Color.from_rgb(*self._ansi[colour])
         return Color.from_ansi(colour)
 
-    def _make_style(self, look: Look) -> Style:
+    def _make_style(self, look: CellStyle) -> Style:
         colour, background = self._colour(look.foreground), self._colour(look.background)
         if self._grey and background:
             # Two colours, such as blue on green, can come out as one grey.

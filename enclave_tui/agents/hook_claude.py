@@ -182,7 +182,9 @@ def _other_scopes(policy: Policy, environment: Mapping[str, str]) -> Iterator[di
     state = environment.get("CLAUDE_CONFIG_DIR") or f"{policy.home}/.claude"
     paths = [f"{state}/settings.json", f"{state}/remote-settings.json"]
     # The sandbox's own folder may not have its link to this one yet.
-    paths += [target for target in policy.stand_ins.values() if target.endswith("settings.json")]
+    paths += [
+        target for target in policy.private_links.values() if target.endswith("settings.json")
+    ]
     paths += [f"{policy.workspace}/.claude/settings{kind}.json" for kind in ("", ".local")]
     for folder in _MANAGED_FOLDERS:
         more = f"{folder}/managed-settings.d"

@@ -56,6 +56,12 @@ def command_line(argv: Iterable[str]) -> str:
     return " ".join(map(quoted, argv))
 
 
+def command_summary(argv: list[str]) -> str:
+    """Return a command as one visible line of at most 200 characters."""
+    line = command_line(word[:200] for word in argv[:100])
+    return visible(line) if len(line) < 200 and len(argv) <= 100 else f"{line[:199]}…"
+
+
 def short_path(path: str) -> str:
     """Returns a path for display, with ~ for the home folder."""
     home = os.path.expanduser("~")

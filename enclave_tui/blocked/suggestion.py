@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
@@ -15,12 +16,17 @@ from enclave_tui.blocked.suggestion_needs import (
     Need,
     needs_of,
 )
-from enclave_tui.blocked.suggestion_paths import is_open, literal_path, opening
+from enclave_tui.blocked.suggestion_paths import is_open, literal_path, opening, with_values
 from enclave_tui.decision.connection import decide_connection
-from enclave_tui.decision.decision import decide_command
-from enclave_tui.decision.grants import GrantStore
-from enclave_tui.decision.request import HostCommand
+from enclave_tui.decision.grants import Grant, GrantStore
+from enclave_tui.decision.kinds import HostCommand
+from enclave_tui.guard.host_command import decide_command
+from enclave_tui.guard.parts import parts_of
+from enclave_tui.guard.rules import entry_for
+from enclave_tui.guard.ruling import Guard
+from enclave_tui.guard.syntax import commands_in
 from enclave_tui.policy.build import build_policy
+from enclave_tui.policy.policy import Policy
 from enclave_tui.protocol.log import Entry
 from enclave_tui.protocol.log_reading import Tail, files_of, parse
 from enclave_tui.protocol.log_values import LEFT_OUT
@@ -178,7 +184,7 @@ class _Adviser:
         if command.digest or not _is_whole(line):
             raise _LeftOut(NO_SETTING)
         additions = []
-        if decide_command(self._policy, (), command._replace(env={})).verdict != "allow":
+        if decide_command(self._policy, (), replace(command, env={})).verdict != "allow":
             additions.append(("unboxexec_allowed_commands", f"^{escape_regex(line)}$"))
         names = [x for x in names if x not in self._policy.settings["unboxexec_allowed_env"]]
         additions += [("unboxexec_allowed_env", name) for name in names]
@@ -192,7 +198,6 @@ class _Adviser:
         yield Suggestion("host", command_line(argv), tuple(additions), need.approved, caution)
 
     def _reviewed(self, need: Need) -> Iterator[Suggestion]:
-        from enclave_tui.blocked.suggestion_review import ALLOWED_COMMANDS, entries_for, verdict_on
 
         line, folder = need.details.get("line", ""), need.details.get("dir", "/")
         _require_question(verdict_on(self._policy, line, folder, self._grants))
@@ -203,6 +208,33 @@ class _Adviser:
             caution = "" if " " in entry else "It would allow this program with any arguments."
             caution = caution if need.approved else _NEVER_APPROVED
             yield Suggestion("command", entry, ((ALLOWED_COMMANDS, entry),), need.approved, caution)
+
+
+ALLOWED_COMMANDS = "guard.allowed_commands"
+# Each entry is tried, and a line with more is no routine to allow for good.
+_MAX_ENTRIES = 20
+
+
+def verdict_on(
+    policy: Policy, line: str, folder: str, grants: Sequence[Grant], entries: Sequence[str] = ()
+) -> str:
+    """With review on, whatever the preset is now, and with these entries added."""
+    values: dict[str, object] = {"guard.mode": "on", ALLOWED_COMMANDS: tuple(entries)}
+    guard = Guard(policy._replace(settings=with_values(policy.settings, values)))
+    return guard.rule_line(line, folder, grants).decision.verdict
+
+
+def entries_for(policy: Policy, line: str, folder: str, grants: Sequence[Grant]) -> list[str]:
+    """None that it can do without; none at all when entries can't allow the line."""
+    commands = (part.command for part in parts_of(commands_in(line)) if not part.command.guessed)
+    entries = list(dict.fromkeys(filter(None, (entry_for(each.argv) for each in commands))))
+    if len(entries) > _MAX_ENTRIES or verdict_on(policy, line, folder, grants, entries) != "allow":
+        return []
+    for entry in entries[::-1]:
+        others = [each for each in entries if each != entry]
+        if verdict_on(policy, line, folder, grants, others) == "allow":
+            entries = others
+    return entries
 
 
 def _require_question(verdict: str) -> None:

@@ -90,7 +90,7 @@ def _confirm(danger: str) -> bool:
 
 
 def _project() -> tuple[str, list[str]]:
-    """The nearest workspace around this folder that has live sandboxes, and their ids."""
+    """Find the nearest workspace around this folder that has live sandboxes, and their ids."""
     import asyncio
 
     from enclave_tui.protocol.control_client import call_all
@@ -124,4 +124,4 @@ def _later_runs(workspace: str) -> str:
 
 def _count(what: str, runs: int) -> None:
     if runs:
-        print(f"{what} in {runs} live run{'s' * (runs > 1)}.")
+        print(f"{what} in {runs} live run{'s' if runs > 1 else ''}.")

@@ -24,5 +24,5 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     for grant in asyncio.run(list_grants(current_workspace())):
         line = f"{grant.id}  {grant.scope:<6}  {kind_name(grant.kind):<7}  {grant.summary}"
-        print(json.dumps({**grant._asdict(), "summary": grant.summary}) if arguments.json else line)
+        print(json.dumps({**grant.to_json(), "summary": grant.summary}) if arguments.json else line)
     return 0

@@ -12,9 +12,8 @@ from enclave_tui.cli.profile_options import add_profile_options, is_about_this_r
 from enclave_tui.explain import profile_check as check
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.protocol.in_force import for_seatbelt, policy_in_force
-from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.sandbox.backends import backend_for
 from enclave_tui.sandbox.macos import seatbelt
-from enclave_tui.sandbox.preview import ON_HOST
 from enclave_tui.sbpl.model import Finding
 from enclave_tui.sbpl.sandbox_exec import compile_on_mac
 
@@ -46,7 +45,7 @@ def main(arguments: argparse.Namespace) -> int:
         policy = _policy(arguments, "linux")
         for note in policy.notes:
             warn(note)
-        _show(bubblewrap.preview(policy) if policy.sandboxed else ON_HOST, arguments.backend)
+        _show(backend_for(policy).render(policy), arguments.backend)
     elif arguments.file:
         _show(check.read_profile(arguments.file), arguments.backend)
     else:

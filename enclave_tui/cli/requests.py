@@ -8,7 +8,7 @@ import select
 import stat
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import command_line, quoted, short_path, visible
+from enclave_tui.base.text import quoted, short_path, visible
 from enclave_tui.cli.options import refuse_inside_a_run
 from enclave_tui.protocol.control_client import Asked, Event, Refused, waiting_requests, watch_runs
 
@@ -57,22 +57,10 @@ async def _follow(as_json: bool) -> None:
 def _show(asked: Asked, as_json: bool) -> None:
     run, request = asked
     if as_json:
-        print(json.dumps({**request._asdict(), "workspace": run.workspace}), flush=True)
+        print(json.dumps({**request.to_json(), "workspace": run.workspace}), flush=True)
         return
-    details = request.details
-    lines = [f"{request.id}  {request.kind}  {request.summary}"]
-    if request.kind == "unboxexec":
-        # In full: the summary may be cut short.
-        lines = [f"{request.id}  {request.kind}  {command_line(details['argv'])}"]
-        lines += [f"program  {quoted(details['program'])}", f"folder   {quoted(details['dir'])}"]
-        lines += [f"sets     {quoted(name)}={quoted(v)}" for name, v in details["env"].items()]
-    elif request.kind == "command":
-        lines = [f"{request.id}  {request.kind}  {visible(details['line'])}"]
-        lines += [f"folder   {quoted(details['dir'])}"]
-    elif request.kind == "open":
-        lines += [f"address  {visible(details['url'])}"]
-    elif details.get("danger"):
-        lines += [f"DANGER   {details['danger']}"]
+    first, *rest = request.subject.listing()
+    lines = [f"{request.id}  {request.subject.kind}  {first}", *rest]
     asker = quoted(os.path.basename(run.command[0]))
     lines.append(f"asked by {asker} in {short_path(run.workspace)}: {visible(request.reason)}")
     print("\n    ".join(lines), flush=True)

@@ -11,6 +11,7 @@ from enclave_tui.cli.failures import guarded
 from enclave_tui.run.job_control import JobControl
 from enclave_tui.run.supervisor import Run
 from enclave_tui.sandbox.availability import Unavailable, explained, nested
+from enclave_tui.services.registry import SERVICES
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.settings.settings import Layer, Settings
 
@@ -53,7 +54,7 @@ def _start(selection: Selection, command: list[str], *, trace: bool = False) -> 
     for error in settings.unenforced():
         raise error
 
-    run = Run(settings, command, trace=trace)
+    run = Run(settings, command, SERVICES, trace=trace)
     jobs = JobControl(lambda *message: run.tell_reaper(*message))
     try:
         status = run.run(jobs)
@@ -65,7 +66,7 @@ def _start(selection: Selection, command: list[str], *, trace: bool = False) -> 
         layers = [*settings.layers, Layer("flags", "", {"sandbox.enabled": False})]
         on_host = Settings(settings.workspace, layers)
         on_host.judge_policy = settings.judge_policy
-        run = Run(on_host, command)
+        run = Run(on_host, command, SERVICES)
         status = run.run(jobs)
     except (OSError, EnclaveError) as refusal:
         raise explained(refusal) from None
@@ -74,7 +75,7 @@ def _start(selection: Selection, command: list[str], *, trace: bool = False) -> 
 
 
 def _fill_closed_streams() -> None:
-    """Otherwise one of our own channels would become the command's standard stream."""
+    """Open the closed streams, or one of our own channels would take a stream's number."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

@@ -4,11 +4,11 @@ import argparse
 import json
 import os
 import shlex
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 from enclave_tui.base.errors import EnclaveError, SettingsError
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import visible
 from enclave_tui.cli.options import (
     current_workspace,
@@ -84,7 +84,7 @@ def _about_command(settings: Settings | None, line: str) -> dict[str, Any]:
     here = current_workspace()
     if not settings:
         return explain_in_run(policy_in_force(), line, here)
-    policy = next_policy(settings, (), sys.platform)
+    policy = next_policy(settings, (), SYSTEM)
     return explain_line(policy, GrantStore(here).all(), line, here)
 
 
@@ -98,7 +98,7 @@ def _answer(arguments: argparse.Namespace, settings: Settings | None, target: st
     if not settings:
         policy = policy_in_force()
     else:
-        policy = next_policy(settings, (), sys.platform if plain else "darwin")
+        policy = next_policy(settings, (), SYSTEM if plain else "darwin")
     if plain and (why.is_proxied(policy, operation, target) or not why.only_seatbelt_knows(policy)):
         return why.ask_policy(policy, operation, target, here, inside=not settings)
     if plain:

@@ -1,49 +1,54 @@
-"""Grants that the user makes unasked, which need no live run."""
+"""Decides on writes, and stores the grants that the user makes with no request."""
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import short_path
 from enclave_tui.decision.connection import entry_refusal
+from enclave_tui.decision.decision import Decision, decide
 from enclave_tui.decision.grants import GrantStore, new_grant
+from enclave_tui.decision.kinds import Connection, Write
+from enclave_tui.decision.subject import require_confirmation
 from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.widening import danger_of, refuse_if_uncreatable
+from enclave_tui.policy.rules import Access
+from enclave_tui.policy.widening import danger_of, lifted_by_grant, refuse_if_uncreatable
 from enclave_tui.settings.domains import parse_entry
 from enclave_tui.settings.scopes import Selection, load_settings
 
 
-def confirm(policy: Policy, path: str, confirmed: bool) -> str:
-    """Returns the danger that the user has accepted, if any."""
-    if (danger := danger_of(policy, path)) and not confirmed:
-        raise EnclaveError(f"{danger} If you mean to allow that, add --danger.")
+def decide_write(policy: Policy, path: str) -> Decision:
+    """Decide by the rules alone, which hold the grants too, so that a sandbox may be told."""
+    access, rule = policy.explain(path)
+    denied = None
+    try:
+        lifted_by_grant(policy, path)
+    except EnclaveError as refusal:
+        denied = None if access is Access.WRITE else Decision("deny", str(refusal))
+    allowed = Decision("allow", rule.source) if access is Access.WRITE else None
+    fix = f"have `enclave allow --write {short_path(path)}` run outside"
+    return decide(denied, None, allowed, Decision("ask", rule.source, fix))
+
+
+def confirmed_write(policy: Policy, path: str, confirmed: bool) -> Write:
+    """Check that a path can be granted, and that the user has accepted any danger."""
+    require_confirmation(danger := danger_of(policy, path), confirmed)
     refuse_if_uncreatable(path)
-    return danger
+    return Write(path, danger)
 
 
 def sandboxed_policy(workspace: str) -> Policy:
-    """Whatever the preset, because a grant outlives that choice."""
+    """Build a Policy with the sandbox on, since a grant outlives the choice of preset."""
     settings = load_settings(Selection(workspace, ignore_untrusted=True))
     settings.values["sandbox.enabled"] = True
     return build_policy(settings)
 
 
 def save_write(workspace: str, path: str, *, confirmed: bool) -> None:
-    store_write(workspace, path, confirm(sandboxed_policy(workspace), path, confirmed))
-
-
-def store_write(workspace: str, path: str, danger: str) -> None:
-    """One grant for a path. A run that can write it already sees no danger, and must keep it."""
-    store = GrantStore(workspace)
-    earlier = [
-        each for each in store.all() if each.kind == "write" and each.details["path"] == path
-    ]
-    if earlier and (not danger or earlier[-1].details.get("danger")):
-        return
-    store.add(new_grant("always", "write", {"path": path, "danger": danger}))
-    for each in earlier:
-        store.revoke(each.id)
+    write = confirmed_write(sandboxed_policy(workspace), path, confirmed)
+    GrantStore(workspace).add(new_grant("always", write))
 
 
 def save_domain(workspace: str, text: str) -> None:
     entry = parse_entry(text)
     if refusal := entry_refusal(sandboxed_policy(workspace), entry):
         raise EnclaveError(refusal)
-    GrantStore(workspace).add(new_grant("always", "network", entry._asdict()))
+    GrantStore(workspace).add(new_grant("always", Connection(*entry)))

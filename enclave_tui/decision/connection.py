@@ -6,18 +6,21 @@ from functools import lru_cache
 from enclave_tui.base import addresses, data
 from enclave_tui.base.text import quoted
 from enclave_tui.decision.decision import Decision, decide
-from enclave_tui.decision.grants import Grant
+from enclave_tui.decision.grants import Grant, of_kind
+from enclave_tui.decision.kinds import Connection
 from enclave_tui.policy.agents import is_telemetry
 from enclave_tui.policy.policy import Policy
 from enclave_tui.settings.domains import (
+    DomainEntry,
     DomainList,
-    Entry,
     entry_for,
     is_address,
     normal_host,
     parse_entry,
 )
 from enclave_tui.settings.settings import Settings
+
+LOCALHOST = ("localhost", "127.0.0.1", "::1")
 
 
 class _Lists:
@@ -44,26 +47,21 @@ def _lists(policy: Policy) -> _Lists:
 
 
 def decide_connection(policy: Policy, grants: Iterable[Grant], host: str, port: int) -> Decision:
-    """Resolves nothing. The host may be in any spelling; raises BadHost if it is none."""
+    """Decide on a host in any spelling, without resolving it. Raises BadHost if it is none."""
     host = normal_host(host)
-    if not policy.sandboxed:
-        return Decision("allow", "this run is on the host")
-    if policy.network == "open":
-        return Decision("allow", 'network.mode is "open"')
-    if policy.network == "none":
-        return Decision("deny", 'network.mode is "none"', 'set network.mode = "allowlist"')
-
+    if decision := _by_mode(policy):
+        return decision
     kind = addresses.special_kind(host, addresses.own_addresses()) if is_address(host) else ""
     otherwise = _not_listed(host, port, kind)
     if is_telemetry(policy.agents, host):
         otherwise = otherwise._replace(verdict="deny", reason=f"{host} is the agent's telemetry")
 
-    def covering(entries: DomainList) -> Entry | None:
+    def covering(entries: DomainList) -> DomainEntry | None:
         entry = entries.match(host, port)
         # Only its own entry opens such an address; * doesn't.
         return None if entry and kind and entry.host != host else entry
 
-    granted = {Entry(**grant.details): grant for grant in grants if grant.kind == "network"}
+    granted = {each.entry: grant for grant, each in of_kind(grants, Connection)}
     entry = covering(DomainList(granted))
     allowed = (
         Decision("allow", f"matches {listed} in {source}")
@@ -74,10 +72,33 @@ def decide_connection(policy: Policy, grants: Iterable[Grant], host: str, port: 
     return decide(denied, granted[entry] if entry else None, next(allowed, None), otherwise)
 
 
+def decide_direct(policy: Policy, protocol: str, host: str, port: int) -> Decision | None:
+    """Decide on a connection that the proxy doesn't see. Returns None for one that it does."""
+    is_lent = protocol == "tcp" and port in policy.settings["network.host_ports"]
+    if is_lent and host in LOCALHOST and policy.network != "open":
+        return Decision("allow", f"port {port} is in network.host_ports")
+    if policy.network == "allowlist" and protocol == "udp":
+        return Decision("deny", "the proxy carries only TCP", 'set network.mode = "open"')
+    return _by_mode(policy)
+
+
+def _by_mode(policy: Policy) -> Decision | None:
+    if not policy.sandboxed:
+        return Decision("allow", "this run is on the host")
+    if policy.network == "open":
+        return Decision("allow", 'network.mode = "open" reaches every address')
+    if policy.network == "allowlist":
+        return None
+    if policy.settings["network.mode"] == "none":
+        return Decision("deny", 'network.mode = "none"', 'set network.mode = "allowlist" or "open"')
+    reason = "the custom profile doesn't allow the whole network, so on Linux there is none"
+    return Decision("deny", reason, "add (allow network*) to the profile")
+
+
 def address_denial(
-    policy: Policy, target: Entry, address: str, own: Container[addresses.Address]
+    policy: Policy, target: DomainEntry, address: str, own: Container[addresses.Address]
 ) -> Decision | None:
-    """Why an allowed name may not be reached at an address that it resolves to."""
+    """Say why an allowed name may not be reached at an address that it resolves to."""
     host, port = target.host, target.port or 0
     if kind := addresses.special_kind(address, own):
         return Decision("deny", f"{host} resolves to {address}, {kind}", _fix(address, port, kind))
@@ -85,8 +106,8 @@ def address_denial(
     return denied and denied._replace(reason=f"{host} resolves to {address}; {denied.reason}")
 
 
-def entry_refusal(policy: Policy, entry: Entry) -> str:
-    """Why granting an entry would change nothing; or nothing, if it would."""
+def entry_refusal(policy: Policy, entry: DomainEntry) -> str:
+    """Say why granting an entry would change nothing. It is empty if the grant would help."""
     port = entry.port or 443
     denied = _denial(policy, entry.host, port) or _local_name(entry.host, port)
     return f"{denied.reason}. To allow it, {denied.fix}." if denied else ""

@@ -1,63 +1,67 @@
-"""Remembered answers. Those for a project are kept outside it, one file each."""
+"""Remembered answers. Those for a project are kept outside it, one file each.
+
+Every launch reads the granted paths, so the request kinds are imported only when needed.
+"""
 
 import os
 import time
+from collections.abc import Iterable
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.fast_imports import Any, NamedTuple
+from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, NamedTuple
 from enclave_tui.base.files import read_store, remove_if_present, write_store
-from enclave_tui.base.text import command_line, short_path, visible
-from enclave_tui.decision.request import Answer, HostCommand, Request
+
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    from enclave_tui.decision.subject import Subject
+
+    Kind = TypeVar("Kind", bound=Subject)
 
 
 class Grant(NamedTuple):
     id: str
     # "run" or "always"
     scope: str
-    kind: str
-    details: dict[str, Any]
-    # Whether `argv` is only the start of the commands that it covers.
+    subject: "Subject"
+    # Whether the subject's words are only the start of the commands that it covers.
     prefix: bool
     created: float
 
-    def covers(self, command: HostCommand) -> bool:
-        if self.kind != "unboxexec":
-            return False
-        granted = HostCommand(**self.details)
-        argv = command.argv[: len(granted.argv)] if self.prefix else command.argv
-        return granted == command._replace(argv=argv, timeout=granted.timeout)
+    @property
+    def kind(self) -> str:
+        return self.subject.kind
 
     @property
     def summary(self) -> str:
-        """Safe to show."""
-        details = self.details
-        if self.kind == "write":
-            return f"write {short_path(details['path'])}"
-        if self.kind == "network":
-            from enclave_tui.settings.domains import Entry
+        return self.subject.grant_summary(prefix=self.prefix)
 
-            return visible(f"connect {Entry(**details)}")
-        variables = (f"{name}={value}" for name, value in details.get("env", {}).items())
-        argv = details["argv"]
-        words = command_line([*variables, *argv]) if argv else visible(details["line"])
-        return f"{words}{' …' if self.prefix else ''}  in {short_path(details['dir'])}"
+    def to_json(self) -> dict[str, Any]:
+        what = {"kind": self.kind, "details": _granted_fields(self.subject), "prefix": self.prefix}
+        return {"id": self.id, "scope": self.scope, **what, "created": self.created}
 
 
-def new_grant(scope: str, kind: str, details: dict[str, Any], *, prefix: bool = False) -> Grant:
-    return Grant(os.urandom(4).hex(), scope, kind, details, prefix, time.time())
+def grant_from(record: dict[str, Any]) -> Grant:
+    from enclave_tui.decision.kinds import subject_from
+
+    subject = subject_from(record["kind"], record["details"])
+    return Grant(record["id"], record["scope"], subject, record["prefix"], record["created"])
 
 
-def grant_for(request: Request, answer: Answer) -> Grant:
-    details, kind = dict(request.details), request.kind
-    if kind == "network":
-        wildcard = details.pop("wildcard")
-        details["host"] = (answer.prefix > 0 and wildcard) or details["host"]
-    elif kind == "command":
-        details = {key: details[key] for key in ("line", "argv", "dir")}
-    if prefix := answer.prefix > 0 and bool(details.get("argv")):
-        details["argv"] = details["argv"][: answer.prefix]
-    return new_grant(answer.choice, kind, details, prefix=prefix)
+def new_grant(scope: str, subject: "Subject", prefix: int = 0) -> Grant:
+    """Make a grant of a subject, widened as `Answer.prefix` says."""
+    subject, is_prefix = subject.widened(prefix) if prefix > 0 else (subject, False)
+    granted = type(subject)(**_granted_fields(subject))
+    return Grant(os.urandom(4).hex(), scope, granted, is_prefix, time.time())
+
+
+def _granted_fields(subject: "Subject") -> dict[str, Any]:
+    return {name: value for name, value in vars(subject).items() if name not in subject.context}
+
+
+def of_kind(grants: Iterable[Grant], kind: "type[Kind]") -> "list[tuple[Grant, Kind]]":
+    return [(grant, grant.subject) for grant in grants if isinstance(grant.subject, kind)]
 
 
 class GrantStore:
@@ -68,33 +72,43 @@ class GrantStore:
         self._parsed: dict[str, Grant] = {}
 
     def all(self) -> list[Grant]:
-        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
         known = self._parsed
         self._parsed = {
-            name: grant
-            for name in names
-            if name.endswith(".json") and (grant := known.get(name) or self._read(name))
+            path: grant for path in self._files() if (grant := known.get(path) or self._read(path))
         }
         return sorted(self._parsed.values(), key=lambda grant: grant.created)
 
-    def _read(self, name: str) -> Grant | None:
-        path = os.path.join(self._folder, name)
+    def _files(self) -> list[str]:
+        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
+        return [f"{self._folder}/{name}" for name in names if name.endswith(".json")]
+
+    def _read(self, path: str) -> Grant | None:
         record = read_store(path)
         try:
-            return Grant(**record) if record else None
-        except TypeError:
+            return grant_from(record) if record else None
+        except (KeyError, TypeError):
             raise EnclaveError(f"{path} is damaged. Delete it.") from None
 
     def writable_paths(self) -> dict[str, bool]:
-        """Each path → whether the user has confirmed its danger."""
-        writes = (grant.details for grant in self.all() if grant.kind == "write")
-        return {each["path"]: bool(each.get("danger")) for each in writes}
+        """Map each granted path to whether the user has confirmed its danger."""
+        found = []
+        for file in self._files():
+            match read_store(file):
+                case {"kind": "write", "details": {"path": str(path), **rest}, "created": at}:
+                    found.append((at, path, bool(rest.get("danger"))))
+                case {"kind": "write"}:
+                    raise EnclaveError(f"{file} is damaged. Delete it.")
+        return {path: confirmed for _, path, confirmed in sorted(found)}
 
     def add(self, grant: Grant) -> None:
-        """One that is there already stays as it is."""
-        same = (grant.kind, grant.details, grant.prefix)
-        if all((each.kind, each.details, each.prefix) != same for each in self.all()):
-            write_store(os.path.join(self._folder, f"{grant.id}.json"), grant._asdict())
+        """Store a grant. It replaces an earlier copy only if it confirms a danger as well."""
+        same = (grant.subject.identity(), grant.prefix)
+        earlier = [each for each in self.all() if (each.subject.identity(), each.prefix) == same]
+        if earlier and (earlier[-1].subject.warning() or not grant.subject.warning()):
+            return
+        write_store(os.path.join(self._folder, f"{grant.id}.json"), grant.to_json())
+        for each in earlier:
+            self.revoke(each.id)
 
     def revoke(self, grant_id: str) -> bool:
         found = any(grant.id == grant_id for grant in self.all())

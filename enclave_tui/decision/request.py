@@ -1,48 +1,41 @@
 """What a run asks its user, and what the user can answer."""
 
-from enclave_tui.base.fast_imports import Any, Literal, NamedTuple
-from enclave_tui.base.text import command_line, visible
+from typing import Any, NamedTuple, Self
 
-Choice = Literal["once", "run", "always", "deny"]
-
-
-class HostCommand(NamedTuple):
-    """A command to run outside the sandbox, with every name already resolved."""
-
-    argv: list[str]
-    # The real path of the program, and of the folder that it starts in.
-    program: str
-    dir: str
-    env: dict[str, str]
-    timeout: float = 60
-    # Of the program's contents, when the sandbox could change them; otherwise empty.
-    digest: str = ""
+from enclave_tui.decision.kinds import subject_from
+from enclave_tui.decision.subject import Choice, Subject
 
 
 class Request(NamedTuple):
     id: str
     run: str
-    # unboxexec, write, network, command or open. docs/requests.md lists each one's details.
-    kind: str
-    summary: str
-    details: dict[str, Any]
+    subject: Subject
     # Why it is asked, such as "matches no rule".
     reason: str
     # Seconds since the epoch, after which it is denied.
     deadline: float
 
+    @property
+    def summary(self) -> str:
+        return self.subject.summary()
+
+    def to_json(self) -> dict[str, Any]:
+        what = {"kind": self.subject.kind, "summary": self.summary, "details": vars(self.subject)}
+        why = {"reason": self.reason, "deadline": self.deadline}
+        return {"id": self.id, "run": self.run, **what, **why}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        subject = subject_from(record["kind"], record["details"])
+        return cls(record["id"], record["run"], subject, record["reason"], record["deadline"])
+
 
 class Answer(NamedTuple):
     choice: Choice
-    # For a denial: the requester receives it.
+    # The requester receives this with a denial.
     message: str = ""
-    # For a remembered answer: when not 0, it covers every command that starts with this many
-    # of the request's words, or the whole of a host's `wildcard`.
+    # When this isn't 0, a remembered answer covers every command that starts with this many of
+    # the request's words, or the whole of a host's `wildcard`.
     prefix: int = 0
-    # That the user has seen the request's `danger`.
+    # Whether the user has seen the subject's warning.
     confirmed: bool = False
-
-
-def summarise(argv: list[str]) -> str:
-    line = command_line(word[:200] for word in argv[:100])
-    return visible(line) if len(line) < 200 and len(argv) <= 100 else f"{line[:199]}…"

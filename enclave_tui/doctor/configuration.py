@@ -143,7 +143,7 @@ def _policy(settings: Settings) -> Iterator[Check]:
     yield _workspace(policy)
     try:
         if SYSTEM == "darwin":
-            from enclave_tui.sandbox.launch import seatbelt_wrapper
+            from enclave_tui.sandbox.macos.backend import seatbelt_wrapper
 
             seatbelt_wrapper(policy)
     except Unavailable:

@@ -18,8 +18,8 @@ from enclave_tui.policy import toolchains
 from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.environment import environment
 from enclave_tui.sandbox.availability import cause_and_fix
-from enclave_tui.sandbox.launch import SANDBOX_EXEC
-from enclave_tui.sandbox.refusal_watch import check_strace, find_strace
+from enclave_tui.sandbox.linux.tracing import check_strace, find_strace
+from enclave_tui.sandbox.macos.backend import SANDBOX_EXEC
 from enclave_tui.settings.settings import Settings
 
 _SECTION = "Machine"

@@ -51,20 +51,20 @@ def next_policy(settings: Settings, command: Sequence[str], system: str) -> Poli
 
 
 def with_profile(settings: Settings, text: str | None) -> Settings:
-    """The settings, had they a sandbox with this custom profile, or with None a generated one."""
+    """Return the settings with a sandbox and this custom profile, or a generated one for None."""
     profile = dict.fromkeys(PROFILE_KEYS, "") if text is None else {"sandbox_profile": text or ";"}
     layer = Layer("flags", "", {**profile, "sandbox.enabled": True})
     return Settings(settings.workspace, [*settings.layers, layer])
 
 
 def check_file(text: str, parameters: Mapping[str, str], folder: str | None) -> list[Finding]:
-    """A profile that stands alone."""
-    secrets, sockets = _valuables(parameters["HOME"])
+    """Lint a profile that stands alone."""
+    secrets, sockets = _secrets_and_sockets(parameters["HOME"])
     return lint(text, parameters, folder=folder, secrets=secrets, sockets=sockets, resolved=_ours())
 
 
 def _ours() -> tuple[str, str]:
-    """An exported profile names these as this machine spells them."""
+    """Return our own folders, which an exported profile spells as this machine does."""
     return locations.control_folder(), locations.temporary_root()
 
 
@@ -75,14 +75,14 @@ def appended_rules(appended: str, parameters: Mapping[str, str]) -> Sequence[Rul
 def check_custom(
     text: str, appended: Sequence[Rule], parameters: Mapping[str, str]
 ) -> list[Finding]:
-    """What is appended hides the secrets and the sockets, whatever the text says."""
+    """Lint a custom profile. The appended rules hide secrets and sockets, whatever it says."""
     return lint(text, parameters, final=True, appended=appended, resolved=_ours())
 
 
 def check_generated(policy: Policy, parameters: Mapping[str, str]) -> list[Finding]:
     if not policy.sandboxed:
         return []
-    secrets, sockets = _valuables(policy.home)
+    secrets, sockets = _secrets_and_sockets(policy.home)
     # What the settings open by name is no accident.
     secrets = [path for path in secrets if policy.access(path) is Access.HIDDEN]
     sockets = [path for path in sockets if not any(is_within(path, s) for s in policy.sockets)]
@@ -93,7 +93,7 @@ def check_generated(policy: Policy, parameters: Mapping[str, str]) -> list[Findi
 def launch(
     settings: Settings, command: Sequence[str], system: str
 ) -> tuple[Policy | None, list[Finding]]:
-    """The Policy that a launch would have, and what it would drop or stop for."""
+    """Return the Policy that a launch would have, and what it would drop or stop for."""
     try:
         policy = next_policy(settings, command, system)
         if system == "darwin" and policy.sandboxed and settings.custom_profile:
@@ -116,8 +116,8 @@ def has_errors(findings: Sequence[Finding]) -> bool:
 
 
 @lru_cache(maxsize=4)
-def _valuables(home: str) -> tuple[list[str], list[str]]:
-    """The built-in secrets and the sockets, for a home folder that may be another machine's."""
+def _secrets_and_sockets(home: str) -> tuple[list[str], list[str]]:
+    """List the built-in secrets and the sockets, in a home that may be another machine's."""
     ours = locations.home()
     secrets = (path for entry in data.load("builtin/paths")["secrets"] for path in expand(entry))
     moved = (home + path[len(ours) :] if is_within(path, ours) else path for path in secrets)

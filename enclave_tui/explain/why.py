@@ -8,13 +8,14 @@ from urllib.parse import urlsplit
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, programs_named
 from enclave_tui.base.text import did_you_mean, quoted, short_path
-from enclave_tui.decision.connection import decide_connection
-from enclave_tui.decision.decision import Decision, decide_command
+from enclave_tui.decision.connection import LOCALHOST, decide_connection, decide_direct
+from enclave_tui.decision.decision import Decision
 from enclave_tui.decision.grants import Grant, GrantStore
 from enclave_tui.explain.why_path import explain_path
-from enclave_tui.guard.host_command import resolve_command
+from enclave_tui.guard.host_command import decide_command, resolve_command
 from enclave_tui.policy.policy import Policy
 from enclave_tui.protocol.query_client import ask_run
+from enclave_tui.sandbox.backends import has_own_loopback
 from enclave_tui.sbpl import vocabulary
 from enclave_tui.sbpl.decide import Decider, Verdict
 
@@ -44,7 +45,7 @@ def check_question(operation: str, target: str) -> None:
 
 
 def command_words(words: Sequence[str]) -> list[str]:
-    """Several words as they are, or one line as a shell would split it."""
+    """Take several words as they are, or split one line as a shell would."""
     try:
         argv = list(words) if len(words) > 1 else shlex.split(words[0])
     except ValueError as error:
@@ -57,7 +58,7 @@ def command_words(words: Sequence[str]) -> list[str]:
 def ask_policy(
     policy: Policy, operation: str, target: str, folder: str, *, inside: bool = False
 ) -> Verdict:
-    """For read, write and connect. `inside` says that this process is in the policy's sandbox."""
+    """Answer read, write or connect. `inside` says that we are in the policy's sandbox."""
     address = _address(target) if operation == "connect" else ""
     if not policy.sandboxed:
         return Verdict("allow", "sandbox.enabled = false, so the command runs on the host", None)
@@ -77,7 +78,7 @@ def explained(decision: Decision, asked: str = "a panel asks you") -> Verdict:
 
 
 def ask_command(policy: Policy, grants: Iterable[Grant], argv: list[str], folder: str) -> Verdict:
-    """What `enclave unboxexec` would do with it."""
+    """Say what `enclave unboxexec` would do with a command."""
     try:
         command = resolve_command(policy, argv, folder, {}, 0)
     except EnclaveError as problem:
@@ -87,7 +88,7 @@ def ask_command(policy: Policy, grants: Iterable[Grant], argv: list[str], folder
 
 
 def is_proxied(policy: Policy, operation: str, target: str) -> bool:
-    """The proxy decides this one, whatever the profile."""
+    """Say whether the proxy decides a question, whatever the profile."""
     return operation == "connect" and policy.network == "allowlist" and bool(_address(target))
 
 
@@ -97,7 +98,7 @@ def only_seatbelt_knows(policy: Policy) -> bool:
 
 
 def resolved(operation: str, target: str, folder: str) -> str:
-    """The real path that read, write or connect is about; an address stays as it is."""
+    """Return the real path that a question is about. An address stays as it is."""
     if operation == "connect" and _address(target):
         return target
     return os.path.realpath(os.path.join(folder, os.path.expanduser(target.removeprefix("unix:"))))
@@ -106,7 +107,7 @@ def resolved(operation: str, target: str, folder: str) -> str:
 def for_profile(
     parameters: Mapping[str, str], operation: str, target: str, folder: str
 ) -> tuple[str, str]:
-    """The question in Seatbelt's terms. No link is followed: the path may be another machine's."""
+    """Put a question in Seatbelt's terms. No link is followed: it may be about another machine."""
     if operation == "connect":
         target = _address(target) or _absolute(target.removeprefix("unix:"), parameters, folder)
     elif operation == "run":
@@ -141,7 +142,7 @@ def _program(name: str) -> str:
 
 
 def _address(target: str) -> str:
-    """The target as tcp:HOST:PORT or udp:HOST:PORT, or nothing for a socket's path."""
+    """Return the target as tcp:HOST:PORT or udp:HOST:PORT, or nothing for a socket's path."""
     if target.startswith(("/", "~", "./", "../", "unix:")):
         return ""
     protocol, _, rest = target.partition(":")
@@ -163,38 +164,20 @@ def _address(target: str) -> str:
 
 
 def _explain_address(policy: Policy, address: str, *, inside: bool) -> Verdict:
-    settings = policy.settings
-    for error in settings.unenforced():
+    for error in policy.settings.unenforced():
         raise error
     protocol, _, rest = address.partition(":")
     host, _, port = rest.rpartition(":")
-    is_local = host in ("localhost", "127.0.0.1", "::1")
-    is_lent = is_local and protocol == "tcp" and int(port) in settings["network.host_ports"]
-    if is_lent and policy.network != "open":
-        return Verdict("allow", f"port {port} is in network.host_ports", None)
-    own = ". Only servers started in the same sandbox are on its localhost"
-    own *= policy.system == "linux" and is_local
-    if policy.network == "allowlist" and protocol == "udp":
-        reason = 'the proxy carries only TCP. To allow it, set network.mode = "open"'
-        return Verdict("deny", reason + own, None)
-    if policy.network == "allowlist":
-        verdict, reason, _ = explained(_decide_connection(policy, host, int(port), inside=inside))
-        return Verdict(verdict, reason + own, None)
-    if policy.network == "open":
-        return Verdict("allow", 'network.mode = "open" reaches every address', None)
-    if settings["network.mode"] != "none":
-        reason = (
-            "the custom profile doesn't allow the whole network, so on Linux there is none. "
-            "To allow it, add (allow network*) to the profile"
-        )
-    else:
-        reason = 'network.mode = "none". To allow it, set network.mode = "allowlist" or "open"'
-    return Verdict("deny", reason + own, None)
+    decision = decide_direct(policy, protocol, host, int(port))
+    verdict, reason, _ = explained(decision or _by_proxy(policy, host, int(port), inside=inside))
+    if host in LOCALHOST and has_own_loopback(policy) and not (decision and verdict == "allow"):
+        reason += ". Only servers started in the same sandbox are on its localhost"
+    return Verdict(verdict, reason, None)
 
 
-def _decide_connection(policy: Policy, host: str, port: int, *, inside: bool) -> Decision:
+def _by_proxy(policy: Policy, host: str, port: int, *, inside: bool) -> Decision:
     if inside:
-        return Decision(*ask_run(query="review.connect", host=host, port=port)["decision"])
+        return Decision(*ask_run(query="connect", host=host, port=port)["decision"])
     return decide_connection(policy, GrantStore(policy.workspace).all(), host, port)
 
 
@@ -203,7 +186,7 @@ def _explain_socket(policy: Policy, path: str) -> Verdict:
         return Verdict("allow", f"{short_path(path)} is in this run's own folder", None)
     if any(is_within(path, listed) for listed in policy.sockets):
         return Verdict("allow", f"{short_path(path)} is in network.unix_sockets", None)
-    also = " and allow it in the custom profile" * bool(policy.settings.custom_profile)
+    also = " and allow it in the custom profile" if policy.settings.custom_profile else ""
     reason = (
         "the host's sockets are out of reach. "
         f"To allow it, add {short_path(path)} to network.unix_sockets{also}"

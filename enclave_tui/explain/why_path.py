@@ -3,9 +3,10 @@
 import os
 import re
 
-from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, lineage, resolve
 from enclave_tui.base.text import quoted, short_path, visible
+from enclave_tui.decision.allowing import decide_write
+from enclave_tui.decision.decision import Decision
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG
 from enclave_tui.policy.rules import GRANT, OUTSIDE, SECRETS, Access, Rule
@@ -46,15 +47,16 @@ def explain_path(policy: Policy, path: str, *, writing: bool, inside: bool) -> V
         return _in_private_folder(policy, real, rule.path, writing=writing, inside=inside)
     if access is not Access.HIDDEN and not writing:
         return _verdict("allow", f"{name} is readable", policy.reads.deciding(real))
-    if access is Access.WRITE:
+    decision = decide_write(policy, real)
+    if decision.verdict == "allow":
         return _verdict("allow", f"{name} is writable", rule)
     if writing and policy.system == "linux" and _can_appear(policy, real, rule):
         state = f"{name} doesn't exist yet, and Linux can't stop its creation. "
         if rule.if_missing == "remove":
             return _verdict("deny", state + "It is moved aside at once", rule)
-        told = ", and you are told" * (rule.if_missing == "report")
+        told = ", and you are told" if rule.if_missing == "report" else ""
         return _verdict("allow", f"{state}From then on it is {access.value}{told}", rule)
-    if inside and writing and (fix := _from_inside(policy, real, rule)):
+    if inside and writing and (fix := _from_inside(policy, real, rule, decision)):
         return _verdict("deny", f"{name} is {access.value}", rule, fix)
     if access is Access.HIDDEN:
         fix = _READ_FIXES.get(rule.source, "")
@@ -64,21 +66,19 @@ def explain_path(policy: Policy, path: str, *, writing: bool, inside: bool) -> V
     return _read_only(policy, real, name, rule)
 
 
-def _from_inside(policy: Policy, real: str, rule: Rule) -> str:
-    """What the command itself can do about it. Our settings are out of its reach."""
+def _from_inside(policy: Policy, real: str, rule: Rule, decision: Decision) -> str:
+    """Say what the command itself can do about it. Our settings are out of its reach."""
     if rule.source in (GIT, GIT_CONFIG):
         return "run the git command on the host, which asks the user: enclave unboxexec -- git …"
-    try:
-        # By the rules alone: a look into the secret folders would be listed as a blocked read.
-        danger = lifted_by_grant(policy, real)
-    except EnclaveError:
+    if decision.verdict == "deny":
         return ""
-    warned = "warns and " * bool(danger)
+    # This goes by the rules alone: a look into the secret folders would be a blocked read.
+    warned = "warns and " if lifted_by_grant(policy, real) else ""
     return f"run this, which {warned}asks the user: enclave allow --write {quoted(real)}"
 
 
 def _or_grant(policy: Policy, real: str) -> str:
-    return f", or run: enclave allow --write {quoted(real)}" * (not is_within(policy.home, real))
+    return "" if is_within(policy.home, real) else f", or run: enclave allow --write {quoted(real)}"
 
 
 def _read_only(policy: Policy, real: str, name: str, rule: Rule) -> Verdict:

@@ -20,7 +20,7 @@ def explain_line(policy: Policy, grants: Sequence[Grant], line: str, folder: str
 
 
 def explain_in_run(policy: Policy, line: str, folder: str) -> dict[str, Any]:
-    """From inside, where only the run knows the grants and the host's programs."""
+    """Explain a line from inside, where only the run knows the grants and the host's programs."""
     ruling = None
     if policy.reviews:
         decision, parts, argv = ask_run(query="review.explain", line=line, dir=folder)["ruling"]

@@ -16,7 +16,7 @@ from enclave_tui.guard.wrappers import past_options, without_git_options
 from enclave_tui.settings.settings import Settings
 
 
-class Entry(NamedTuple):
+class CommandRule(NamedTuple):
     written: str
     # The text between its stars, with words kept apart by `_RuleList.gap`.
     pieces: list[str]
@@ -42,22 +42,22 @@ class _RuleList:
 
     def __init__(self, entries: Iterable[str]) -> None:
         # Those with a star in their first word are under "".
-        self._by_program: dict[str, list[Entry]] = {}
+        self._by_program: dict[str, list[CommandRule]] = {}
         for written in entries:
             if words := self._spelled(_split(written)):
                 pieces = self.gap.join(words).split("*")
                 named = pieces[0].count(self.gap) + (len(pieces) == 1 or pieces[0][-1:] != self.gap)
                 program = "" if "*" in words[0] else words[0].partition(self.gap)[0]
-                self._by_program.setdefault(program, []).append(Entry(written, pieces, named))
+                self._by_program.setdefault(program, []).append(CommandRule(written, pieces, named))
 
     def _spelled(self, argv: list[str]) -> list[str]:
         return argv
 
-    def about(self, program: str) -> list[Entry]:
+    def about(self, program: str) -> list[CommandRule]:
         key = self._spelled([program])[0].partition(self.gap)[0]
         return self._by_program.get(key, []) + self._by_program.get("", [])
 
-    def match(self, argv: list[str]) -> Entry | None:
+    def match(self, argv: list[str]) -> CommandRule | None:
         if not (entries := self.about(argv[0])):
             return None
         subject = self.gap.join(self._spelled(argv))
@@ -76,13 +76,13 @@ class Denied(_RuleList):
     def __init__(self, entries: Sequence[str]) -> None:
         super().__init__(entries)
         # The entries that end in options, by the words before those.
-        self._with_options: dict[tuple[str, ...], list[list[Entry]]] = {}
+        self._with_options: dict[tuple[str, ...], list[list[CommandRule]]] = {}
         for written in entries:
             words = self._spelled(_split(written))
             command = tuple(takewhile(lambda word: word[:1] != "-", words))
             options = words[len(command) :]
             if options and all(option[:1] == "-" for option in options):
-                each = [Entry(written, option.split("*"), 0) for option in options]
+                each = [CommandRule(written, option.split("*"), 0) for option in options]
                 self._with_options.setdefault(command, []).append(each)
 
     def _spelled(self, argv: list[str]) -> list[str]:
@@ -109,7 +109,7 @@ class Denied(_RuleList):
         elif name in self._by_program:
             yield from ([name, *argv[start:]] for start in past_options(argv, 1) if start > 1)
 
-    def _by_options(self, argv: list[str]) -> Entry | None:
+    def _by_options(self, argv: list[str]) -> CommandRule | None:
         """Matches options anywhere, so `git push --force` covers `git push origin --force`."""
         for command, entries in self._with_options.items():
             for options in entries if tuple(argv[: len(command)]) == command else ():

@@ -6,14 +6,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from enclave_tui.base.text import command_line, shortened, visible
-from enclave_tui.decision.decision import Decision, decide
-from enclave_tui.decision.grants import Grant
-from enclave_tui.guard import read_only_commands as starter
+from enclave_tui.decision.decision import Decision, by_grant, decide
+from enclave_tui.decision.grants import Grant, of_kind
+from enclave_tui.decision.kinds import CommandLine
+from enclave_tui.guard import read_only_commands
 from enclave_tui.guard.command import Command, TooLarge
 from enclave_tui.guard.parts import Part, parts_of
 from enclave_tui.guard.places import folders_of, steers_git
 from enclave_tui.guard.programs import Program, Programs
-from enclave_tui.guard.rules import Entry, rules_of, spellings, too_large
+from enclave_tui.guard.rules import CommandRule, rules_of, spellings, too_large
 from enclave_tui.guard.words import Known, Word, name_of
 from enclave_tui.guard.wrappers import facts, is_shell, without_git_options
 from enclave_tui.policy.policy import Policy
@@ -67,7 +68,7 @@ class Guard:
         doubt: str = "",
         line: str = "",
     ) -> Ruling:
-        """For what no shell reads. `program` is the file that a held call runs."""
+        """Rule on words that no shell reads. `program` is the file that a held call runs."""
         command = Command(command_line(argv), tuple(map(Word, argv)), doubt)
         try:
             parts = parts_of([command])
@@ -87,8 +88,8 @@ class _Line:
         held: Program | None = None,
     ) -> None:
         self._guard, self._parts, self._held, self._folder = guard, parts, held, folder
-        here = [g for g in grants if g.kind == "command" and g.details["dir"] == folder]
-        self._whole = next((g for g in here if not g.prefix and g.details["line"] == line), None)
+        here = [(g, each) for g, each in of_kind(grants, CommandLine) if each.dir == folder]
+        self._whole = next((g for g, each in here if not g.prefix and each.line == line), None)
         loops = "done" in line and ("while" in line or "until" in line)
         self._folders = folders_of((part.command for part in parts), folder, loops=loops)
         # After a cd, neither a grant's folder nor a relative path means what it did.
@@ -130,7 +131,7 @@ class _Line:
         return self._programs[key]
 
     def _start_of_wrapped(self, index: int) -> int:
-        """Where the next part starts among this one's words, if it is their end. Otherwise 0."""
+        """Return where the next part starts among this one's words if it ends them, or else 0."""
         part, *following = self._parts[index : index + 2]
         if not following or following[0].wrapper != index:
             return 0
@@ -139,13 +140,13 @@ class _Line:
         return start if wrapped and words[start:] == wrapped else 0
 
     def _cover(self, command: Command, program: Program, passed: _Cover | None) -> _Cover | None:
-        """Of those that apply, the one that spells out most."""
+        """Return the grant or rule that covers a command and names the most of its words."""
         if not command.words or command.guessed:
             return None
         covers = [
-            _Cover(decide(None, grant, None, _NO_RULE), len(grant.details["argv"]))
-            for grant in self._grants
-            if _covers(grant, command)
+            _Cover(by_grant(grant), len(granted.argv))
+            for grant, granted in self._grants
+            if granted.argv and _covers(granted.argv, command, prefix=grant.prefix)
         ]
         if entry := self._entry(command, program):
             reason = f"matches `{visible(entry.written)}` in guard.allowed_commands"
@@ -155,7 +156,7 @@ class _Line:
             covers.append(passed)
         return max(covers, key=lambda cover: cover.named, default=None)
 
-    def _entry(self, command: Command, program: Program) -> Entry | None:
+    def _entry(self, command: Command, program: Program) -> CommandRule | None:
         argv = command.argv
         names = [] if program.doubt else [name_of(argv[0])]
         if program.path and (argv[0][:1] == "/" or "/" not in argv[0] or not self._moves):
@@ -197,7 +198,7 @@ class _Line:
             return OURS if is_ours or (argv[1:2] == ["hook"] and len(argv) == 3) else None
         if part.transparent:
             return WRAPS
-        return READ_ONLY if starter.is_read_only(part.command.words) else None
+        return READ_ONLY if read_only_commands.is_read_only(part.command.words) else None
 
     def _git_is_steered(self, argv: list[str]) -> bool:
         if self._held:
@@ -217,13 +218,12 @@ def _path_spellings(path: str, workspace: str) -> list[str]:
     relative = path.removeprefix(f"{workspace}/")
     if relative == path:
         return [path]
-    return [path, f"./{relative}", relative * ("/" in relative)]
+    return [path, f"./{relative}", relative if "/" in relative else ""]
 
 
-def _covers(grant: Grant, command: Command) -> bool:
-    granted: list[str] = grant.details["argv"]
+def _covers(granted: list[str], command: Command, *, prefix: bool) -> bool:
     argv = command.argv
-    if grant.prefix:
+    if prefix:
         return granted == argv[: len(granted)]
     # The card for `psql shop` showed nothing of what a pipe would feed it.
     return granted == argv and not command.fed

@@ -9,7 +9,7 @@ from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import did_you_mean, quoted
-from enclave_tui.sandbox.launch import SANDBOX_EXEC
+from enclave_tui.sandbox.macos.backend import SANDBOX_EXEC
 from enclave_tui.settings.globs import escape_glob
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.settings.toml_text import toml_document, toml_value

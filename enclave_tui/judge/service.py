@@ -1,6 +1,7 @@
 """The judge of one run: a model's ruling on a command, or the reason that there is none."""
 
 import asyncio
+import json
 import os
 import re
 import socket
@@ -9,9 +10,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
 
+from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.recent import Recent
-from enclave_tui.judge import prompt
 from enclave_tui.judge.helper import IDLE_SECONDS
 from enclave_tui.judge.program import invocation
 from enclave_tui.judge.ruling import Judgement, failure, parse_reply
@@ -27,6 +28,40 @@ MAX_CALLS = 4
 MAX_WAITING = 64
 MAX_CACHED = 2048
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+
+
+MAX_REQUEST_CHARACTERS = 20_000
+# Local servers read <|im_end|> and [INST] as the end of a turn, and Claude Code replaces @path
+# with that file, even with its tools off. In JSON these can only occur inside a string.
+_ACTIVE = re.compile(r"[<@]|\[(?=/?[A-Z_]+\])")
+
+
+def instructions(settings: Settings) -> str:
+    policy = settings.judge_policy.text or _shipped("judge_policy.md")
+    return _shipped("judge_frame.md").replace("{policy}", policy)
+
+
+def request_text(settings: Settings, subject: Mapping[str, object]) -> str:
+    """Returns the command as one line of ASCII JSON, whose strings it can't break out of."""
+    request = {
+        "workspace": settings.workspace,
+        "sandboxed": settings["sandbox.enabled"],
+        "command": dict(sorted(subject.items())),
+    }
+    text = json.dumps(request)
+    if len(text) <= MAX_REQUEST_CHARACTERS:
+        text = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    if len(text) > MAX_REQUEST_CHARACTERS:
+        raise EnclaveError(
+            f"The command is too long for the judge, which reads {MAX_REQUEST_CHARACTERS:,} "
+            "characters at most."
+        )
+    return text
+
+
+def _shipped(name: str) -> str:
+    with open(os.path.join(data.FOLDER, "builtin", name), encoding="utf-8") as file:
+        return file.read().strip()
 
 
 class _Helper:
@@ -68,7 +103,7 @@ class _Helper:
 class Judge:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._instructions = prompt.instructions(settings)
+        self._instructions = instructions(settings)
         # Keyed by the request's digest, since the policy and the model never change.
         self._cache: Recent[bytes, Judgement] = Recent(MAX_CACHED)
         self._in_flight: dict[bytes, asyncio.Task[Judgement]] = {}
@@ -80,7 +115,7 @@ class Judge:
         """Judges a command, and never raises. `policy` is the run's now, widenings included."""
         try:
             setup = judge_from(self._settings)
-            request = prompt.request_text(self._settings, subject)
+            request = request_text(self._settings, subject)
         except EnclaveError as error:
             return failure(str(error))
         key = sha256(request.encode()).digest()

@@ -9,8 +9,10 @@ from typing import Any, ClassVar
 from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.containers import Container, VerticalScroll
+from textual.content import Content
 from textual.screen import Screen
+from textual.widgets import Markdown
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.panel import app_keys, theme
@@ -24,9 +26,36 @@ from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.panel.tabs import TABS
 from enclave_tui.protocol import control_client as control
 from enclave_tui.settings.scopes import Selection
+from enclave_tui.widgets.dialogs import Modal, close_hint
 from enclave_tui.widgets.textual_internals import AppWithShutdownHook
 
 MAX_PANES = 32
+
+
+class HelpScreen(Modal[None]):
+    CLOSES_ON_OUTSIDE_CLICK = True
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,f1", "dismiss")]
+    DEFAULT_CSS = """
+    HelpScreen {
+        & > VerticalScroll {
+            width: 84; max-width: 100%; height: auto; max-height: 100%;
+            background: $surface; scrollbar-size-vertical: 1;
+            border: round $primary; border-title-style: bold;
+        }
+        MarkdownHeader { margin: 1 0; }
+        MarkdownTableContent { keyline: none; grid-gutter: 0 1; }
+    }
+    """
+
+    def __init__(self, tab_help: str) -> None:
+        super().__init__()
+        self._text = tab_help + app_keys.HELP
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll() as box:
+            box.border_title = "Help"
+            box.border_subtitle = Content("↑↓ scroll · ") + close_hint("esc close")
+            yield Markdown(self._text, open_links=False)
 
 
 class PanelApp(AppWithShutdownHook):
@@ -265,7 +294,6 @@ class PanelApp(AppWithShutdownHook):
             await suggest_settings(self, self.session, run.workspace, run.id)
 
     async def action_help(self) -> None:
-        from enclave_tui.panel.help import HelpScreen
 
         await self.push_screen(HelpScreen(self.tabs[self.active_tab].help_text()))
 

@@ -14,7 +14,7 @@ from textual.widgets import Input, OptionList
 from enclave_tui.base.text import short_path
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.panel.tabs import TABS
-from enclave_tui.widgets.dialogs import Modal, way_out
+from enclave_tui.widgets.dialogs import Modal, close_hint
 from enclave_tui.widgets.fitting import spread
 from enclave_tui.widgets.textual_internals import ChoiceList, is_enabled
 
@@ -103,7 +103,7 @@ class Palette(Modal[Command | None]):
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title = "Commands"
-            box.border_subtitle = Content("enter run · ") + way_out("esc close")
+            box.border_subtitle = Content("enter run · ") + close_hint("esc close")
             yield Input(placeholder="Type a few letters, or a name such as /doctor", compact=True)
             yield self._list
 

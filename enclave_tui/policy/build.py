@@ -170,7 +170,7 @@ class _Boundary:
             watched=tuple(self.git.watched),
             copies={new: old for each in self.needs for new, old in each.copies.items()},
             first_files={k: v for each in self.needs for k, v in each.first_files.items()},
-            stand_ins={k: v for each in self.needs for k, v in each.stand_ins.items()},
+            private_links={k: v for each in self.needs for k, v in each.private_links.items()},
         )
         notes = unreachable_models(settings, base.agents, variables)
         notes += withheld_key(settings, self.needs)

@@ -34,7 +34,7 @@ def keep_config_private(state: Needs, settings: Needs, home: str, *, creates: bo
         state.writable[folder] = "folder"
         names = ["settings.json", *(os.listdir(home) if os.path.isdir(home) else ())]
         shared = (n for n in names if not n.startswith(_NOT_SHARED) and not n.endswith(".lock"))
-        state.stand_ins = {f"{folder}/{name}": f"{home}/{name}" for name in shared}
+        state.private_links = {f"{folder}/{name}": f"{home}/{name}" for name in shared}
     state.copies[f"{folder}/{CONFIG}"] = original
     state.variables["CLAUDE_CONFIG_DIR"] = folder
     # The login's file and keychain entry are named after this, so they stay the host's.

@@ -26,7 +26,7 @@ class Needs:
         # A file that is missing at launch → the text that it starts with.
         self.first_files: dict[str, str] = {}
         # A link to keep in a private folder → the host's file or folder that it stands for.
-        self.stand_ins: dict[str, str] = {}
+        self.private_links: dict[str, str] = {}
         # Host variables to hand in; a trailing * matches any ending.
         self.passed: list[str] = []
         self.variables: dict[str, str] = {}

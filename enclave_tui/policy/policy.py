@@ -47,7 +47,7 @@ class Policy(NamedTuple):
     # A file to create at launch → the text that it starts with.
     first_files: Mapping[str, str] = {}
     # A link to create at launch, in a private folder → what it stands for, if that exists.
-    stand_ins: Mapping[str, str] = {}
+    private_links: Mapping[str, str] = {}
     # What the user should be told at launch.
     notes: tuple[str, ...] = ()
 

@@ -83,7 +83,7 @@ def _cache_needs(settings: Settings) -> Needs:
     cargo = _first("$CARGO_HOME", "~/.cargo")
     if not (cargo.endswith("/.cargo") and is_within(settings.workspace, os.path.dirname(cargo))):
         for name in ("config", "config.toml"):
-            needs.stand_ins[f"{folder}/cargo/{name}"] = f"{cargo}/{name}"
+            needs.private_links[f"{folder}/cargo/{name}"] = f"{cargo}/{name}"
     return needs
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from enclave_tui.base.fast_imports import signal, socket
 from enclave_tui.base.system import SYSTEM
-from enclave_tui.process.reaper import keep
+from enclave_tui.process.reaper import run_reaper
 
 
 def channel_pair() -> tuple[int, int]:
@@ -72,7 +72,7 @@ def _detach(channel: int, stdio: Sequence[int] | None) -> int:
 def fork_reaper(stdio: Sequence[int] | None = None) -> tuple[int, int]:
     def main(channel: int) -> None:
         adopt_orphans()
-        keep(channel)
+        run_reaper(channel)
 
     return fork_helper(main, stdio)
 

@@ -40,7 +40,7 @@ else:
     import _signal as signal
 
 
-def keep(channel: int, prepare: "Callable[[], None]" = lambda: None) -> "NoReturn":
+def run_reaper(channel: int, prepare: "Callable[[], None]" = lambda: None) -> "NoReturn":
     # Until this message comes nothing runs, so a run killed during start-up leaves nothing.
     message = receive(channel)
     if message:

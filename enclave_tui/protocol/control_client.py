@@ -10,7 +10,7 @@ from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.sockets import listen_at
-from enclave_tui.decision.grants import Grant, GrantStore
+from enclave_tui.decision.grants import Grant, GrantStore, grant_from
 from enclave_tui.decision.request import Answer, Request
 from enclave_tui.protocol import directory, folder
 from enclave_tui.protocol.directory import RunInfo
@@ -30,7 +30,7 @@ class RunAttached(NamedTuple):
 
 
 class RunDetached(NamedTuple):
-    """Its requests have been settled before this."""
+    """A run has ended. Its requests have been settled before this."""
 
     run: RunInfo
 
@@ -41,7 +41,7 @@ class Asked(NamedTuple):
 
 
 class Settled(NamedTuple):
-    """Answered by anyone, expired or withdrawn."""
+    """A request was answered, has expired or was withdrawn."""
 
     request_id: str
 
@@ -69,7 +69,7 @@ _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 async def watch_runs(on_event: Callable[[Event], None]) -> None:
-    """Reports on every run, now and later, until cancelled. Meanwhile runs ask, not refuse."""
+    """Report on every run, now and later, until cancelled. Meanwhile runs ask, not refuse."""
     directory.run_sockets()
     presence = directory.new_panel_socket()
     called = asyncio.Event()
@@ -119,7 +119,7 @@ async def _follow(path: str, on_event: Callable[[Event], None]) -> None:
                 on_event(RunAttached(run))
             elif run and "asked" in message:
                 waiting.add(message["asked"]["id"])
-                on_event(Asked(run, Request(**message["asked"])))
+                on_event(Asked(run, Request.from_json(message["asked"])))
             elif "settled" in message:
                 waiting.discard(message["settled"])
                 on_event(Settled(message["settled"]))
@@ -149,7 +149,7 @@ async def _send(path: str, message: dict[str, Any]) -> _Streams | None:
 
 
 async def call(path: str, message: dict[str, Any]) -> dict[str, Any] | None:
-    """One exchange with one run. None when it is gone or suspended."""
+    """Send a run one message. Returns its reply, or None when it is gone or suspended."""
     streams = await _send(path, message)
     if not streams:
         return None
@@ -166,7 +166,7 @@ async def call(path: str, message: dict[str, Any]) -> dict[str, Any] | None:
 
 
 async def call_run(run_id: str, message: dict[str, Any]) -> dict[str, Any] | None:
-    """None when that run has ended."""
+    """Send one message to the run with this id. Returns None when it has ended."""
     for path in directory.run_sockets():
         if directory.run_of(path)[0] == run_id:
             if (reply := await call(path, message)) is not None:
@@ -183,14 +183,14 @@ async def call_all(message: dict[str, Any]) -> list[dict[str, Any]]:
 
 async def waiting_requests() -> list[Asked]:
     return [
-        Asked(RunInfo(**reply["run"]), Request(**request))
+        Asked(RunInfo(**reply["run"]), Request.from_json(request))
         for reply in await call_all({"op": "status"})
         for request in reply["requests"]
     ]
 
 
 async def answer(request_id: str, reply: Answer) -> None:
-    """Raises EnclaveError when the request is no longer waiting: the first answer wins."""
+    """Answer a request. Raises EnclaveError if it no longer waits: the first answer wins."""
     message = {"op": "answer", "id": request_id, "answer": reply._asdict()}
     if not await call_run(request_id.partition("-")[0], message):
         raise EnclaveError(
@@ -201,7 +201,7 @@ async def answer(request_id: str, reply: Answer) -> None:
 async def allow_write(
     run: RunInfo, path: str, *, always: bool = False, confirmed: bool = False
 ) -> Literal["widened", "restart"]:
-    """With "restart" it is saved, and only the project's next run will have it."""
+    """Make a path writable. "restart" says that it is saved for the project's next run."""
     message = {"op": "writes.allow", "path": path, "always": always, "confirmed": confirmed}
     if reply := await call_run(run.id, message):
         return "widened" if reply["outcome"] == "widened" else "restart"
@@ -223,10 +223,10 @@ async def allow_domain(run: RunInfo, entry: str, *, always: bool = False) -> Non
 
 
 async def list_grants(workspace: str) -> list[Grant]:
-    """The project's lasting grants, then those of its live runs."""
+    """List the project's lasting grants, then those of its live runs."""
     replies = await call_all({"op": "status"})
     here = (reply for reply in replies if reply["run"]["workspace"] == workspace)
-    return GrantStore(workspace).all() + [Grant(**g) for reply in here for g in reply["grants"]]
+    return GrantStore(workspace).all() + [grant_from(g) for reply in here for g in reply["grants"]]
 
 
 async def revoke_grant(workspace: str, grant_id: str) -> None:

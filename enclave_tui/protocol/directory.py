@@ -47,13 +47,13 @@ def panel_sockets() -> list[str]:
 
 
 def run_of(socket_path: str) -> tuple[str, int]:
-    """The id and process of the run that listens there."""
+    """Return the id and process of the run that listens there."""
     run_id, pid, _ = os.path.basename(socket_path).split(".")
     return run_id, int(pid)
 
 
 def call_panels() -> bool:
-    """Has every open panel attach, as one may not have noticed a new run yet."""
+    """Ask every open panel to attach, and return whether there is one."""
     reached = False
     for path in panel_sockets():
         caller = _socket.socket(_socket.AF_UNIX)

@@ -21,7 +21,7 @@ _FIELDS = (
 _NEEDED = (*PROFILE_KEYS, "network.", "guard.")
 
 
-def described(policy: Policy) -> dict[str, Any]:
+def describe_policy(policy: Policy) -> dict[str, Any]:
     def told(rules: Rules) -> list[Rule]:
         hidden = policy.reads.deciding
         return [

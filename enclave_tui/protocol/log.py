@@ -6,6 +6,7 @@ series of files beside it, each of which drops its oldest file as it grows.
 
 import os
 import time
+from collections.abc import Callable
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
@@ -104,6 +105,7 @@ class Log:
         # Each series' newest file, and that file's number.
         self._series: dict[str, tuple[int, _File]] = {}
         self._last_time = 0.0
+        self.on_entry: Callable[[Entry], None] = lambda _: None
 
     def write(
         self,
@@ -138,6 +140,7 @@ class Log:
                     f"not run: it can't be logged ({error.strerror}). "
                     f"Make room in {os.path.dirname(self._stem)}."
                 ) from None
+        self.on_entry(entry)
         return entry
 
     def close(self) -> None:

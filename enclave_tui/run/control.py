@@ -6,8 +6,9 @@ import socket
 from typing import Any, get_args
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.decision.request import Answer, Choice
-from enclave_tui.protocol.in_force import described
+from enclave_tui.decision.request import Answer
+from enclave_tui.decision.subject import Choice
+from enclave_tui.protocol.in_force import describe_policy
 from enclave_tui.protocol.peers import may_answer
 from enclave_tui.run.services import Services
 
@@ -41,7 +42,7 @@ class ControlServer:
                 return
             write({"run": self._run.info._asdict()})
             for request in self._queue.requests:
-                write({"asked": request._asdict()})
+                write({"asked": request.to_json()})
             for snapshot in self._services.snapshots():
                 write(snapshot)
             self._queue.watchers.add(write)
@@ -65,8 +66,8 @@ class ControlServer:
             case {"op": "status"}:
                 return {
                     "run": self._run.info._asdict(),
-                    "requests": [request._asdict() for request in queue.requests],
-                    "grants": [grant._asdict() for grant in queue.run_grants],
+                    "requests": [request.to_json() for request in queue.requests],
+                    "grants": [grant.to_json() for grant in queue.run_grants],
                 }
             case {
                 "op": "answer",
@@ -77,12 +78,12 @@ class ControlServer:
                 queue.answer(request_id, Answer(choice, text, prefix, confirmed))
                 return {"answered": True}
             case {"op": "policy"}:
-                grants = [grant._asdict() for grant in queue.run_grants]
-                return {"policy": described(self._run.policy), "grants": grants}
+                grants = [grant.to_json() for grant in queue.run_grants]
+                return {"policy": describe_policy(self._run.policy), "grants": grants}
             case {"op": "revoke", "id": str(grant_id)}:
                 revoked = queue.revoke(grant_id)
-                if "network" in self._services.loaded:
-                    self._services.network.on_revoked()
+                for service in self._services.listening():
+                    service.on_revoked()
                 return {"revoked": revoked}
             case {"op": str(name)} if "." in name:
                 return await self._services.named(name.partition(".")[0]).control(message)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import safe_search_path
 from enclave_tui.base.pipes import PIPE_BYTES
-from enclave_tui.decision.request import HostCommand
+from enclave_tui.decision.kinds import HostCommand
 from enclave_tui.guard.host_command import find_program
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.channel import receive, receive_fd, send
@@ -63,7 +63,7 @@ class HostProcess:
             send(self._reaper, "signal", int(number))
 
     async def wait(self) -> int:
-        """Its exit status. A timeout or a cancellation ends it and all that it started."""
+        """Return its exit status. A timeout or a cancellation ends it and all that it started."""
         try:
             async with asyncio.timeout(self._timeout):
                 while message := await next_message(self._reaper):
@@ -77,13 +77,13 @@ class HostProcess:
         finally:
             os.close(self._reaper)
             self._reaper = -1
-        raise EnclaveError("the process that kept the command was killed.")
+        raise EnclaveError("the process that supervised the command was killed.")
 
     def close_stdin(self) -> None:
         os.close(self.stdin)
 
     def read_output(self, on_output: Callable[[int, bytes], None]) -> None:
-        """Hands over what comes, with 1 or 2 for its stream, until every writer has gone."""
+        """Pass on the output, with 1 or 2 for its stream, until every writer has gone."""
         self._on_output = on_output
         self._open = {1: self.stdout, 2: self.stderr}
         for stream, descriptor in self._open.items():
@@ -91,7 +91,7 @@ class HostProcess:
             asyncio.get_running_loop().add_reader(descriptor, self._read, stream)
 
     def flush_output(self) -> None:
-        """Takes what the pipes hold now, without waiting for a helper that keeps them open."""
+        """Take what the pipes hold now, without waiting for a helper that keeps them open."""
         for stream in list(self._open):
             self._read(stream)
 

@@ -22,7 +22,7 @@ class JobControl:
             self._terminal = -1
         # In a pipeline, a pager may need the terminal: the command gets it only once it asks.
         self._command_wants_terminal = os.isatty(0) and os.isatty(1)
-        self._lent = False
+        self._in_foreground = False
         self._interrupted = self._ended_with_terminal = False
         self.ignored = [int(n) for n in _FORWARDED if signal.getsignal(n) == signal.SIG_IGN]
 
@@ -39,17 +39,17 @@ class JobControl:
         except OSError:
             return None
 
-    def should_lend(self) -> bool:
-        """Whether the command is to have the terminal now."""
-        lend = self._command_wants_terminal and self._foreground_group() == os.getpgrp()
-        self._lent |= lend
-        return lend
+    def should_foreground(self) -> bool:
+        """Say whether the command should become the foreground process group now."""
+        wanted = self._command_wants_terminal and self._foreground_group() == os.getpgrp()
+        self._in_foreground |= wanted
+        return wanted
 
     def on_signal(self, number: int) -> None:
         if number == signal.SIGCONT:
             self._resume()
         elif number in _WANTS_TERMINAL:
-            if self._lent:
+            if self._in_foreground:
                 # A neighbour in our pipeline was stopped for using the terminal.
                 self._command_wants_terminal = False
                 self._take_terminal()
@@ -69,33 +69,33 @@ class JobControl:
                 _raise_on(os.getpid(), number)
             return
         # Ctrl-Z reached only the command's group; a script around us must stop as well.
-        target = 0 if self._lent else os.getpid()
+        target = 0 if self._in_foreground else os.getpid()
         self._take_terminal()
         _raise_on(target, signal.SIGTSTP)
         # Where no shell does job control, the kernel drops the signal and nobody sends SIGCONT.
         self._resume()
 
     def _resume(self) -> None:
-        if self.should_lend():
+        if self.should_foreground():
             self._tell_reaper("foreground")
         self._tell_reaper("signal", int(signal.SIGCONT))
 
     def _take_terminal(self) -> None:
-        if self._lent:
+        if self._in_foreground:
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
             try:
                 os.tcsetpgrp(self._terminal, os.getpgrp())
             except OSError:
                 pass  # The terminal has hung up.
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self._lent = False
+        self._in_foreground = False
 
     def on_command_ended(self) -> None:
-        self._ended_with_terminal = self._lent
+        self._ended_with_terminal = self._in_foreground
         self._take_terminal()
 
     def exit_status(self, status: int) -> int:
-        """Call it last. A shell leaves a loop or a script only if its child died of Ctrl-C."""
+        """Return our own status, or die of Ctrl-C: only then does a shell leave a loop."""
         under_a_shell = self._foreground_group() == os.getpgrp() and os.getsid(0) != os.getpid()
         if status == -signal.SIGINT and under_a_shell:
             if self._ended_with_terminal:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 
 from enclave_tui.base.fast_imports import signal
 from enclave_tui.base.text import visible_lines
+from enclave_tui.protocol.log import Log
 
 MAX_NOTICES = 200
 
 
 class Notices:
-    def __init__(self, record: Callable[[str, str], bool]) -> None:
-        self._record = record
+    def __init__(self, log: Log, is_watched: Callable[[], bool]) -> None:
+        self._log, self._is_watched = log, is_watched
         self._given: list[str] = []
 
     def give(self, text: str) -> None:
@@ -20,14 +21,15 @@ class Notices:
             text = f"More than {MAX_NOTICES} protected paths appeared. Check the whole workspace."
         if text not in self._given:
             self._given.append(text)
-            if not self._record("notice", text):
+            self._log.write("notice", text)
+            if not self._is_watched():
                 say(text)
 
     def repeat(self, late: Iterable[str]) -> None:
-        """At exit, because a full-screen program will have drawn over them."""
+        """Say them all again at exit, because a full-screen program will have drawn over them."""
         for text in dict.fromkeys([*self._given, *late]):
             if text not in self._given:
-                self._record("notice", text)
+                self._log.write("notice", text)
             say(text)
 
 

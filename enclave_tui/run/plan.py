@@ -1,21 +1,20 @@
-"""What a run adds to its command: a way to the proxy, hooks, review and a watch on refusals."""
+"""What the services add to a launch, before the command starts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from enclave_tui.agents.wiring import wire
-from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.fast_imports import TYPE_CHECKING, NamedTuple
+from enclave_tui.base.fast_imports import TYPE_CHECKING, Literal, NamedTuple
 from enclave_tui.base.paths import is_program
 from enclave_tui.policy.policy import Policy
-from enclave_tui.process.loopback import listen_on
 from enclave_tui.run.job_control import JobControl
-from enclave_tui.services.network.launch import proxy_variables
+from enclave_tui.sandbox.backends import backend_for
 
 if TYPE_CHECKING:
     from enclave_tui.process.reaper import Job
+    from enclave_tui.run.supervisor import Run
 
-_NO_REVIEW = "macOS can review only Claude Code and OpenCode, through their hooks"
+# What can load a service, besides a message or a connection for it.
+Event = Literal["refused", "watched", "host_command"]
 
 
 class ServiceSocket(NamedTuple):
@@ -26,62 +25,40 @@ class ServiceSocket(NamedTuple):
     label: str = ""
 
 
+class ServiceSpec(NamedTuple):
+    """What a run knows of a service before it is loaded."""
+
+    # Its `Service` class, as "module:name".
+    location: str
+    # This is called at every launch, so it must import little.
+    before_start: "Callable[[Plan], None] | None" = None
+
+
+# Each service by its name on the wire, in the order of their `before_start` hooks.
+Registry = Mapping[str, ServiceSpec]
+
+
 class Plan:
-    """Needs the run's folder to exist."""
+    """One launch, which each service's `before_start` may change. The run's folder exists."""
 
     def __init__(self, policy: Policy, command: Sequence[str], *, trace: bool) -> None:
-        self.handed: list[ServiceSocket] = []
-        self.policy = self._with_proxy(policy) if policy.network == "allowlist" else policy
-        self._wiring = wire(self.policy, command)
-        # As in RunInfo.
-        self.review = self._review_method()
+        self.policy, self.argv, self.trace = policy, list(command), trace
+        self.backend = backend_for(policy)
+        # The command gets these variables on top of the Policy's.
+        self.environment: dict[str, str] = {}
         self.notes = list(policy.notes)
-        if self.review == "unavailable":
-            self.notes.append(f"Commands are NOT reviewed: {_NO_REVIEW}.")
-        if policy.network != "open" and policy.settings["network.publish_ports"]:
-            self._publish_ports()
-        # Goes before bubblewrap's own words.
-        self.tracer: Sequence[str] = ()
-        if policy.sandboxed and (trace or policy.system == "darwin"):
-            self._watch_refusals(trace)
-
-    def _with_proxy(self, policy: Policy) -> Policy:
-        if policy.system == "darwin":
-            listener = listen_on(0)
-            policy = policy._replace(proxy_port=listener.getsockname()[1])
-            self.handed.append(ServiceSocket("network", listener.detach()))
-        return policy._replace(environment={**policy.environment, **proxy_variables(policy)})
-
-    def _review_method(self) -> str:
-        if not self.policy.reviews:
-            return ""
-        if self._wiring.hooked:
-            return "hooks"
-        if self.policy.system == "linux":
-            return "execve"
-        if not self.policy.sandboxed:
-            raise EnclaveError(
-                f"This run would be on the host with no review: {_NO_REVIEW}.\n"
-                "Fix: start one of those directly, with its hooks on, or choose a sandboxed preset"
-            )
-        return "unavailable"
-
-    def _publish_ports(self) -> None:
-        from enclave_tui.services.ports.launch import host_listeners
-
-        for descriptor, port in host_listeners(self.policy):
-            self.handed.append(ServiceSocket("ports", descriptor, f"publish:{port}"))
-
-    def _watch_refusals(self, trace: bool) -> None:
-        from enclave_tui.sandbox.refusal_watch import watch
-
-        self.tracer, descriptor = watch(self.policy, trace)
-        if descriptor is not None:
-            self.handed.append(ServiceSocket("blocked", descriptor))
+        self.sockets: list[ServiceSocket] = []
+        # Each port to listen on in the sandbox's own network, and the service that gets it.
+        self.inner_ports: dict[int, str] = {}
+        self.subscriptions: list[tuple[Event, str]] = []
+        # These are called once the command and all that it started have ended.
+        self.at_exit: list[Callable[[Run], None]] = []
+        # How commands are reviewed, as in RunInfo, and the service that gets each held execve.
+        self.review = self.holder = ""
 
     def job(self, wrapper: Sequence[str], jobs: JobControl) -> "Job":
-        argv = self._wiring.argv
-        environment, name = {**self.policy.environment, **self._wiring.environment}, argv[0]
+        argv = self.argv
+        environment, name = {**self.policy.environment, **self.environment}, argv[0]
         search_path = environment["PATH"].split(":")
         programs = [name] if "/" in name else [os.path.join(each, name) for each in search_path]
         # A command that can't be run goes unwrapped to the reaper, which says why: 126 or 127.
@@ -95,8 +72,8 @@ class Plan:
             "argv": argv,
             "environment": environment,
             "folder": self.policy.workspace,
-            "foreground": jobs.should_lend(),
+            "foreground": jobs.should_foreground(),
             "ignored_signals": jobs.ignored,
             "spare_helpers": False,
-            "hold": self.review == "execve",
+            "hold": bool(self.holder),
         }

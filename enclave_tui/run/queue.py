@@ -4,21 +4,23 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.decision.decision import Decision
-from enclave_tui.decision.grants import Grant, GrantStore, grant_for
+from enclave_tui.decision.grants import Grant, GrantStore, new_grant
 from enclave_tui.decision.request import Answer, Request
+from enclave_tui.decision.subject import Subject, require_confirmation
 from enclave_tui.protocol import directory
 from enclave_tui.run.supervisor import Run
 
 MAX_WAITING = 64
+# Decides on a waiting request once more.
+Again = Callable[[], Decision]
 
 
 class Denied(EnclaveError):
-    """Its message is for the requester."""
+    """A refusal, whose message is for the requester."""
 
     def __init__(self, message: str, by: str = "rule") -> None:
         super().__init__(message)
@@ -29,7 +31,7 @@ class _Waiting(NamedTuple):
     request: Request
     # The answer, and who gave it.
     answered: asyncio.Future[tuple[Answer, str]]
-    again: Callable[[], Decision] | None
+    again: Again | None
 
 
 class RequestQueue:
@@ -48,55 +50,49 @@ class RequestQueue:
     def grants(self) -> list[Grant]:
         return self.run_grants + self._store.all()
 
-    def publish(self, message: dict[str, Any]) -> bool:
+    def publish(self, message: dict[str, Any]) -> None:
         for watcher in list(self.watchers):
             watcher(message)
-        return bool(self.watchers)
+
+    def has_grant(self, subject: Subject) -> bool:
+        return any(grant.subject.identity() == subject.identity() for grant in self.grants())
+
+    def record(self, event: str, subject: Subject, detail: str, by: str, choice: str = "") -> None:
+        """Log that a subject was allowed or denied. Raises if that must be logged, and can't be."""
+        data = subject.logged() | ({"choice": choice} if choice else {})
+        required = event == "allowed" and subject.must_be_logged
+        self._run.record(
+            event, subject.summary(), detail, subject.kind, by, data, required=required
+        )
 
     async def settle(
-        self,
-        kind: str,
-        summary: str,
-        details: dict[str, Any],
-        decision: Decision,
-        *,
-        again: Callable[[], Decision] | None = None,
-        logged: str = "",
+        self, subject: Subject, decision: Decision, *, again: Again | None = None, logged: str = ""
     ) -> Answer:
-        """Returns an answer that allows, or raises Denied. Cancelling it withdraws the request.
+        """Return an answer that allows, or raise Denied. Cancelling it withdraws the request.
 
         While it waits, each new grant calls `again`, and an allow from that releases it.
         `logged` follows the reason in the log.
         """
-        # Without the values of variables, which are often keys.
-        data = details | ({"env": list(details["env"])} if "env" in details else {})
-        record = partial(self._run.record, summary=summary, kind=kind)
         answer, by, reason = Answer("once"), decision.by, decision.reason
         try:
             if decision.verdict == "deny":
                 fix = f" To allow it, {decision.fix}." if decision.fix else ""
                 raise Denied(f"denied: {reason.rstrip('.')}.{fix}", by)
             if decision.verdict != "allow":
-                answer, by = await self._ask(kind, summary, details, decision, again)
+                answer, by = await self._ask(subject, decision, again)
                 reason = f"answered {answer.choice}" if by == "user" else "a new grant covers it"
         except Denied as refusal:
-            record("denied", detail=str(refusal), by=refusal.by, data=data)
+            self.record("denied", subject, str(refusal), refusal.by)
             raise
         except asyncio.CancelledError:
-            record("withdrawn")
+            self._run.record("withdrawn", subject.summary(), kind=subject.kind)
             raise
         detail = f"{reason}: {logged}" if logged else reason
-        data["choice"] = answer.choice
-        record("allowed", detail=detail, by=by, data=data, required=kind == "unboxexec")
+        self.record("allowed", subject, detail, by, answer.choice)
         return answer
 
     async def _ask(
-        self,
-        kind: str,
-        summary: str,
-        details: dict[str, Any],
-        why: Decision,
-        again: Callable[[], Decision] | None,
+        self, subject: Subject, why: Decision, again: Again | None
     ) -> tuple[Answer, str]:
         if not directory.call_panels() and not self.watchers:
             raise Denied(
@@ -110,11 +106,11 @@ class RequestQueue:
         seconds = self._run.policy.settings["guard.ask_timeout"]
         request_id = f"{self._run.id}-{next(self._numbers)}"
         deadline = time.time() + seconds
-        request = Request(request_id, self._run.id, kind, summary, details, why.reason, deadline)
+        request = Request(request_id, self._run.id, subject, why.reason, deadline)
         waiting = _Waiting(request, asyncio.get_running_loop().create_future(), again)
         self._waiting[request_id] = waiting
-        self.publish({"asked": request._asdict()})
-        self._run.record("asked", summary, why.reason, kind)
+        self.publish({"asked": request.to_json()})
+        self._run.record("asked", request.summary, why.reason, subject.kind)
         try:
             async with asyncio.timeout(seconds):
                 answer, by = await waiting.answered
@@ -135,20 +131,18 @@ class RequestQueue:
             raise EnclaveError(
                 f"Request {request_id} is not waiting: it was answered, expired or withdrawn."
             )
-        danger = request.details.get("danger")
-        if danger and answer.choice != "deny" and not answer.confirmed:
-            raise EnclaveError(f"{danger} If you mean to allow that, add --danger.")
-        # A mount can't be taken back, so a write needs no grant to last for the run.
-        remembered = {"write": ("always",), "open": ()}.get(request.kind, ("run", "always"))
+        if answer.choice != "deny":
+            require_confirmation(request.subject.warning(), answer.confirmed)
+        remembered = request.subject.remembered
         if answer.choice in remembered:
-            self._keep(grant_for(request, answer))
+            self._keep(new_grant(answer.choice, request.subject, answer.prefix))
         del self._waiting[request_id]
         answered.set_result((answer, "user"))
         if answer.choice in remembered:
             self.reconsider()
 
     def reconsider(self) -> None:
-        """Releases the waiting requests that a grant now covers."""
+        """Release the waiting requests that a grant now covers."""
         for _, answered, again in self._waiting.values():
             if again and not answered.done() and again().verdict == "allow":
                 answered.set_result((Answer("once"), "grant"))
@@ -164,8 +158,9 @@ class RequestQueue:
             self.run_grants.append(grant)
 
     def revoke(self, grant_id: str) -> bool:
-        if any(grant.id == grant_id and grant.kind == "write" for grant in self.run_grants):
-            raise EnclaveError("A live sandbox keeps what it can write. End the run instead.")
+        for grant in self.run_grants:
+            if grant.id == grant_id and grant.subject.irrevocable:
+                raise EnclaveError(grant.subject.irrevocable)
         before = len(self.run_grants)
         self.run_grants = [grant for grant in self.run_grants if grant.id != grant_id]
         return len(self.run_grants) < before

@@ -23,17 +23,13 @@ _BUSY = {
 }
 
 
-def serve(run: Run) -> Services:
-    """Returns when the run is over."""
+def serve(run: Run) -> None:
+    """Serve until the run is over."""
     # What a host command leaves running must still count as started by this run.
     adopt_orphans()
     gc.freeze()
     gc.enable()
-    services = Services(run)
-    run.publish = services.queue.publish
-    asyncio.run(_serve(services))
-    run.publish = lambda _: False
-    return services
+    asyncio.run(_serve(run.services()))
 
 
 async def _serve(services: Services) -> None:
@@ -51,20 +47,22 @@ async def _serve(services: Services) -> None:
 
     for descriptor, callback in run.readers.items():
         loop.add_reader(descriptor, on_readable, callback)
-    for handed in run.handed:
-        loop.add_reader(handed.descriptor, hand_on, *handed)
+    for each in run.plan.sockets:
+        loop.add_reader(each.descriptor, hand_on, *each)
     services.spawn(_accept(run.control_listener, ControlServer(services).handle))
     services.spawn(_accept(run.unboxexec_listener, lambda c: Exchange(services, c).handle()))
     while not run.over:
         try:
-            async with asyncio.timeout(run.poll_seconds):
+            async with asyncio.timeout(run.plan.backend.poll_seconds):
                 await over.wait()
         except TimeoutError:
-            run.poll()
-    if (rest := run.last_refusals()) or "blocked" in services.loaded:
-        services.blocked.reported(rest)
-        services.blocked.publish()
-    run.was_watched = bool(services.queue.watchers)
+            run.maintain()
+    for descriptor in run.readers:
+        loop.remove_reader(descriptor)
+    run.wind_down()
+    for service in services.listening():
+        service.on_ended()
+    run.was_watched = run.is_watched
 
 
 async def _accept(raw: _socket.socket, handle: Callable[[socket.socket], Awaitable[None]]) -> None:

@@ -1,99 +1,104 @@
-"""The parts of a run that are loaded only when something needs them."""
+"""The interface of a service, and the loader that imports each when it is first needed."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
+from enclave_tui.decision.kinds import HostCommand
+from enclave_tui.decision.subject import Subject
 from enclave_tui.protocol.wire import BadRequest
+from enclave_tui.run.plan import Event
 from enclave_tui.run.queue import RequestQueue
 from enclave_tui.run.supervisor import Run
 
-if TYPE_CHECKING:
-    from enclave_tui.services.blocked import Blocked
-    from enclave_tui.services.commands.service import Review
-    from enclave_tui.services.network.service import Network
-    from enclave_tui.services.ports.service import Ports
-    from enclave_tui.services.writes import Writes
-
-# Each has a class of the same name.
-_MODULES = {
-    "blocked": "services.blocked",
-    "network": "services.network.service",
-    "ports": "services.ports.service",
-    "review": "services.commands.service",
-    "writes": "services.writes",
-}
-
 
 class Service:
-    def __init__(self, services: "Services") -> None:
-        self.services, self.run, self.queue = services, services.run, services.queue
+    """An optional part of a run. Services hear of each other only through the `on_` methods."""
+
+    def __init__(self, name: str, services: "Services") -> None:
+        self.name, self.services = name, services
+        self.run, self.queue = services.run, services.queue
 
     async def control(self, message: dict[str, Any]) -> dict[str, Any]:
-        """From the user. `message["op"]` is "service.verb"."""
+        """Answer the user's message, whose `op` is "name.verb"."""
         raise ValueError(message)
 
     async def query(self, message: dict[str, Any]) -> dict[str, Any]:
-        """From the sandbox, so untrusted. `message["query"]` is "service.verb"."""
+        """Answer the sandbox's untrusted message, whose `query` is "name.verb"."""
         raise BadRequest("there is no such query.")
 
     async def serve(self, descriptor: int, label: str) -> None:
-        """Takes over one of `run.handed`, once it has something to read."""
+        """Take over one of the plan's sockets, once it has something to read."""
 
     async def watched(self) -> None:
-        """Runs for as long as some panel is attached."""
+        """Do the work that lasts for as long as some panel is attached."""
 
     def snapshot(self) -> object | None:
-        """For a panel that has just attached."""
+        """Return the state to send to a panel that has just attached."""
         return None
 
     def update(self, data: object) -> None:
-        self.queue.publish(self.as_update(data))
+        self.queue.publish({"update": self.name, "data": data})
 
-    def as_update(self, data: object) -> dict[str, Any]:
-        return {"update": type(self).__name__.lower(), "data": data}
+    def advice(self, output: str) -> list[str]:
+        """Explain to an agent the refusals that a command's output points to."""
+        return []
 
-    def close(self) -> None:
-        """The command has ended, and so has the event loop. The log is still open."""
+    async def on_host_command(self, command: HostCommand) -> bool:
+        """Return whether this service has allowed it, in the place of the usual decision."""
+        return False
+
+    def on_messages(self, messages: Sequence[tuple[Any, ...]]) -> None:
+        """Take messages from this service's own helper process."""
+
+    def on_refused(self, operation: str, target: str, rule: str, advice: str = "") -> None:
+        """Hear that the run has refused something. `advice` is given when no grant would help."""
+
+    def on_granting(self, subject: Subject) -> None:
+        """Hear that the user has allowed something, before that takes effect."""
+
+    def on_granted(self, subject: Subject) -> None:
+        """Hear that a grant now covers something."""
+
+    def on_revoked(self) -> None:
+        """Hear that a grant is gone."""
+
+    def on_policy_changed(self) -> None:
+        """Hear that `run.policy` is a new one."""
+
+    def on_ended(self) -> None:
+        """Hear that the command has ended, while the panels are still attached."""
+
+    def close(self) -> list[str]:
+        """Clean up after the event loop. Returns closing lines for a run that no panel saw."""
+        return []
 
 
 class Services:
     def __init__(self, run: Run) -> None:
         self.run, self.queue = run, RequestQueue(run)
-        self.loaded: dict[str, Service] = {}
+        run.log.on_entry = lambda entry: self.queue.publish({"logged": entry._asdict()})
+        self._loaded: dict[str, Service] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._polling: list[asyncio.Task[None]] | None = None
 
-    @property
-    def blocked(self) -> "Blocked":
-        return cast("Blocked", self.named("blocked"))
-
-    @property
-    def network(self) -> "Network":
-        return cast("Network", self.named("network"))
-
-    @property
-    def ports(self) -> "Ports":
-        return cast("Ports", self.named("ports"))
-
-    @property
-    def review(self) -> "Review":
-        return cast("Review", self.named("review"))
-
-    @property
-    def writes(self) -> "Writes":
-        return cast("Writes", self.named("writes"))
-
     def named(self, name: str) -> Service:
-        if name not in self.loaded:
-            if name not in _MODULES:
+        if name not in self._loaded:
+            if name not in self.run.registry:
                 raise BadRequest("there is no such query.")
-            module = import_module(f"enclave_tui.{_MODULES[name]}")
-            self.loaded[name] = service = getattr(module, name.capitalize())(self)
+            module, _, kind = self.run.registry[name].location.partition(":")
+            self._loaded[name] = service = getattr(import_module(module), kind)(name, self)
             if self._polling is not None:
                 self._polling.append(self.spawn(service.watched()))
-        return self.loaded[name]
+        return self._loaded[name]
+
+    def listening(self, event: Event | None = None) -> list[Service]:
+        """Return the loaded services, after loading those that subscribe to the event."""
+        for subscribed, name in self.run.plan.subscriptions:
+            if subscribed == event:
+                self.named(name)
+        return list(self._loaded.values())
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         self._tasks.add(task := asyncio.create_task(work))
@@ -101,22 +106,15 @@ class Services:
         return task
 
     def snapshots(self) -> list[dict[str, Any]]:
-        taken = ((service, service.snapshot()) for service in self.loaded.values())
-        return [service.as_update(data) for service, data in taken if data is not None]
+        taken = ((service.name, service.snapshot()) for service in self.listening())
+        return [{"update": name, "data": data} for name, data in taken if data is not None]
 
     def on_watchers_changed(self) -> None:
         if self.queue.watchers and self._polling is None:
-            self._polling = [self.spawn(each.watched()) for each in self.loaded.values()]
-            if self.run.launched.init_pid and self.run.policy.network != "open":
-                # After the panel has been told what is waiting.
-                asyncio.get_running_loop().call_later(0.1, self.named, "ports")
+            self._polling = [self.spawn(each.watched()) for each in self.listening()]
+            # The panel is first told what is waiting.
+            asyncio.get_running_loop().call_later(0.1, self.listening, "watched")
         elif not self.queue.watchers and self._polling is not None:
             for task in self._polling:
                 task.cancel()
             self._polling = None
-
-    def close(self) -> list[str]:
-        """Returns the closing lines on what was blocked."""
-        for service in list(self.loaded.values()):
-            service.close()
-        return self.blocked.summary() if "blocked" in self.loaded else []

@@ -6,24 +6,59 @@ sent a newline that carries the command's three pipes, and may send signals, one
 
 import asyncio
 import json
+import os
 import signal
 import socket
 from typing import Any
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import command_line, short_path
-from enclave_tui.decision.decision import decide_command
-from enclave_tui.decision.request import HostCommand, summarise
-from enclave_tui.guard.host_command import resolve_command
+from enclave_tui.base.paths import resolve
+from enclave_tui.base.text import command_line, command_summary, short_path
+from enclave_tui.decision.kinds import HostCommand
+from enclave_tui.guard.host_command import decide_command, resolve_command
 from enclave_tui.protocol import wire
+from enclave_tui.protocol.in_force import describe_policy
 from enclave_tui.protocol.unboxexec_client import FORWARDED_SIGNALS
+from enclave_tui.protocol.wire import BadRequest, check_path_length, check_strings
 from enclave_tui.run.host_process import HostProcess
-from enclave_tui.run.queries import answer_query
 from enclave_tui.run.queue import Denied
 from enclave_tui.run.services import Services
 
 MAX_BUFFERED_BYTES = 64 << 20
 _CHANGED = "not run: its program or folder changed while it waited. Ask again."
+
+
+async def answer_query(services: Services, message: dict[str, Any]) -> dict[str, Any]:
+    match message:
+        case {"query": "policy"}:
+            return {"policy": describe_policy(services.run.policy)}
+        case {"query": "run", "argv": [str(name), *_] as argv, "dir": str(folder)} if name:
+            check_strings([*argv, folder])
+            return {"verdict": _explain_command(services, argv, folder)}
+        case {"query": "connect", "host": str(host), "port": int(port)}:
+            from enclave_tui.decision.connection import decide_connection
+
+            grants = services.queue.grants()
+            return {"decision": decide_connection(services.run.policy, grants, host, port)}
+        case {"query": str(name)} if "." in name:
+            return await services.named(name.partition(".")[0]).query(message)
+    raise BadRequest("there is no such query.")
+
+
+def _explain_command(
+    services: Services, argv: list[str], folder: str
+) -> tuple[str, str, int | None]:
+    from enclave_tui.explain.why import ask_command
+
+    policy = services.run.policy
+    check_path_length(folder + argv[0])
+    folder = os.path.join(policy.workspace, folder)
+    for path in (folder, os.path.join(folder, argv[0])) if "/" in argv[0] else (folder,):
+        real, links = resolve(path)
+        # Asking leaves no trace in the log, so the answer must not tell what is there.
+        if not all(policy.reads.deciding(place).allow for place in (real, *links)):
+            return "unknown", "its program or folder is out of sight; ask outside the run", None
+    return ask_command(policy, services.queue.grants(), argv, folder)
 
 
 class Exchange:
@@ -88,7 +123,7 @@ class Exchange:
         if "query" in message:
             return await answer_query(self._services, message)
         request = wire.exec_request(message)
-        summary = summarise(request.argv)
+        summary = command_summary(request.argv)
         command = await self._permit(request, summary)
         outcome = "ended early"
         try:
@@ -112,23 +147,22 @@ class Exchange:
             return command
 
         command = resolved()
-        if not run.policy.sandboxed and run.policy.reviews:
-            # The guard lets the client through, so this must not be a way around it.
-            await self._services.review.host_command(command)
-            return resolved(command)
+        for service in self._services.listening("host_command"):
+            if await service.on_host_command(command):
+                return resolved(command)
         decision = decide_command(run.policy, queue.grants(), command)
         words = command_line([*(f"{name}=" for name in command.env), *command.argv])[:4000]
         logged = f"{words} in {short_path(command.dir)}"
-        await queue.settle("unboxexec", summary, command._asdict(), decision, logged=logged)
+        await queue.settle(command, decision, logged=logged)
         return command if decision.verdict == "allow" else resolved(command)
 
     async def _execute(self, command: HostCommand) -> int:
         run, services = self._run, self._services
         # In a host run, what it starts is under the same review as the run's other commands.
-        hold = not run.policy.sandboxed and run.info.review == "execve"
+        hold = not run.policy.sandboxed and bool(run.plan.holder)
         self._process = process = HostProcess(run.policy, run.id, command, hold=hold)
         if process.listener is not None:
-            services.spawn(services.review.serve(process.listener, "unboxexec"))
+            services.spawn(services.named(run.plan.holder).serve(process.listener, "unboxexec"))
         try:
             if self._streams:
                 pipes = [process.stdin, process.stdout, process.stderr]

@@ -66,7 +66,7 @@ def create_missing(policy: Policy) -> None:
     for path, text in policy.first_files.items():
         if not os.path.lexists(path) and not policy.can_influence(path):
             write_atomically(path, text.encode())
-    for place, target in policy.stand_ins.items():
+    for place, target in policy.private_links.items():
         if os.path.exists(target) and not os.path.lexists(place):
             _link(place, target)
 

@@ -16,7 +16,7 @@ _LINEAGES = {name: vocabulary.lineage(name) for name in _MAIN.values()}
 _WORK, _WORK_PER_FILTER = 20_000, 30
 
 
-class Hazards:
+class ProfileChecks:
     def __init__(self, profile: Profile, appended: Sequence[Rule] = ()) -> None:
         self.rules = [rule for rule in profile.rules if ANY_OPERATION not in rule.operations]
         self.is_whole = len(self.rules) == len(profile.rules)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enclave_tui.sbpl import patterns
 from enclave_tui.sbpl.areas import can_match
 from enclave_tui.sbpl.evaluate import Evaluator, Folder
-from enclave_tui.sbpl.hazards import Hazards
+from enclave_tui.sbpl.hazards import ProfileChecks
 from enclave_tui.sbpl.matching import compare, fold, stem
 from enclave_tui.sbpl.model import Filter, Finding, Profile, ProfileError, Rule, finding
 
@@ -44,7 +44,7 @@ def lint(
         findings = [*profile.findings, *_dead_filters(profile, real)]
         # Rules lost to an error would make the rest look worse than they are.
         if not any(each.severity == "error" for each in findings):
-            findings += Hazards(profile, appended).find(secrets, sockets)
+            findings += ProfileChecks(profile, appended).find(secrets, sockets)
     if final:
         findings = [
             each._replace(severity="error") if each.code == "unset-parameter" else each

@@ -23,7 +23,7 @@ from enclave_tui.sbpl.model import ANY_OPERATION, Profile
 Address = tuple[str, str]
 
 
-class Entry(NamedTuple):
+class SummaryLine(NamedTuple):
     state: str  # such as "writable", "hidden" or "maybe reachable"
     what: str
     line: int | None
@@ -59,7 +59,7 @@ class Summary:
 
     def __init__(self, profile: Profile) -> None:
         self._survey = Survey(simplify(profile), exact_case=False)
-        self._conditions: dict[_Aspect, dict[tuple[str, str], Entry]] = {}
+        self._conditions: dict[_Aspect, dict[tuple[str, str], SummaryLine]] = {}
         self._states: dict[tuple[_Aspect, Area | Address], tuple[str, int | None]] = {}
         self._noted: set[tuple[_Aspect, int]] = set()
         self.writable = self._paths(_WRITING)
@@ -103,23 +103,23 @@ class Summary:
         opposite = aspect.denied if aspect.notable == aspect.allowed else aspect.allowed
         return f"no longer {aspect.notable}" if new == opposite else f"now {new}"
 
-    def _all_conditions(self) -> dict[tuple[str, str], Entry]:
+    def _all_conditions(self) -> dict[tuple[str, str], SummaryLine]:
         return {key: entry for each in self._conditions.values() for key, entry in each.items()}
 
-    def _paths(self, aspect: _Aspect) -> list[Entry]:
+    def _paths(self, aspect: _Aspect) -> list[SummaryLine]:
         areas = sorted(self._survey.areas(*aspect.operations))
         states = {area: self._state(aspect, area)[0] for area in areas}
         entries = [
-            Entry(states[area], _name(aspect, written), self._state(aspect, area)[1])
+            SummaryLine(states[area], _name(aspect, written), self._state(aspect, area)[1])
             for written, area in outline(states, fold)
         ]
         return entries + list(self._conditions.get(aspect, {}).values())
 
-    def _network(self, aspect: _Aspect) -> list[Entry]:
+    def _network(self, aspect: _Aspect) -> list[SummaryLine]:
         named = sorted(self._survey.addresses(*aspect.operations))
         states = {address: self._state(aspect, address)[0] for address in named}
         entries = [
-            Entry(states[each], _address_name(aspect, each), self._state(aspect, each)[1])
+            SummaryLine(states[each], _address_name(aspect, each), self._state(aspect, each)[1])
             for each in _address_outline(states)
         ]
         return entries + list(self._conditions.get(aspect, {}).values())
@@ -153,7 +153,7 @@ class Summary:
                 what = f"{aspect.noun}paths matching {cause(condition)}"
             else:
                 state, what = f"maybe {state}", f"{aspect.noun}what matches {condition.describe()}"
-            entry = Entry(state, what, condition.place.line)
+            entry = SummaryLine(state, what, condition.place.line)
             self._conditions.setdefault(aspect, {}).setdefault((state, what), entry)
 
 

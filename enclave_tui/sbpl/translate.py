@@ -37,7 +37,7 @@ class PathRule(NamedTuple):
     line: int
 
 
-class Access(NamedTuple):
+class PathRules(NamedTuple):
     """Path rules, of which the last that matches a resolved path decides, or else `default`."""
 
     default: bool
@@ -57,16 +57,16 @@ class Dropped(NamedTuple):
 
 
 class Translation(NamedTuple):
-    read: Access
-    write: Access
+    read: PathRules
+    write: PathRules
     network: str  # "open" or "none"
-    sockets: Access  # connecting to a unix socket
+    sockets: PathRules  # connecting to a unix socket
     # The literal denies in `write` that only forbid removing, renaming or replacing the path.
     # Making it a writable mount point enforces one of these just as well.
     pinned: tuple[str, ...]
     dropped: tuple[Dropped, ...]
     # Denies what may be read but not run. No mount can say that, so `read` denies it too.
-    run: Access
+    run: PathRules
 
 
 def translate(profile: Profile) -> Translation:
@@ -142,7 +142,7 @@ class _Translator:
         areas = self.survey.areas(*operations, *others)
         return {area: self.settle(area, operations) for area in sorted(areas)}
 
-    def read_and_run(self) -> tuple[Access, Access]:
+    def read_and_run(self) -> tuple[PathRules, PathRules]:
         """Returns the read and run rules. A program that may not be run is hidden as well."""
         read, unrunnable = self.settled(_READS, "process-exec*"), {}
         for area, reading in read.items():
@@ -159,7 +159,7 @@ class _Translator:
         allowed = Match(IMPLICIT_DENY._replace(allow=True), "default", None)
         return _access(read | unrunnable), _access(dict.fromkeys(read, allowed) | unrunnable)
 
-    def write(self) -> Access:
+    def write(self) -> PathRules:
         """Returns the write rules. Each place in the sandbox's private /tmp gets its own."""
         inner = Index(
             (leaf, None)
@@ -244,7 +244,7 @@ class _Translator:
 
 def _access(
     deciding: dict[Area, Match], stands_out: Callable[[Area], bool] = lambda area: False
-) -> Access:
+) -> PathRules:
     """Turns areas into rules. An allowed area that `stands_out` always keeps its own rule."""
     labels = {
         area: (match.rule.allow, match.rule.allow and stands_out(area))
@@ -254,7 +254,7 @@ def _access(
         PathRule(deciding[area].rule.allow, *written, _line(deciding[area]))
         for written, area in outline(labels)
     )
-    return Access(everywhere.allow, tuple(rules))
+    return PathRules(everywhere.allow, tuple(rules))
 
 
 def _denies_by_name(outcome: Outcome, operation: str) -> bool:

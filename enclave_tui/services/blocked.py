@@ -13,6 +13,8 @@ from enclave_tui.blocked.feed import Feed
 from enclave_tui.blocked.folders import CommandFolders
 from enclave_tui.blocked.refusal import Refusal
 from enclave_tui.blocked.scanner import Scanner
+from enclave_tui.decision.kinds import Connection, Write
+from enclave_tui.decision.subject import Subject
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive
 from enclave_tui.protocol.wire import BadRequest
@@ -22,9 +24,7 @@ from enclave_tui.settings.domains import (
     DEFAULT_PORTS,
     BadHost,
     DomainList,
-    Entry,
     entry_for,
-    parse_entry,
     parse_target,
 )
 
@@ -37,8 +37,8 @@ MAX_ADVICE_LINES = 5
 
 
 class Blocked(Service):
-    def __init__(self, services: Services) -> None:
-        super().__init__(services)
+    def __init__(self, name: str, services: Services) -> None:
+        super().__init__(name, services)
         self._feed = Feed(self.run.policy)
         self._logged: dict[int, Refusal] = {}
         self._due, self._next_turn = False, 0.0
@@ -77,8 +77,8 @@ class Blocked(Service):
             if not refused.noise and (in_sight or report.error != "ENOENT"):
                 key = fix.place if in_sight else refused.path
                 advice.setdefault(key, wording.for_agent(policy, refused, fix))
-        if "network" in self.services.loaded:
-            advice |= {line: line for line in self.services.network.advice(text)}
+        for service in self.services.listening():
+            advice |= {line: line for line in service.advice(text)}
         self._publish_soon()
         return {"advice": "\n".join(list(advice.values())[:MAX_ADVICE_LINES])} if advice else {}
 
@@ -87,14 +87,13 @@ class Blocked(Service):
 
         def on_readable() -> None:
             if message := receive(descriptor):
-                self.reported([message])
+                self.on_messages([message])
             else:
                 loop.remove_reader(descriptor)
 
         loop.add_reader(descriptor, on_readable)
 
-    def reported(self, messages: Iterable[tuple[Any, ...]]) -> None:
-        """From the helper that reads strace or the system log."""
+    def on_messages(self, messages: Iterable[tuple[Any, ...]]) -> None:
         for kind, content in messages:
             if kind == "notice":
                 self.run.notices.give(content)
@@ -106,8 +105,7 @@ class Blocked(Service):
                     self._feed.see(report, (), "exact")
         self._publish_soon()
 
-    def refused(self, operation: str, target: str, rule: str, advice: str = "") -> None:
-        """For what the run refuses itself. Give `advice` when allowing the host is no remedy."""
+    def on_refused(self, operation: str, target: str, rule: str, advice: str = "") -> None:
         proposal = ""
         if operation == "connect" and not advice:
             proposal, advice = self._host_to_allow(target)
@@ -128,21 +126,25 @@ class Blocked(Service):
         # An allowed name was refused for the address that it resolves to.
         return "", f"To allow it, {decision.fix}." if decision.fix else ""
 
-    def prepare(self, path: str) -> None:
-        """Call it before granting a path: a grant would have to guess what a missing one is."""
+    def on_granting(self, subject: Subject) -> None:
+        """Create a missing path: its refusal tells a file from a folder better than its name."""
+        if not isinstance(subject, Write):
+            return
+        path = subject.path
         kinds = (row.create for row in self._feed.rows() if row.proposal == path)
         try:
             remedy.create(path, next(kinds, ""))
         except OSError as error:
             raise EnclaveError(f"Can't create {short_path(path)}: {error.strerror}.") from None
 
-    def policy_changed(self) -> None:
+    def on_policy_changed(self) -> None:
         self._feed.set_policy(self.run.policy)
         self._publish_soon()
 
-    def allowed(self, entry: Entry | str) -> None:
-        """A grant now covers this host or wildcard."""
-        granted = DomainList([parse_entry(str(entry))])
+    def on_granted(self, subject: Subject) -> None:
+        if not isinstance(subject, Connection):
+            return
+        granted = DomainList([subject.entry])
 
         def covers(target: str) -> bool:
             host, port = parse_target(target)
@@ -185,13 +187,14 @@ class Blocked(Service):
         kind = {"write": "write", "connect": "network"}.get(row.operation, "")
         self.run.record("refused", wording.headline(row), row.rule, kind, "rule", row._asdict())
 
-    def close(self) -> None:
+    def on_ended(self) -> None:
+        self.publish()
+
+    def close(self) -> list[str]:
         self.publish()
         for row in self._feed.rows():
             if self._logged.get(row.id) != row:
                 self._log(row)
-
-    def summary(self) -> list[str]:
         return wording.summary(self._feed.rows(), self.run.policy.home)
 
 

@@ -31,7 +31,7 @@ class BadHost(EnclaveError):
         self.problem = problem
 
 
-class Entry(NamedTuple):
+class DomainEntry(NamedTuple):
     # A name, an address without brackets, `*.name` or `*`, as `normal_host` spells them.
     host: str
     # None stands for the default ports, and in a list of denials for every port.
@@ -43,18 +43,18 @@ class Entry(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def entry_for(host: str, port: int) -> Entry:
+def entry_for(host: str, port: int) -> DomainEntry:
     """Returns the entry that a user would write to allow a connection."""
-    return Entry(host, None if port in DEFAULT_PORTS else port)
+    return DomainEntry(host, None if port in DEFAULT_PORTS else port)
 
 
-def parse_entry(text: str) -> Entry:
+def parse_entry(text: str) -> DomainEntry:
     """Parses one entry of a list of domains. Raises BadHost."""
     if "/" in text or "@" in text:
         raise BadHost(text, _not_a_host(text[:2000]))
     host, port = _split_port(text)
     if host == "*":
-        return Entry(host, port)
+        return DomainEntry(host, port)
     name = host.removeprefix("*.")
     if "*" in name:
         raise BadHost(text, f"has a * that is not its whole first label. {_EXAMPLE}")
@@ -62,16 +62,16 @@ def parse_entry(text: str) -> Entry:
         raise BadHost(text, "starts with a dot. For every host below a domain, start with *.")
     normal = normal_host(name)
     if name == host:
-        return Entry(normal, port)
+        return DomainEntry(normal, port)
     if is_address(normal):
         raise BadHost(text, "has *. before an address. List each address alone.")
-    return Entry(f"*.{normal}", port)
+    return DomainEntry(f"*.{normal}", port)
 
 
-def parse_target(text: str) -> Entry:
+def parse_target(text: str) -> DomainEntry:
     """Parses the `host` or `host:port` that a client wants to reach. Raises BadHost."""
     host, port = _split_port(text)
-    return Entry(normal_host(host), port)
+    return DomainEntry(normal_host(host), port)
 
 
 def normal_host(text: str) -> str:
@@ -145,11 +145,11 @@ def _not_a_host(text: str) -> str:
 class DomainList:
     """A list of domains whose look-ups take the same time however long it is."""
 
-    def __init__(self, entries: Iterable[Entry], *, every_port: bool = False) -> None:
+    def __init__(self, entries: Iterable[DomainEntry], *, every_port: bool = False) -> None:
         self._entries = frozenset(entries)
         self._every_port = every_port
 
-    def match(self, host: str, port: int) -> Entry | None:
+    def match(self, host: str, port: int) -> DomainEntry | None:
         """Returns the most specific entry that covers a normalised host."""
         ports = (port, None) if self._every_port or port in DEFAULT_PORTS else (port,)
         labels = [] if is_address(host) else host.split(".")
@@ -157,7 +157,7 @@ class DomainList:
         for pattern in (host, *wildcards, "*"):
             for each in ports:
                 if (pattern, each) in self._entries:
-                    return Entry(pattern, each)
+                    return DomainEntry(pattern, each)
         return None
 
 

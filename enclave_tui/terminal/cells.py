@@ -18,7 +18,7 @@ _UNSAFE = re.compile(
 )
 
 
-class Look(NamedTuple):
+class CellStyle(NamedTuple):
     foreground: Colour = None
     background: Colour = None
     bold: bool = False
@@ -31,8 +31,8 @@ class Look(NamedTuple):
     overline: bool = False
 
 
-class Row(NamedTuple):
-    runs: list[tuple[str, Look]]
+class ScreenRow(NamedTuple):
+    runs: list[tuple[str, CellStyle]]
     selected: range
 
     @property

@@ -3,7 +3,14 @@
 from itertools import groupby
 from typing import Any
 
-from enclave_tui.terminal.cells import MAX_CODEPOINTS_PER_CELL, Colour, Cursor, Look, Row, fit
+from enclave_tui.terminal.cells import (
+    MAX_CODEPOINTS_PER_CELL,
+    CellStyle,
+    Colour,
+    Cursor,
+    ScreenRow,
+    fit,
+)
 from enclave_tui.terminal.ghostty import Terminal, check, create, ffi, handle, init_sized, lib
 
 # A cell is 64 packed bits, read here directly because a call per cell is too slow.
@@ -16,7 +23,7 @@ _CONTENT_BITS = (1 << STYLE_SHIFT) - 1
 _TEXT_BITS = _CONTENT_BITS | 3 << WIDE_SHIFT
 
 _ASCII = {0: " "} | {code << CONTENT_SHIFT: chr(code) for code in range(0x20, 0x7F)}
-_PLAIN = Look()
+_PLAIN = CellStyle()
 # A look that is new costs Textual as much as this many runs.
 _RUNS_PER_LOOK = 6
 
@@ -38,7 +45,7 @@ class Display:
     """The viewport as of the last `capture`, once `read` has been called."""
 
     def __init__(self, terminal: Terminal) -> None:
-        self.rows: dict[int, Row] = {}
+        self.rows: dict[int, ScreenRow] = {}
         self.cursor: Cursor | None = None
         self._terminal = terminal
         self._state = create("GhosttyRenderState", "render_state")
@@ -72,7 +79,7 @@ class Display:
         cursor = self._get("CURSOR", self._cursor)
         if cursor.viewport_has_value:  # What is typed shows first.
             self._stale.sort(key=lambda y: y != cursor.viewport_y)
-        looks: set[Look] = set()
+        looks: set[CellStyle] = set()
         while self._stale and effort > len(looks) * _RUNS_PER_LOOK:
             row = self._read_row(y := self._stale.pop(0))
             effort -= len(row.runs)
@@ -98,7 +105,7 @@ class Display:
         lib.ghostty_render_state_clean(self._state)
         self._row_number = height
 
-    def _read_row(self, y: int) -> Row:
+    def _read_row(self, y: int) -> ScreenRow:
         if y < self._row_number:
             self._rewind()
             self._row_number = -1
@@ -108,7 +115,7 @@ class Display:
         view = ffi.new("GhosttyCellsView*")
         self._get_row(lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS_RAW, view)
         cells = self._raw_rows[y] = ffi.unpack(view.ptr, view.len)
-        return Row(self._runs(cells), self._selected())
+        return ScreenRow(self._runs(cells), self._selected())
 
     def _get(self, name: str, out: Any) -> Any:
         key = getattr(lib, f"GHOSTTY_RENDER_STATE_DATA_{name}")
@@ -123,7 +130,7 @@ class Display:
         check(lib.ghostty_render_state_row_cells_get(self._cell, key, out), "cell")
         return out
 
-    def _runs(self, cells: list[int]) -> list[tuple[str, Look]]:
+    def _runs(self, cells: list[int]) -> list[tuple[str, CellStyle]]:
         out = ffi.new("GhosttyRenderStateRowCells*", self._cell)
         self._get_row(lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS, out)
         runs = []
@@ -156,12 +163,14 @@ class Display:
             text = chr(cell >> CONTENT_SHIFT & 0x1FFFFF)
         return fit(text, 2 if wide == _WIDE else 1)
 
-    def _look(self, x: int, bits: int) -> Look:
+    def _look(self, x: int, bits: int) -> CellStyle:
         if bits & _HAS_ONLY_BACKGROUND:
             red, green, blue = (bits >> CONTENT_SHIFT).to_bytes(3, "little")
-            return Look(background=red if bits & 3 == _PALETTE_BACKGROUND else (red, green, blue))
+            return CellStyle(
+                background=red if bits & 3 == _PALETTE_BACKGROUND else (red, green, blue)
+            )
         style = self._get_cell(x, lib.GHOSTTY_RENDER_STATE_ROW_CELLS_DATA_STYLE, self._style)
-        return Look(
+        return CellStyle(
             _colour(style.fg_color),
             _colour(style.bg_color),
             style.bold,

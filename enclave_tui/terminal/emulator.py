@@ -22,7 +22,7 @@ from enclave_tui.terminal.ghostty import (
     set_mode,
     set_option,
 )
-from enclave_tui.terminal.selection import Selection
+from enclave_tui.terminal.selection import TextSelection
 
 SCROLLBACK_BYTES = 32 << 20
 MAX_TITLE_LENGTH = 256
@@ -49,7 +49,7 @@ class Emulator:
         self.feed = Feeder(terminal).feed
         self.display = Display(terminal)
         self.encoder = Encoder(terminal)
-        self.selection = Selection(terminal)
+        self.selection = TextSelection(terminal)
 
         # A limit in lines slows plain output fivefold.
         set_option(terminal, "scrollback_max_lines", ffi.NULL)

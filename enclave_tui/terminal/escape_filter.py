@@ -30,7 +30,7 @@ class EscapeFilter:
     def __init__(self) -> None:
         self._unfinished = b""
 
-    def sift(self, data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    def split(self, data: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield pairs of routine output and the sequence after it. Either may be empty."""
         data, self._unfinished = self._unfinished + data, b""
         start = 0

@@ -34,7 +34,7 @@ class Feeder:
 
     def feed(self, data: bytes) -> Iterator[None]:
         """Interpret output, yielding after each step: a few bytes can ask for a lot of work."""
-        for routine, sequence in self._escape_filter.sift(data):
+        for routine, sequence in self._escape_filter.split(data):
             if self._may_have_margins and not routine.isascii() and self._has_margins():
                 self._write_within_margins(routine)
             elif routine:

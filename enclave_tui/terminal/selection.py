@@ -20,7 +20,7 @@ Unit = Literal["cell", "word", "line"]
 _WORD_BOUNDARIES = ffi.new("uint32_t[]", [ord(character) for character in "\0 \t'\"`│|;,()[]{}<>"])
 
 
-class Selection:
+class TextSelection:
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
         self._anchor: Any = None

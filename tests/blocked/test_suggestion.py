@@ -8,10 +8,10 @@ import pytest
 from support import background, enclave, follower, linux_only, repository, sandboxed, write
 
 from enclave_tui.blocked.refusal import Refusal
-from enclave_tui.blocked.suggestion import MAX_SUGGESTIONS, advice_for_run, drafted
+from enclave_tui.blocked.suggestion import MAX_SUGGESTIONS, advice_for_run, drafted, verdict_on
 from enclave_tui.blocked.suggestion_needs import ALLOWED, DENIED, NO_SETTING, NOISE, TOO_MANY
-from enclave_tui.blocked.suggestion_review import verdict_on
 from enclave_tui.decision.grants import GrantStore, new_grant
+from enclave_tui.decision.kinds import subject_from
 from enclave_tui.policy.build import build_policy
 from enclave_tui.protocol.log import Log, logged_runs
 from enclave_tui.settings.edit import saving
@@ -94,7 +94,9 @@ def test_noise_denials_and_what_is_allowed_by_now_are_left_out(story, home, work
     story.host("gh", "pr", "merge")
     story.host("gh", "pr", "merge", event="denied")
     story.refused("write", home / "granted")
-    GrantStore(str(workspace)).add(new_grant("always", "write", {"path": f"{home}/granted"}))
+    GrantStore(str(workspace)).add(
+        new_grant("always", subject_from("write", {"path": f"{home}/granted"}))
+    )
     story.host("gh", "api", by="rule")
     story.command("make", by="judge", event="denied")
     assert story.advice() == ([], {NOISE: 1, DENIED: 4, ALLOWED: 1})

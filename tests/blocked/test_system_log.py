@@ -7,10 +7,11 @@ import pytest
 from support import wait_for, write
 
 from enclave_tui.blocked.feed import Feed
-from enclave_tui.process.channel import receive
+from enclave_tui.process.channel import receive, send
 from enclave_tui.sandbox.macos import seatbelt, system_log
+from enclave_tui.sandbox.macos.backend import Seatbelt
+from enclave_tui.sandbox.macos.seatbelt import log_tag
 from enclave_tui.sandbox.refusal_report import RefusalReport, from_json
-from enclave_tui.sandbox.refusal_watch import finish_watch, log_tag, watch
 
 # The helper is a fork, as in a run; only the test runner has threads.
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -54,7 +55,8 @@ def test_this_runs_denials_become_rows(policy, log, home):
         f"Sandbox: git(46) deny(1) mach-lookup com.apple.secd\n{tag}",
     )
     feed = Feed(policy)
-    for _, batch in finish_watch(watch(policy, trace=True).descriptor):
+    send(channel := Seatbelt().watch_refusals(policy, trace=True), "finish")
+    for _, batch in iter(lambda: receive(channel), ()):
         for item in batch:
             feed.see(from_json(item))
     assert [(row.operation, row.target, row.count, row.noise) for row in feed.rows()] == [
@@ -71,7 +73,7 @@ def test_the_launched_profile_carries_the_tag(policy):
 
 def test_a_denial_arrives_while_the_run_lasts_and_log_ends_with_the_run(policy, log):
     started = log(f"Sandbox: curl(7) deny(1) network-outbound remote:*:443\n{log_tag(policy)}")
-    descriptor = watch(policy, trace=False).descriptor
+    descriptor = Seatbelt().watch_refusals(policy, trace=False)
     assert from_json(receive(descriptor)[1][0]) == RefusalReport(("*:443",), "EPERM", "connect")
     assert not has_ended(started)
     os.close(descriptor)
@@ -80,5 +82,5 @@ def test_a_denial_arrives_while_the_run_lasts_and_log_ends_with_the_run(policy, 
 
 def test_the_user_hears_when_the_log_can_not_be_read(policy, log):
     log(then="exit 64")
-    kind, text = receive(watch(policy, trace=False).descriptor)
+    kind, text = receive(Seatbelt().watch_refusals(policy, trace=False))
     assert kind == "notice" and "administrator" in text

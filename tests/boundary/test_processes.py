@@ -118,7 +118,10 @@ def test_the_run_ends_if_its_monitor_dies():
         )
         (monitor,) = (row.split()[0] for row in listing.stdout.splitlines() if b"bwrap" not in row)
         os.kill(int(monitor), signal.SIGKILL)
-        assert shell.process.wait() == 125 and "mount monitor" in shell.process.stderr.read()
+        assert (
+            shell.process.wait() == 125
+            and "maintains the sandbox's mounts" in shell.process.stderr.read()
+        )
 
 
 def test_bad_settings_run_nothing(workspace, home):

@@ -9,6 +9,7 @@ from command_line import enclave
 from support import ENCLAVE, PATIENCE, background, live_shell, sandboxed, write
 
 from enclave_tui.decision.grants import GrantStore, new_grant
+from enclave_tui.decision.kinds import subject_from
 from enclave_tui.protocol.log import Log, logged_runs, logs_folder
 
 FORMAT_1 = Path(__file__).parents[1] / "protocol/fixtures/log_format_1.jsonl"
@@ -113,10 +114,12 @@ def test_following_ends_when_its_reader_leaves(two_runs):
 def test_grants_of_every_kind_are_listed_and_revoked(workspace, home):
     store, here = GrantStore(str(workspace)), str(workspace)
     host = {"argv": ["gh", "pr"], "program": "/usr/bin/gh", "dir": here, "env": {}}
-    store.add(new_grant("always", "unboxexec", host, prefix=True))
-    store.add(new_grant("always", "command", {"line": "ls | wc", "argv": None, "dir": here}))
-    store.add(new_grant("always", "network", {"host": "*.example.com", "port": 8443}))
-    store.add(new_grant("always", "write", {"path": f"{home}/notes"}))
+    store.add(new_grant("always", subject_from("unboxexec", host), prefix=8))
+    store.add(
+        new_grant("always", subject_from("command", {"line": "ls | wc", "argv": None, "dir": here}))
+    )
+    store.add(new_grant("always", subject_from("network", {"host": "*.example.com", "port": 8443})))
+    store.add(new_grant("always", subject_from("write", {"path": f"{home}/notes"})))
     lines = enclave("grants").stdout.splitlines()
     assert [line.split(maxsplit=2)[2] for line in lines] == [
         "host     gh pr …  in ~/src/shop",

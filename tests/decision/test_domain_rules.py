@@ -11,12 +11,13 @@ from enclave_tui.base import addresses, data
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.decision.connection import address_denial, decide_connection, entry_refusal
 from enclave_tui.decision.grants import new_grant
+from enclave_tui.decision.kinds import subject_from
 from enclave_tui.policy.build import build_policy
 from enclave_tui.services.network import heads
 from enclave_tui.settings.domains import (
     BadHost,
+    DomainEntry,
     DomainList,
-    Entry,
     normal_host,
     parse_entry,
     wildcard_for,
@@ -89,7 +90,7 @@ def test_ports_wildcards_and_precedence(policy_with):
         allowed_domains=("a.test", "*.b.test", "c.test:8443", "[2001:db8::1]:81"),
         denied_domains=("bad.b.test", "a.test:80", "pypi.org"),
     )
-    grants = [new_grant("run", "network", {"host": "*.b.test", "port": 22})]
+    grants = [new_grant("run", subject_from("network", {"host": "*.b.test", "port": 22}))]
     for expected, targets in {
         "allow": "a.test:443 x.b.test:80 x.y.b.test:443 c.test:8443 x.b.test:22 2001:db8::1:81",
         "ask": "a.test:22 x.a.test:443 b.test:443 xb.test:443 c.test:443 a.test.evil.test:443",
@@ -97,8 +98,8 @@ def test_ports_wildcards_and_precedence(policy_with):
     }.items():
         for host, _, port in (target.rpartition(":") for target in targets.split()):
             assert verdict(policy, host, int(port), grants) == expected, (host, port)
-    assert "denied_domains" in entry_refusal(policy, Entry("bad.b.test"))
-    assert not entry_refusal(policy, Entry("*.b.test"))
+    assert "denied_domains" in entry_refusal(policy, DomainEntry("bad.b.test"))
+    assert not entry_refusal(policy, DomainEntry("*.b.test"))
 
 
 def test_modes_defaults_and_agents(policy_with):
@@ -139,9 +140,9 @@ SPECIAL = """127.0.0.1 127.9.9.9 ::1 0.0.0.0 0.1.2.3 :: 169.254.169.254 fe80::1%
 def test_where_a_name_may_lead(policy_with):
     policy, own = policy_with(denied_domains=("192.0.2.9",)), {ip_address("192.0.2.7")}
     for address in (*SPECIAL.split(), "192.0.2.9", "64:ff9b::c000:209"):
-        assert address in address_denial(policy, Entry("a.test", 443), address, own).reason
+        assert address in address_denial(policy, DomainEntry("a.test", 443), address, own).reason
     for address in ("192.0.2.8", "10.0.0.1", "2001:db8::1", "64:ff9b::c000:208"):
-        assert address_denial(policy, Entry("a.test", 443), address, own) is None
+        assert address_denial(policy, DomainEntry("a.test", 443), address, own) is None
 
 
 def test_only_its_own_entry_opens_a_special_address(policy_with, monkeypatch):
@@ -197,7 +198,7 @@ def test_every_number_is_the_address_that_a_resolver_would_make_of_it(number):
 
 
 NAMES = st.lists(st.sampled_from(["a", "b", "ab"]), min_size=1, max_size=3).map(".".join)
-ENTRIES = st.builds(Entry, NAMES | NAMES.map("*.{}".format), st.sampled_from([None, 22, 443]))
+ENTRIES = st.builds(DomainEntry, NAMES | NAMES.map("*.{}".format), st.sampled_from([None, 22, 443]))
 
 
 @given(st.lists(ENTRIES, max_size=30), NAMES, st.sampled_from([22, 80, 443]))

@@ -8,6 +8,7 @@ import pytest
 from support import ENCLAVE, on_host, repository, write
 
 from enclave_tui.decision.grants import new_grant
+from enclave_tui.decision.kinds import subject_from
 from enclave_tui.guard.command import MAX_LINE, MAX_NESTING, MAX_PARTS
 from enclave_tui.guard.rules import denial, entry_for
 
@@ -121,7 +122,7 @@ def test_a_name_means_the_installed_program(verdicts, workspace, monkeypatch, pr
     assert verdicts(expected, allowed, ["git push"], preset) == expected
 
 
-def test_the_starter_list_only_reads(verdicts):
+def test_the_read_only_list_only_reads(verdicts):
     lines = ["ls", "ls -la ~ *.py", "git status", "git -C a --no-pager log --oneline -5", "cd a"]
     lines += ["git diff --stat HEAD~1", "git branch -vv", "git branch --list 'a*'", "git remote -v"]
     lines += ["git config --get user.name", "git tag", "git stash list", "git diff --text", "env"]
@@ -158,7 +159,11 @@ def test_grants_cover_a_line_or_a_part_but_yield_to_a_deny(make_guard, workspace
     here = str(workspace)
 
     def grant(line, argv, prefix=False):
-        return new_grant("run", "command", {"line": line, "argv": argv, "dir": here}, prefix=prefix)
+        return new_grant(
+            "run",
+            subject_from("command", {"line": line, "argv": argv, "dir": here}),
+            8 if prefix else 0,
+        )
 
     grants = [grant("make >log", None), grant("git commit -m a", ["git", "commit"], prefix=True)]
     grants += [grant("touch a", ["touch", "a"]), grant("rm a", ["rm", "a"])]
@@ -292,7 +297,7 @@ def test_git_only_reads_where_no_command_chose_what_it_runs(make_guard, workspac
 def test_a_card_and_its_grant_leave_out_no_input(make_guard, workspace):
     guard, here = make_guard(), str(workspace)
     details = {"line": "psql a", "argv": ["psql", "a"], "dir": here}
-    grants = [new_grant("run", "command", details)]
+    grants = [new_grant("run", subject_from("command", details))]
     fed = ["psql a <<'E'\ndrop\nE", "psql a <<<drop", "psql a <drop", "echo drop | psql a"]
     fed += ["(psql a) <drop", "ls | (ls; nice psql a 2>&1)", "cat <<'E' | psql a\ndrop\nE"]
     fed += ["ls | psql a 2>&1", "sh -c 'psql a' <drop"]

@@ -172,7 +172,7 @@ async def test_tabs_by_mouse_and_a_request_seen_from_another_tab():
             await panel.sees("1 waiting", "ctrl+] queue")
             assert panel.app.active_tab == "activity"
             await panel.click("1 waiting")
-            await panel.armed()
+            await panel.delay_passed()
             await panel.click("a once")
             assert await run.output() == "hi\n"
 
@@ -183,7 +183,7 @@ async def test_the_palette_takes_a_name_typed_in_one_burst(workspace):
         with asking("true", flags=["--ignore-untrusted"]):
             await panel.waiting(1)
             await panel.press(CROSS)
-            await panel.armed()
+            await panel.delay_passed()
             # Its a, s and w would answer the request if they reached the queue.
             await panel.enter("/workspace-trust")
             await panel.sees("Trust this workspace's files?", "~/notes")

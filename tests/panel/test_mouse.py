@@ -10,10 +10,10 @@ pytestmark = linux_only
 @pytest.mark.parametrize("keys_to_focus", ["? help", "/ commands"])
 async def test_help_and_the_palette_close(keys_to_focus):
     async with open_panel() as panel:
-        for way_out in ("esc close", " " * 10):
+        for close_hint in ("esc close", " " * 10):
             await panel.click(keys_to_focus)
             await panel.sees("esc close")
-            await panel.click(way_out)
+            await panel.click(close_hint)
             await panel.until(lambda: len(panel.app.screen_stack) == 1)
 
 
@@ -35,7 +35,9 @@ async def test_a_request_is_read_in_full_and_denied_with_a_message():
             await panel.click("enter full view")
             await panel.click("esc back")
             await panel.sees("Waiting")
-            await panel.until(lambda: len(panel.app.screen_stack) == 1 and panel.queue.arming.armed)
+            await panel.until(
+                lambda: len(panel.app.screen_stack) == 1 and panel.queue.input_delay.has_passed
+            )
             await panel.click("D deny with a message")
             await panel.sees("enter confirm")
             await panel.press(*"later")

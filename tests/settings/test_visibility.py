@@ -54,5 +54,6 @@ def test_the_user_still_sees_a_hidden_setting(with_new_row):
     assert SECRET in with_new_row({}, "config")
 
 
-def test_only_the_values_of_env_set_are_hidden_today():
-    assert [key for key, setting in TABLE.items() if not setting.visible] == ["env.set"]
+def test_the_settings_that_can_hold_a_key_are_hidden():
+    hidden = [key for key, setting in TABLE.items() if not setting.visible]
+    assert hidden == ["env.set", "judge.base_url", "judge.command"]

@@ -62,12 +62,12 @@ async def test_two_hundred_requests_over_ten_runs_each_get_their_own_answer(work
         async with panel() as take:
             for number, shell in enumerate(shells):
                 ask(shell, f"run{number}", 20)
-            requests = sorted(await take(200), key=lambda request: request.details["argv"])
+            requests = sorted(await take(200), key=lambda request: request.subject.argv)
             chance.shuffle(requests)
             expected = {}
 
             async def answer(request, allow):
-                word = request.details["argv"][-1]
+                word = request.subject.argv[-1]
                 expected[word] = word if allow else f"denied by the user: not {word}"
                 reply = Answer("once") if allow else Answer("deny", f"not {word}")
                 # As if from two panels at once: only one answer may count.

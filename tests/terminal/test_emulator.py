@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from enclave_tui.terminal import display
 from enclave_tui.terminal import emulator as emulator_module
-from enclave_tui.terminal.cells import Colours, Cursor, Look
+from enclave_tui.terminal.cells import CellStyle, Colours, Cursor
 from enclave_tui.terminal.emulator import Emulator
 from enclave_tui.terminal.ghostty import ffi, lib
 
@@ -42,13 +42,13 @@ def test_the_cell_layout_is_the_librarys():
 def test_colours_and_styles():
     screen = Screen("\x1b[1;31ma\x1b[0;3;4;38;5;200mb\x1b[0;7;9;48;2;1;2;3mc\x1b[0;44m\x1b[K")
     assert screen.display.rows[0].runs == [
-        ("a", Look(1, bold=True)),
-        ("b", Look(200, italic=True, underline=True)),
-        ("c", Look(None, (1, 2, 3), inverse=True, strikethrough=True)),
-        (" " * 17, Look(None, 4)),
+        ("a", CellStyle(1, bold=True)),
+        ("b", CellStyle(200, italic=True, underline=True)),
+        ("c", CellStyle(None, (1, 2, 3), inverse=True, strikethrough=True)),
+        (" " * 17, CellStyle(None, 4)),
     ]
     screen.write("\r\x1b[48;2;9;8;7m\x1b[K")
-    assert screen.display.rows[0].runs == [(" " * 20, Look(None, (9, 8, 7)))]
+    assert screen.display.rows[0].runs == [(" " * 20, CellStyle(None, (9, 8, 7)))]
 
 
 @pytest.mark.parametrize("text", ["漢", "👩‍👩‍👧", "❤️", "🇩🇪", "👍🏽"])
@@ -163,7 +163,7 @@ def test_a_picture_is_read_over_several_frames_from_the_cursors_row():
     list(screen.feed(b"".join(b"\x1b[38;5;%dmx" % n for n in range(79))))
     assert [screen.update(effort=50) for _ in range(4)] == [{3, 0}, {0}, {1}, {2}]
     assert not screen.display.is_behind
-    assert screen.display.rows[2].runs[0] == ("x", Look(40))
+    assert screen.display.rows[2].runs[0] == ("x", CellStyle(40))
 
 
 def test_scrollback_is_bounded(monkeypatch):

@@ -8,7 +8,7 @@ from enclave_tui.terminal.escape_filter import MAX_SEQUENCE_BYTES, EscapeFilter
 def sifted(data, read_size):
     escape_filter = EscapeFilter()
     reads = (data[at : at + read_size] for at in range(0, len(data), read_size))
-    return b"".join(part for read in reads for pair in escape_filter.sift(read) for part in pair)
+    return b"".join(part for read in reads for pair in escape_filter.split(read) for part in pair)
 
 
 @pytest.mark.parametrize("read_size", [1, 3, 4096])
@@ -43,7 +43,7 @@ def test_what_passes_is_the_same_however_it_is_read(output, passed, read_size):
 def test_an_endless_sequence_is_neither_passed_nor_kept(start):
     escape_filter = EscapeFilter()
     for read in start, *[b"1" * 4096] * 100:
-        assert not any(map(any, escape_filter.sift(read)))
+        assert not any(map(any, escape_filter.split(read)))
         assert len(escape_filter._unfinished) <= MAX_SEQUENCE_BYTES
 
 

@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
+from enclave_tui.decision.kinds import KINDS
 from enclave_tui.panel.activity import text
 from enclave_tui.panel.activity.log import History, LogBox
 from enclave_tui.panel.shared.notices import report
@@ -239,7 +240,9 @@ column, and `!word` excludes.
         if action == "revoke":
             grant = self._grants.current if focused is self._grants else None
             # A mount can't be taken back.
-            return grant is not None and (grant.kind, grant.scope) != ("write", "run")
+            return grant is not None and (
+                grant.scope == "always" or not KINDS[grant.kind].irrevocable
+            )
         if action == "suggest":
             return not typing and self._run_in_view() is not None
         return {
@@ -286,7 +289,7 @@ column, and `!word` excludes.
         if not (grant := self._grants.current):
             return
         effect = f"Runs in {short_path(grant.workspace)} will have to ask for it again."
-        if grant.kind == "write":
+        if KINDS[grant.kind].irrevocable:
             effect = "The next run won't have it. A live run keeps what it can write now."
         body = self._in_a_dialog(text.grant_facts(grant)) + f"\n\n{effect}"
         if await self.app.push_screen_wait(ChoiceDialog("Revoke?", body, [Option("y", "revoke")])):

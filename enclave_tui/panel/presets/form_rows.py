@@ -12,7 +12,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.panel.shared.diff_text import MASK
 from enclave_tui.panel.shared.policy_words import judge_fact, judge_problem
-from enclave_tui.settings.edit.draft import Draft, Entry
+from enclave_tui.settings.edit.draft import Draft, DraftEntry
 from enclave_tui.settings.edit.draft_file import adds_up
 from enclave_tui.settings.guard_entries import guard_entry_mistake
 from enclave_tui.settings.settings import Layer, Settings
@@ -104,7 +104,7 @@ class FormRow(NamedTuple):
     unsaved: bool
     # Why an edit of this row in the edited scope doesn't show, if it doesn't.
     hidden: str = ""
-    entry: Entry | None = None
+    entry: DraftEntry | None = None
     # Which other setting leaves this one with nothing to do, if one does.
     idle: str = ""
 

@@ -8,15 +8,14 @@ from typing import Literal, NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.system import SYSTEM
-from enclave_tui.decision.grants import Grant, GrantStore
+from enclave_tui.decision.grants import Grant, GrantStore, grant_from
 from enclave_tui.explain import profile_check as check
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.protocol.control_client import call
 from enclave_tui.protocol.directory import RunInfo, run_socket
 from enclave_tui.protocol.in_force import for_seatbelt, from_description
-from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.sandbox.backends import backend_for
 from enclave_tui.sandbox.macos import seatbelt
-from enclave_tui.sandbox.preview import ON_HOST
 from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.model import Finding, Profile, ProfileError, Rule
@@ -49,7 +48,7 @@ async def live_run(settings: Settings, run: RunInfo | None) -> LiveRun | None:
     if not (run and reply):
         return None
     policy = from_description(reply["policy"])._replace(settings=settings)
-    return LiveRun(policy, [Grant(**grant) for grant in reply["grants"]], run.review)
+    return LiveRun(policy, [grant_from(grant) for grant in reply["grants"]], run.review)
 
 
 class Boundary:
@@ -209,7 +208,7 @@ class ProfileAnalysis:
         if self.policy is None:
             self.mounts = f"# Nothing would start.\n{notes}"
         else:
-            mounts = bubblewrap.preview(self.policy) if self.policy.sandboxed else ON_HOST
+            mounts = backend_for(self.policy).render(self.policy)
             self.mounts = f"{notes}\n{mounts}" if notes else mounts
 
 

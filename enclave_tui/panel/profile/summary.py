@@ -14,7 +14,7 @@ from enclave_tui.base.locations import project_cache
 from enclave_tui.base.text import visible
 from enclave_tui.panel.profile.analysis import ProfileAnalysis
 from enclave_tui.panel.shared.policy_words import Fact, network_facts, review_facts
-from enclave_tui.sbpl.summary import Entry
+from enclave_tui.sbpl.summary import SummaryLine
 from enclave_tui.widgets.keys import clickable
 from enclave_tui.widgets.note_list import Note, NoteList
 from enclave_tui.widgets.textual_internals import set_titles
@@ -126,7 +126,7 @@ def _merged(notes: list[Note], comments: Mapping[int, str]) -> list[Note]:
 
 
 def _notes(
-    entries: Sequence[Entry], parameters: Mapping[str, str]
+    entries: Sequence[SummaryLine], parameters: Mapping[str, str]
 ) -> tuple[list[Note], list[Note]]:
     main: list[Note] = []
     exceptions: list[Note] = []

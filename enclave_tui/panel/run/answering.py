@@ -6,11 +6,10 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import short_path
-from enclave_tui.decision.request import Answer, Choice
-from enclave_tui.panel.run import card
+from enclave_tui.decision.request import Answer
+from enclave_tui.decision.subject import Choice
 from enclave_tui.panel.shared.guarded_dialog import danger_dialog
-from enclave_tui.panel.shared.input_delay import Armed, LastInput
+from enclave_tui.panel.shared.input_delay import DelayedInput, LastInput
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.protocol import control_client as control
@@ -18,10 +17,8 @@ from enclave_tui.widgets.dialogs import TextDialog
 from enclave_tui.widgets.keys import Hint, flowed_hints
 
 MAX_MESSAGE_CHARACTERS = 2000
-_ONCE, _ALWAYS = ("a", "once", "choose('once')"), ("A", "always", "choose('always')")
-_RUN = ("this run", "choose('run')")
-# A write can't be taken back, and a login page is never remembered.
-_ALLOW_KEYS = {"write": [("a", *_RUN), _ALWAYS], "open": [("a", "open once", "choose('once')")]}
+# The narrowest answer of any request is on `a`.
+_KEYS = {"run": "s", "always": "A"}
 
 
 def _answer_key(key: str, action: str, label: str) -> Binding:
@@ -30,7 +27,7 @@ def _answer_key(key: str, action: str, label: str) -> Binding:
     return Binding(key, action, label, show=False, priority=True, system=True)
 
 
-class Answering(Armed):
+class Answering(DelayedInput):
     BINDINGS: ClassVar[list[BindingType]] = [
         _answer_key("a", "choose('once')", "once"),
         _answer_key("s", "choose('run')", "this run"),
@@ -47,26 +44,34 @@ class Answering(Armed):
 
     def present(self, asked: control.Asked | None) -> None:
         self.asked, self.prefix = asked, 0
-        self.arming.reset()
+        self.input_delay.reset()
 
-    def is_armable(self) -> bool:
+    def takes_input(self) -> bool:
         return self.asked is not None
 
     def is_cut(self) -> bool:
         return False
 
     async def action_full_view(self) -> None:
-        """Shows what `is_cut` leaves out."""
+        """Show what `is_cut` leaves out."""
 
     def key_lines(self, width: int, *more: Hint) -> list[Content]:
-        """The keys as clickable words, dim until they work."""
+        """Return the keys as clickable words, which are dim until they work."""
         if not self.asked:
             return []
-        allow = _ALLOW_KEYS.get(self.asked.request.kind, [_ONCE, ("s", *_RUN), _ALWAYS])
+        subject = self.asked.request.subject
+        allow = [
+            (_KEYS[choice] if place else "a", label, f"choose({choice!r})")
+            for place, (choice, label) in enumerate(subject.choices.items())
+        ]
         deny = [("d", "deny", "choose('deny')"), ("D", "deny with a message", "deny_with_message")]
-        widen = [("w", "widen", "widen")] if card.widest_prefix(self.asked) else []
+        widen = [("w", "widen", "widen")] if subject.widest_prefix() else []
         lines = flowed_hints([allow, deny, [*widen, *more]], width)
-        return lines if self.arming.armed else [line.stylize("dim not bold") for line in lines]
+        return (
+            lines
+            if self.input_delay.has_passed
+            else [line.stylize("dim not bold") for line in lines]
+        )
 
     def _take_input(self) -> control.Asked | None:
         return self.asked if self.accepts_input() else None
@@ -74,16 +79,16 @@ class Answering(Armed):
     async def action_choose(self, choice: Choice) -> None:
         if not (asked := self._take_input()):
             return
-        kind, details = asked.request.kind, asked.request.details
-        if kind == "open" and choice in ("run", "always"):
+        subject = asked.request.subject
+        if choice == "once":
+            choice = next(iter(subject.choices))
+        if choice != "deny" and choice not in subject.choices:
             return
         if choice != "deny" and self.is_cut():
             await self.action_full_view()
             return
-        if choice == "once" and kind == "write":
-            choice = "run"
         answer = Answer(choice, prefix=self.prefix if choice in ("run", "always") else 0)
-        if choice == "deny" or not details.get("danger"):
+        if choice == "deny" or not subject.warning():
             self._send(asked, answer)
             return
 
@@ -92,8 +97,8 @@ class Answering(Armed):
                 self._send(asked, answer._replace(confirmed=True))
 
         scope = "always" if choice == "always" else "for this run"
-        effect = f"This allows writing to {spelled(short_path(details['path']))}, {scope}."
-        await self.app.push_screen(danger_dialog(effect, details["danger"]), send)
+        effect = f"This allows {spelled(subject.effect())}, {scope}."
+        await self.app.push_screen(danger_dialog(effect, subject.warning()), send)
 
     async def action_deny_with_message(self) -> None:
         if not (asked := self._take_input()):
@@ -116,7 +121,9 @@ class Answering(Armed):
 
     def action_widen(self) -> None:
         if self.asked:
-            self.prefix = self.prefix - 1 if self.prefix else card.widest_prefix(self.asked)
+            self.prefix = (
+                self.prefix - 1 if self.prefix else self.asked.request.subject.widest_prefix()
+            )
             self.redraw()
 
     def _send(self, asked: control.Asked, answer: Answer) -> None:
@@ -127,7 +134,7 @@ class Answering(Armed):
                 report(app, error, "Not answered", "warning")
 
         app = self.app
-        self.arming.reset()
+        self.input_delay.reset()
         app.run_worker(send())
         self.answered()
 

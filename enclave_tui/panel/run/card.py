@@ -5,14 +5,14 @@ import textwrap
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from textual.content import Content
 
-from enclave_tui.decision.request import HostCommand
+from enclave_tui.decision.subject import Detail, Tone
 from enclave_tui.panel.shared.request_text import (
     LABEL_WIDTH,
-    Row,
+    TextRow,
     labelled,
     size_of,
     spelled,
@@ -24,19 +24,16 @@ from enclave_tui.protocol.control_client import Asked
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.widgets.fitting import spread
 
-_HEADINGS = {
-    "unboxexec": "RUN ON HOST",
-    "write": "ALLOW WRITING",
-    "network": "CONNECT",
-    "command": "RUN COMMAND",
-    "open": "OPEN IN BROWSER",
+_STYLES: dict[Tone, str] = {
+    "plain": "",
+    "subject": "bold",
+    "good": "$text-success",
+    "warning": "$text-warning",
+    "bad": "$text-error",
+    "danger": "bold $text-error",
+    "muted": "$text-muted",
 }
-_SOURCES = {"claude": "Claude Code's hook", "opencode": "OpenCode's plugin"}
-_VERDICTS = {"allow": ("ok", "$text-success"), "deny": ("denied", "$text-error")}
 _MAX_PARTS = 200
-# Each press of `w` drops a word from the end, and nobody presses it more often than this.
-_MAX_PREFIX = 8
-_USUAL_TIMEOUT = HostCommand._field_defaults["timeout"]
 _MIN_VALUE_WIDTH = 8
 
 
@@ -49,7 +46,7 @@ class Field(NamedTuple):
     # It explains the request, and an answer allows nothing in it.
     is_remark: bool = False
 
-    def rows(self, width: int) -> Iterator[Row]:
+    def rows(self, width: int) -> Iterator[TextRow]:
         return wrapped(self.words, max(_MIN_VALUE_WIDTH, width - LABEL_WIDTH), quote=self.quote)
 
     def lines(self, width: int) -> Iterator[Content]:
@@ -75,87 +72,30 @@ def path_field(label: str, path: str, style: str = "") -> Field:
 
 
 def origin(run: RunInfo, workspace: str) -> list[Field]:
-    """The run's folder, unless that is `workspace`."""
+    """Return a field for the run's folder, unless that is `workspace`."""
     return [] if run.workspace == workspace else [path_field("from", run.workspace, "$text-accent")]
 
 
 def fields(asked: Asked, workspace: str, *, most_parts: int = _MAX_PARTS) -> list[Field]:
-    """The subject comes first."""
+    """Return the card's fields, the subject first."""
     run, request = asked
-    details = request.details
-    match request.kind:
-        case "unboxexec":
-            found = _host_command_fields(HostCommand(**details))
-        case "command":
-            found = _command_fields(details, most_parts)
-        case "write":
-            found = [path_field("write", details["path"], "bold")]
-            if danger := details.get("danger"):
-                found.append(prose("danger", danger, "bold $text-error"))
-        case "network":
-            port = Field("port", [str(details["port"] or "80 and 443")], quote=False)
-            found = [Field("host", [details["host"]], "bold", quote=False), port]
-        case "open":
-            found = _page_fields(details)
-        case _:
-            found = [Field("asks", [request.summary], "bold")]
+    found = map(_field, request.subject.card(most_parts))
     return [*found, *origin(run, workspace), prose("why", request.reason, "$text-muted")]
 
 
-def _host_command_fields(command: HostCommand) -> list[Field]:
-    found = [
-        Field("run", command.argv, "bold"),
-        path_field("program", command.program),
-        path_field("in", command.dir),
-    ]
-    if command.env:
-        variables = [f"{name}={value}" for name, value in command.env.items()]
-        found.append(Field("env", variables, "$text-warning"))
-    if command.timeout != _USUAL_TIMEOUT:
-        found.append(Field("timeout", [f"{command.timeout:g} s"], quote=False))
-    return found
-
-
-def _command_fields(details: dict[str, Any], most_parts: int) -> list[Field]:
-    if argv := details["argv"]:
-        found = [Field("run", argv, "bold")]
-    else:
-        found = [Field("run", words_of(details["line"]), "bold", quote=False)]
-    found.append(path_field("in", details["dir"]))
-    if source := _SOURCES.get(details["source"]):
-        found.append(prose("via", source))
-    # A lone part would only repeat the line and the reason.
-    parts = details["parts"] if len(details["parts"]) > 1 else []
-    # The row that would count them may as well show the last one.
-    shown = parts if len(parts) <= most_parts + 1 else sorted(parts, key=_is_allowed)[:most_parts]
-    for text, verdict, reason in shown:
-        # The verdict stands among the labels, where the line's own text can't forge one.
-        label, style = _VERDICTS.get(verdict, ("asks", "$text-warning"))
-        found.append(
-            prose(label, text if verdict == "allow" else f"{text[:500]} ({reason})", style)
-        )
-    if len(shown) < len(parts):
-        rest = f"{len(parts) - len(shown):,} {'more ' * bool(shown)}in the full view"
-        found.append(prose("parts", rest, "$text-muted"))
-    return found
-
-
-def _is_allowed(part: list[str]) -> bool:
-    return part[1] == "allow"
-
-
-def _page_fields(details: dict[str, Any]) -> list[Field]:
-    from urllib.parse import urlsplit
-
-    try:
-        site = urlsplit(details["url"]).hostname or ""
-    except ValueError:
-        site = ""
-    found = [Field("site", [site], "bold"), Field("page", [details["url"]], quote=False)]
-    if port := details["port"]:
-        span = "run" if site in ("localhost", "127.0.0.1", "::1") else "login"
-        found.append(prose("reply", f"publishes port {port} for the {span}"))
-    return found
+def _field(detail: Detail) -> Field:
+    label, value, style = detail.label, detail.value, _STYLES[detail.tone]
+    if not isinstance(value, str):
+        return Field(label, list(value), style)
+    match detail.form:
+        case "path":
+            return path_field(label, value, style)
+        case "remark":
+            return prose(label, value, style)
+        case "line":
+            return Field(label, words_of(value), style, quote=False)
+        case "name" | "words":
+            return Field(label, [value], style, quote=detail.form == "words")
 
 
 def countdown(asked: Asked) -> str:
@@ -164,14 +104,13 @@ def countdown(asked: Asked) -> str:
 
 
 def titles(asked: Asked) -> list[Content]:
-    """What is asked and by whom, then a warning if that is a host run."""
-    kind = _HEADINGS.get(asked.request.kind, asked.request.kind.upper())
+    """Say what is asked and by whom, then a warning if that is a host run."""
     who = Content(spelled(run_name(asked.run.command))).truncate(14, ellipsis=True)
     host = Content.styled(" ASKED BY A RUN WITH NO SANDBOX ", "bold reverse $error")
     return [
-        Content.styled(kind, "bold $text-warning"),
+        Content.styled(asked.request.subject.heading, "bold $text-warning"),
         who,
-        *[host] * (asked.run.backend == "host"),
+        *([host] if asked.run.backend == "host" else []),
     ]
 
 
@@ -182,7 +121,7 @@ def heading(asked: Asked, width: int) -> list[Content]:
 
 
 def body(found: list[Field], width: int, height: int) -> Body:
-    """Every field keeps a row. The rest are shared evenly, so that none can crowd another out."""
+    """Fit the fields into a box. Each keeps a row, and they share the rest evenly."""
     rows = [list(islice(field.rows(width), max(1, height) + 1)) for field in found]
     counts = _counts(found, rows, height)
     if any(n < len(r) and not f.is_remark for f, r, n in zip(found, rows, counts, strict=True)):
@@ -200,8 +139,8 @@ def body(found: list[Field], width: int, height: int) -> Body:
     return Body(lines, cut=bool(hidden) or width < LABEL_WIDTH + _MIN_VALUE_WIDTH)
 
 
-def _counts(found: list[Field], rows: list[list[Row]], height: int) -> list[int]:
-    """Remarks get the rows that are left."""
+def _counts(found: list[Field], rows: list[list[TextRow]], height: int) -> list[int]:
+    """Count each field's rows. Remarks get those that are left."""
     wanted = [len(each) for each in rows]
     least = [min(1, each) for each in wanted]
     needed = [one if f.is_remark else n for f, one, n in zip(found, least, wanted, strict=True)]
@@ -218,23 +157,17 @@ def _shares(start: list[int], wanted: list[int], height: int) -> list[int]:
     return counts
 
 
-def widest_prefix(asked: Asked) -> int:
-    """What the first `w` makes `Answer.prefix`; 0 when the request can't be widened."""
-    details = asked.request.details
-    return 1 if details.get("wildcard") else min(len(details.get("argv") or ()), _MAX_PREFIX)
-
-
 def covers(asked: Asked, prefix: int, width: int) -> list[Content]:
-    """What a widened grant would cover. Of a command, it is the start of the words on the card."""
-    details = asked.request.details
+    """Show what a widened grant would cover, which is the main field of its own card."""
     if not prefix:
         return []
-    if wildcard := details.get("wildcard"):
-        return list(Field("s, A", [wildcard], "bold $text-accent", quote=False).lines(width))
-    words = Field("", details["argv"][:prefix], "bold $text-accent")
+    granted, is_prefix = asked.request.subject.widened(prefix)
+    words = _field(granted.card(0)[0])._replace(label="s, A", style="bold $text-accent")
+    if not is_prefix:
+        return list(words.lines(width))
     rows = list(islice(words.rows(width), 3))
     if len(rows) > 2:
-        rows = [Row(f"the first {counted(prefix, 'word')}", False, 0)]
+        rows = [TextRow(f"the first {counted(prefix, 'word')}", False, 0)]
     lines = [labelled("" if n else "s, A", row, words.style) for n, row in enumerate(rows)]
     ending = textwrap.wrap("with any more arguments", max(_MIN_VALUE_WIDTH, width - LABEL_WIDTH))
-    return lines + [labelled("", Row(text, False, 0), "$text-accent") for text in ending]
+    return lines + [labelled("", TextRow(text, False, 0), "$text-accent") for text in ending]

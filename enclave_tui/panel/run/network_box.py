@@ -15,7 +15,7 @@ from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.panel.shared.runs import Host, Port
 from enclave_tui.protocol import control_client as control
-from enclave_tui.settings.domains import Entry
+from enclave_tui.settings.domains import DomainEntry
 from enclave_tui.widgets.fitting import shortened, spread
 from enclave_tui.widgets.keys import Hint, clickable, in_order
 
@@ -27,7 +27,7 @@ def _size(count: int) -> str:
 
 
 def _address(host: Host) -> str:
-    return host.host if host.port in (_USUAL_PORT, 0) else str(Entry(host.host, host.port))
+    return host.host if host.port in (_USUAL_PORT, 0) else str(DomainEntry(host.host, host.port))
 
 
 class NetworkBox(SteadyList[Host | Port]):

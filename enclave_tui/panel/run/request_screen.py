@@ -16,18 +16,18 @@ from textual.strip import Strip
 from enclave_tui.panel.run import card
 from enclave_tui.panel.run.answering import Answering
 from enclave_tui.panel.shared.input_delay import LastInput
-from enclave_tui.panel.shared.request_text import Row, labelled
+from enclave_tui.panel.shared.request_text import TextRow, labelled
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.protocol import control_client as control
-from enclave_tui.widgets.dialogs import Modal, way_out
+from enclave_tui.widgets.dialogs import Modal, close_hint
 from enclave_tui.widgets.fitting import spread, strip_of
 
 _ROWS_BETWEEN_PAUSES = 500
-_Line = tuple[str, Row, str]
+_Line = tuple[str, TextRow, str]
 
 
 def _lines(found: list[card.Field], width: int) -> Iterator[_Line]:
-    """The short fields first, so that no number of arguments pushes them away."""
+    """Lay the fields out, the short ones first, so that no arguments can push them away."""
     lists = ("env", "run")
     for field in sorted(found, key=lambda f: lists.index(f.label) if f.label in lists else -1):
         is_list = field.label in lists and field.quote
@@ -122,7 +122,7 @@ class _Keys(Answering):
 
 
 class RequestScreen(Modal[None]):
-    """It stays open when its request goes, so that the next key lands on no other."""
+    """The full view. It stays open when its request goes, so the next key lands on no other."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss"),
@@ -157,7 +157,7 @@ class RequestScreen(Modal[None]):
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title = Content(" · ").join([*card.titles(self._asked)])
-            box.border_subtitle = Content("↑↓ scroll · end · ") + way_out("esc back")
+            box.border_subtitle = Content("↑↓ scroll · end · ") + close_hint("esc back")
             yield from (self.rows, self.keys)
 
     def on_mount(self) -> None:

@@ -10,7 +10,7 @@ from enclave_tui.panel.run.blocked_box import BlockedBox
 from enclave_tui.panel.run.network_box import NetworkBox
 from enclave_tui.panel.run.steady_list import SteadyList
 from enclave_tui.panel.run.waiting_box import WaitingBox
-from enclave_tui.panel.shared.input_delay import Armed, LastInput
+from enclave_tui.panel.shared.input_delay import DelayedInput, LastInput
 from enclave_tui.panel.shared.notices import Toasts
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.protocol import control_client as control
@@ -117,7 +117,7 @@ class Side(Widget):
         self.styles.width = width
         # The strip of panes stays in sight.
         self.styles.offset = (0, int(self.floating and not self._zoomed))
-        boxes: tuple[Armed, ...] = (self.queue, self.blocked, self.network)
+        boxes: tuple[DelayedInput, ...] = (self.queue, self.blocked, self.network)
         for box, height in zip(boxes, heights, strict=True):
             box.display = bool(height)
             if height:

@@ -10,7 +10,7 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from enclave_tui.panel.run.card import Field, origin, prose
-from enclave_tui.panel.shared.input_delay import Armed, LastInput
+from enclave_tui.panel.shared.input_delay import DelayedInput, LastInput
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol import control_client as control
@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 _FRAME_SECONDS = 0.05
 
 
-class SteadyList(Armed, Generic[Item]):
+class SteadyList(DelayedInput, Generic[Item]):
     """Shows rows, the selected one's details, and its keys. Only rows in sight are drawn.
 
     Left alone, it follows its source. While it is held, no row in sight moves.
@@ -130,7 +130,7 @@ class SteadyList(Armed, Generic[Item]):
             self._cursor = self.default_index(list(self._items.values()))
             self._top = max(0, len(self._order) - self._list_rows)
             self._scroll_to_cursor()
-            self.arming.reset()
+            self.input_delay.reset()
         self.set_class(not self._order, "empty")
         self._show_titles()
         if self._other:
@@ -144,7 +144,7 @@ class SteadyList(Armed, Generic[Item]):
             if held and self._sync_is_due:
                 self.sync()
             self.held, self._interrupted = held, False
-            self.arming.reset()
+            self.input_delay.reset()
             self.sync()
 
     def replace_item(self, key: Hashable, change: Callable[[Item], Item]) -> None:
@@ -159,7 +159,7 @@ class SteadyList(Armed, Generic[Item]):
 
     # Keys
 
-    def is_armable(self) -> bool:
+    def takes_input(self) -> bool:
         return self.held and self.is_in_use and bool(self._order)
 
     def item_for_input(self) -> Item | None:
@@ -287,7 +287,7 @@ class SteadyList(Armed, Generic[Item]):
         if outcome := self.outcome(item):
             return Content.styled(outcome, "$text-success")
         line = key_hints(self.delayed_hints(item))
-        return line if self.arming.armed else line.stylize("dim not bold")
+        return line if self.input_delay.has_passed else line.stylize("dim not bold")
 
 
 def _padded(lines: list[Content], height: int) -> list[Content]:

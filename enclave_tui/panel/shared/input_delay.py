@@ -51,7 +51,7 @@ class InputDelay:
         return True
 
     @property
-    def armed(self) -> bool:
+    def has_passed(self) -> bool:
         return self._has_passed_at(monotonic())
 
     def accepts_input(self) -> bool:
@@ -61,7 +61,7 @@ class InputDelay:
         return self._painted_at is not None and time - self._painted_at >= INPUT_DELAY_SECONDS
 
 
-class Armed(Widget, can_focus=True):
+class DelayedInput(Widget, can_focus=True):
     """Shows something that a key allows. The wait starts again whenever it was out of sight."""
 
     ALLOW_SELECT = False
@@ -70,9 +70,9 @@ class Armed(Widget, can_focus=True):
         super().__init__()
         self.auto_links = False
         self.last_input = last_input
-        self.arming = InputDelay(last_input)
+        self.input_delay = InputDelay(last_input)
 
-    def is_armable(self) -> bool:
+    def takes_input(self) -> bool:
         raise NotImplementedError
 
     def fit(self, width: int, height: int) -> None:
@@ -82,11 +82,11 @@ class Armed(Widget, can_focus=True):
         self.refresh()
 
     def restart_delay(self) -> None:
-        self.arming.reset()
+        self.input_delay.reset()
         self.redraw()
 
     def accepts_input(self) -> bool:
-        return self.is_armable() and self.screen.is_active and self.arming.accepts_input()
+        return self.takes_input() and self.screen.is_active and self.input_delay.accepts_input()
 
     def on_mount(self) -> None:
         self.app.screen_change_signal.subscribe(
@@ -94,9 +94,9 @@ class Armed(Widget, can_focus=True):
         )
 
     def on_hide(self) -> None:
-        self.arming.reset()
+        self.input_delay.reset()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self.is_armable() and self.screen.is_active and self.arming.note_painted():
+        if self.takes_input() and self.screen.is_active and self.input_delay.note_painted():
             self.set_timer(INPUT_DELAY_SECONDS + 0.01, self.redraw)
         return super().render_lines(crop)

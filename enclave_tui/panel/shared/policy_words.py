@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import visible
-from enclave_tui.decision.grants import Grant
+from enclave_tui.decision.grants import Grant, of_kind
+from enclave_tui.decision.kinds import CommandLine, Connection, HostCommand
+from enclave_tui.decision.subject import Subject
 from enclave_tui.judge.setup import judge_from
 from enclave_tui.panel.shared.wording import counted
 from enclave_tui.policy.policy import Policy
-from enclave_tui.settings.domains import Entry
 from enclave_tui.settings.settings import Settings
 
 _REVIEWERS = {"on": "you approve", "auto": "a model judges"}
@@ -49,17 +50,19 @@ def _allow_list(policy: Policy, grants: Sequence[Grant]) -> Iterator[Fact]:
     else:
         yield Fact("allow-list; others ask")
     yield from _each("{}", (x for x in settings["network.allowed_domains"] if x != "*"))
-    yield from _each("{} (grant)", (Entry(**g.details) for g in grants if g.kind == "network"))
+    yield from _each("{} (grant)", (each.entry for _, each in of_kind(grants, Connection)))
     for entry in settings["network.denied_domains"]:
         yield Fact(f"never {visible(entry)}", "refusal")
-    defaults = data.load("builtin/domains")["allowed"] * settings["network.default_domains"]
+    defaults = (
+        data.load("builtin/domains")["allowed"] if settings["network.default_domains"] else ()
+    )
     for kind, domains in (("agent", policy.domains), ("default", defaults)):
         if domains:
             yield Fact(counted(len(domains), f"{kind} domain"), members=domains)
 
 
 def review_facts(policy: Policy, grants: Sequence[Grant], means: str = "") -> Iterator[Fact]:
-    """`means` is how a live run holds commands, as its RunInfo says."""
+    """Describe the review in force. `means` is a live run's `RunInfo.review`."""
     settings = policy.settings
     mode, denied = settings["guard.mode"], settings["guard.denied_commands"]
     if means == "unavailable":
@@ -73,12 +76,12 @@ def review_facts(policy: Policy, grants: Sequence[Grant], means: str = "") -> It
         yield from (Fact(f"never {visible(entry[:300])}", "refusal") for entry in denied)
         if mode != "off":
             yield from _each("allow {}", settings["guard.allowed_commands"])
-            yield from _granted(grants, "command", "command grant")
+            yield from _granted(grants, CommandLine, "command grant")
     if policy.sandboxed:
         patterns = settings["unboxexec_allowed_commands"]
-        yield Fact(f"{'unlisted ' * bool(patterns)}host commands ask")
+        yield Fact("unlisted host commands ask" if patterns else "host commands ask")
         yield from _each("host: {}", patterns)
-        yield from _granted(grants, "unboxexec", "host command grant")
+        yield from _granted(grants, HostCommand, "host command grant")
 
 
 def judge_fact(settings: Settings) -> Fact:
@@ -100,6 +103,6 @@ def _each(wording: str, entries: Iterable[object]) -> Iterator[Fact]:
     return (Fact(wording.format(visible(str(entry)[:300]))) for entry in entries)
 
 
-def _granted(grants: Sequence[Grant], kind: str, noun: str) -> Iterator[Fact]:
-    if summaries := [grant.summary[:300] for grant in grants if grant.kind == kind]:
+def _granted(grants: Sequence[Grant], kind: type[Subject], noun: str) -> Iterator[Fact]:
+    if summaries := [grant.summary[:300] for grant, _ in of_kind(grants, kind)]:
         yield Fact(counted(len(summaries), noun), members=summaries)

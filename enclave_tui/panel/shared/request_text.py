@@ -22,7 +22,7 @@ _SLICE = 2000
 _HARD_TO_SEE = re.compile(r"^ +| +$| {2,}")
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     text: str
     continued: bool
     # How many characters of the words have been shown by its end, with one after each word.
@@ -74,28 +74,28 @@ def words_of(text: str) -> list[str]:
     return _BETWEEN_WORDS.split(text)
 
 
-def wrapped(words: Iterable[str], width: int, *, quote: bool = True) -> Iterator[Row]:
+def wrapped(words: Iterable[str], width: int, *, quote: bool = True) -> Iterator[TextRow]:
     """Rows break between words, or with `continued` inside one that is wider than a row."""
     line, continued, shown = "", False, 0
     for word in words:
         first = True
         for text, length in _pieces(word) if quote else _unquoted_pieces(word):
             if first and line and cell_len(line) + 1 + cell_len(text) > width:
-                yield Row(line, continued, shown)
+                yield TextRow(line, continued, shown)
                 line, continued = "", False
             line += f" {text}" if first and line else text
             first = False
             *full, line = _chopped(line, width)
             for count, part in enumerate(full, 1):
-                yield Row(part, continued, shown + length * count // (len(full) + 1))
+                yield TextRow(part, continued, shown + length * count // (len(full) + 1))
                 continued = True
             shown += length
         shown += 1
         if not quote and word.endswith("\n"):
-            yield Row(line, continued, shown)
+            yield TextRow(line, continued, shown)
             line, continued = "", False
     if line:
-        yield Row(line, continued, shown)
+        yield TextRow(line, continued, shown)
 
 
 def _chopped(text: str, width: int) -> list[str]:
@@ -109,7 +109,7 @@ def size_of(words: list[str]) -> int:
     return sum(map(len, words)) + len(words)
 
 
-def labelled(label: str, row: Row, style: str = "") -> Content:
+def labelled(label: str, row: TextRow, style: str = "") -> Content:
     # A space at the edge of a row, or one of several, can only be inside a quoted word.
     text = _HARD_TO_SEE.sub(lambda spaces: "␣" * len(spaces[0]), row.text)
     if row.continued:

@@ -19,7 +19,7 @@ from enclave_tui.panel.shared.session import Session
 from enclave_tui.settings import presets
 from enclave_tui.settings.edit import saving, user_presets
 from enclave_tui.settings.edit.draft import Draft
-from enclave_tui.settings.edit.save_plan import NEW_PRESET, Plan, make_plan, warnings
+from enclave_tui.settings.edit.save_plan import NEW_PRESET, SavePlan, make_plan, warnings
 from enclave_tui.settings.settings import PROFILE_KEYS
 from enclave_tui.widgets.dialogs import Modal, Option, TextDialog, confirm_danger
 
@@ -34,7 +34,7 @@ SCOPE_MEANINGS = {
 }
 
 
-def _described(plan: Plan) -> Content:
+def _described(plan: SavePlan) -> Content:
     parts = [Content.styled(f"! {visible(note)}", "$text-warning") for note in warnings(plan)]
     for file in plan.files:
         selection = plan.draft.selection
@@ -55,7 +55,7 @@ def _button(key: str, label: str, action: str) -> Button:
     return button
 
 
-class PlanDialog(Modal[Plan | None]):
+class PlanDialog(Modal[SavePlan | None]):
     """Shows a plan's diff in a VerticalScroll, and saves only the plan that it shows."""
 
     DEFAULT_CSS = """
@@ -69,9 +69,9 @@ class PlanDialog(Modal[Plan | None]):
     def __init__(self) -> None:
         super().__init__()
         self.diff = Static(id="diff", markup=False)
-        self.plan: Plan | None = None
+        self.plan: SavePlan | None = None
 
-    def show_plan(self, planned: Callable[[], Plan]) -> None:
+    def show_plan(self, planned: Callable[[], SavePlan]) -> None:
         self.plan = None
         try:
             plan = planned()
@@ -169,7 +169,7 @@ async def save_draft(app: App[Any], session: Session, draft: Draft, first: str =
     return False
 
 
-async def _ask_where(app: App[Any], draft: Draft, first: str) -> Plan | None:
+async def _ask_where(app: App[Any], draft: Draft, first: str) -> SavePlan | None:
     edited = [file.scope for file in draft.unsaved_files]
     first = first or (draft.scope if draft.scope in edited or not edited else edited[0])
     own_preset = ["preset"] if draft.settings().preset.name not in presets.BUILT_IN else []
@@ -182,7 +182,7 @@ async def _ask_where(app: App[Any], draft: Draft, first: str) -> Plan | None:
     return make_plan(draft, NEW_PRESET, name) if name else None
 
 
-async def save_plan(app: App[Any], session: Session, draft: Draft, plan: Plan) -> bool:
+async def save_plan(app: App[Any], session: Session, draft: Draft, plan: SavePlan) -> bool:
     selection, files = session.selection, plan.files
     result = (draft if plan.preset else plan.draft).settings()
     turned_off = any(file.changes.get("sandbox.enabled") is False for file in files)

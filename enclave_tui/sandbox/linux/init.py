@@ -13,7 +13,7 @@ from enclave_tui.process.channel import receive, send, send_fd
 from enclave_tui.process.linux import seccomp
 from enclave_tui.process.linux.libc import call
 from enclave_tui.process.loopback import listen_on_localhost
-from enclave_tui.process.reaper import keep
+from enclave_tui.process.reaper import run_reaper
 from enclave_tui.sandbox.linux import landlock
 
 _SET_DUMPABLE = 4
@@ -37,7 +37,7 @@ def main() -> None:
         send_fd(channel, listener)
     # Otherwise the command could trace us, and speak to the run in our name.
     call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
-    keep(channel, _confine_inherited_descriptors)
+    run_reaper(channel, _confine_inherited_descriptors)
 
 
 def _listen(port: int) -> list[int]:

@@ -20,8 +20,8 @@ from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.linux import landlock
-from enclave_tui.sandbox.linux.enforcer import Enforcer
-from enclave_tui.sandbox.linux.host_sockets import (
+from enclave_tui.sandbox.linux.enforcer import (
+    Enforcer,
     refuse_desktop_sockets,
     socket_paths,
     working_folders,

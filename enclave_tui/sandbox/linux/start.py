@@ -16,15 +16,19 @@ from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.forks import channel_pair, fork_quiet_helper
 from enclave_tui.sandbox import availability
 from enclave_tui.sandbox.arrivals import Arrivals
-from enclave_tui.sandbox.launch import Launched, trial
+from enclave_tui.sandbox.backend import Launched, trial
 from enclave_tui.sandbox.linux import bubblewrap
 from enclave_tui.sandbox.prepare import IMPORT_US
 
 _INIT = f"{IMPORT_US}; from enclave_tui.sandbox.linux.init import main; main()"
 _MAX_ARGUMENTS = 8900
+MONITOR_KILLED = "The process that maintains the sandbox's mounts was killed."
 
 
-def start_bubblewrap(policy: Policy, arrivals: Arrivals, tracer: Sequence[str]) -> Launched:
+def start_bubblewrap(
+    policy: Policy, arrivals: Arrivals, ports: Sequence[int], tracer: Sequence[str]
+) -> tuple[Launched, int]:
+    """Return the sandbox, and the channel of its mount monitor."""
     program = find_bubblewrap(policy)
     check_owner(policy)
     os.close(os.open(f"{policy.run_folder}/mask", os.O_CREAT, 0))
@@ -54,7 +58,7 @@ def start_bubblewrap(policy: Policy, arrivals: Arrivals, tracer: Sequence[str]) 
     pid = os.posix_spawn(argv[0], argv, _locale(), file_actions=actions, setpgroup=0)
     for descriptor in (*handed, complaints_end):
         os.close(descriptor)
-    send(reaper, "confine", sockets, _inner_ports(policy))
+    send(reaper, "confine", sockets, list(ports))
     monitor = _fork_monitor(policy, arrivals)
 
     with open(information, "rb") as details, open(complaints, errors="replace") as complaint:
@@ -71,7 +75,7 @@ def start_bubblewrap(policy: Policy, arrivals: Arrivals, tracer: Sequence[str]) 
         raise EnclaveError(
             message[1] if message else "The sandbox's mount monitor died. Try again."
         )
-    return Launched(pid, reaper, monitor, init_pid=init_pid, listeners=listeners)
+    return Launched(pid, reaper, init_pid=init_pid, listeners=listeners), monitor
 
 
 def _nameless_file(folder: str) -> int:
@@ -86,19 +90,12 @@ def _child_pid(information: bytes) -> int:
 
 
 def _locale() -> dict[str, str]:
-    """So that init encodes names as we do. env.set must not act on what is still on the host."""
+    """Make init encode names as we do. env.set must not act on what is still on the host."""
     if sys.getfilesystemencoding() == "utf-8":
         return {}
     import locale
 
     return {"LC_ALL": locale.setlocale(locale.LC_CTYPE)}
-
-
-def _inner_ports(policy: Policy) -> list[int]:
-    if policy.network == "open":
-        return []
-    proxy = [policy.proxy_port] if policy.network == "allowlist" else []
-    return [*proxy, *policy.settings["network.host_ports"]]
 
 
 def _keep_launcher_on_path(policy: Policy) -> list[str]:

@@ -10,7 +10,6 @@ from enclave_tui.base.text import visible
 from enclave_tui.policy.build import TEMPORARY
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.policy.rules import GRANT, Access, Rule
-from enclave_tui.sandbox.refusal_watch import log_tag
 from enclave_tui.settings.globs import escape_regex, glob_regex
 
 _READS = ("data", "metadata", "xattr")
@@ -33,6 +32,11 @@ def arguments(policy: Policy) -> list[str]:
         word for pair in profile_parameters(policy).items() for word in ("-D", "=".join(pair))
     ]
     return [*defined, "-p", launched_profile(policy), "--"]
+
+
+def log_tag(policy: Policy) -> str:
+    """Return what Seatbelt appends to each of this run's denials in the system log."""
+    return f"enclave-{os.path.basename(policy.run_folder)}"
 
 
 def launched_profile(policy: Policy) -> str:

@@ -183,7 +183,7 @@ class Admission:
     def _obeys_the_workspace(self) -> bool:
         # Without a script, an interpreter imports from the current folder.
         inline = _is_interpreter(self._argv[0]) and not {"-c", "-m", "-e"}.isdisjoint(self._argv)
-        return inline or name_of(self._argv[0]) in facts()["start_up"]["obedient"]
+        return inline or name_of(self._argv[0]) in facts()["shell_startup"]["obedient"]
 
     def _takes_commands(self) -> bool:
         """Tells whether the program runs what it is told later, so must pass no approval on."""

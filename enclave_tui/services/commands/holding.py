@@ -15,6 +15,7 @@ from typing import Any
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import shortened, visible
 from enclave_tui.decision.decision import Decision
+from enclave_tui.decision.kinds import CommandLine
 from enclave_tui.guard.ruling import Ruling
 from enclave_tui.process.forks import fork_helper
 from enclave_tui.process.waiting import ready
@@ -25,7 +26,7 @@ from enclave_tui.services.commands.exec_listener import RESTART, Call, Listener
 from enclave_tui.services.commands.exec_process import Process
 from enclave_tui.services.commands.exec_target import Target
 from enclave_tui.services.commands.lineage import InheritedApproval, Lineage, ProcessApproval
-from enclave_tui.services.commands.service import Review, Subject
+from enclave_tui.services.commands.service import Review
 from enclave_tui.services.commands.shell_startup import ShellStartup
 
 # The kernel tells nobody when a held caller dies or is signalled.
@@ -110,7 +111,7 @@ class Holder:
 
         async def review() -> None:
             try:
-                await self._review.settle(rule, Subject(line, target.folder, "exec"))
+                await self._review.settle(rule, CommandLine(line, target.folder, "exec"))
                 if exec_target.target_of(call) != target:
                     raise Denied("not run: its program changed while it waited.")
             except Denied:
@@ -131,7 +132,7 @@ class Holder:
         line = f"# an unknown command of process {caller.pid}"
 
         async def review() -> None:
-            subject = Subject(line, target.folder, "exec")
+            subject = CommandLine(line, target.folder, "exec")
             await self._review.settle(lambda _: Ruling(_UNREADABLE), subject, judged=False)
             self._release(call, caller, target, ProcessApproval())
 

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from enclave_tui.agents.wiring import HOOKED_AGENTS
-from enclave_tui.base.text import command_line, shortened, visible
+from enclave_tui.base.text import command_line, visible
 from enclave_tui.decision.decision import Decision
 from enclave_tui.decision.grants import Grant
-from enclave_tui.decision.request import HostCommand
+from enclave_tui.decision.kinds import CommandLine, HostCommand
 from enclave_tui.guard.ruling import Guard, Ruling
 from enclave_tui.protocol.wire import BadRequest, check_path_length, check_strings
 from enclave_tui.run.services import Service, Services
@@ -16,19 +17,10 @@ from enclave_tui.run.services import Service, Services
 if TYPE_CHECKING:
     from enclave_tui.judge.service import Judge
 
-_MAX_SUMMARY = 200
-
-
-class Subject(NamedTuple):
-    line: str
-    dir: str
-    # "exec", or the agent whose hook asks.
-    source: str
-
 
 class Review(Service):
-    def __init__(self, services: Services) -> None:
-        super().__init__(services)
+    def __init__(self, name: str, services: Services) -> None:
+        super().__init__(name, services)
         self._guard = Guard(self.run.policy)
         self._judge: Judge | None = None
 
@@ -48,17 +40,12 @@ class Review(Service):
                 if self.run.policy.reviews:
                     await self.settle(
                         lambda grants: self.guard.rule_line(line, folder, grants),
-                        Subject(line, folder, source),
+                        CommandLine(line, folder, source),
                     )
                 return {}
             case {"query": "review.explain", "line": str(line), "dir": str(folder)}:
                 ruling = self.guard.rule_line(line, self._folder(folder, line), self.queue.grants())
                 return {"ruling": ruling}
-            case {"query": "review.connect", "host": str(host), "port": int(port)}:
-                from enclave_tui.decision.connection import decide_connection
-
-                grants = self.queue.grants()
-                return {"decision": decide_connection(self.run.policy, grants, host, port)}
         return await super().query(message)
 
     def _folder(self, folder: str, line: str) -> str:
@@ -66,9 +53,11 @@ class Review(Service):
         check_path_length(folder)
         return os.path.normpath(os.path.join(self.run.policy.workspace, folder))
 
-    async def host_command(self, command: HostCommand) -> None:
-        """Reviews an unboxexec request of a host run, where no boundary would ask about it."""
-        doubt = "sets a variable" * bool(command.env)
+    async def on_host_command(self, command: HostCommand) -> bool:
+        """Review an unboxexec request of a host run, where no boundary would ask about it."""
+        if self.run.policy.sandboxed or not self.run.policy.reviews:
+            return False
+        doubt = "sets a variable" if command.env else ""
         line = command_line([*(f"{name}=…" for name in command.env), *command.argv])
 
         def rule(grants: list[Grant]) -> Ruling:
@@ -76,36 +65,33 @@ class Review(Service):
             usable = [] if command.env else grants
             return self.guard.rule_words(command.argv, command.dir, usable, doubt=doubt)
 
-        await self.settle(rule, Subject(line, command.dir, "exec"))
+        await self.settle(rule, CommandLine(line, command.dir, "exec"))
+        return True
 
     async def serve(self, descriptor: int, label: str) -> None:
-        """With the label "unboxexec", it holds what a host run's unboxexec command starts."""
+        """Hold each execve of the command or, with the label "unboxexec", of a host command."""
         from enclave_tui.services.commands.holding import Holder
 
         await Holder(self, descriptor, allowed=label == "unboxexec").serve()
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
         if self._judge:
             self._judge.close()
+        return []
 
     async def settle(
-        self, rule: Callable[[list[Grant]], Ruling], subject: Subject, *, judged: bool = True
+        self, rule: Callable[[list[Grant]], Ruling], subject: CommandLine, *, judged: bool = True
     ) -> None:
-        """Returns when the command may run. Raises Denied otherwise."""
-        line, (decision, parts, argv) = subject.line, rule(self.queue.grants())
-        details = subject._asdict() | {
-            "argv": argv,
-            "parts": [[text, each.verdict, each.reason] for text, each in parts],
-        }
+        """Return when the command may run. Raises Denied otherwise."""
+        decision, parts, argv = rule(self.queue.grants())
+        ruled = [(text, each.verdict, each.reason) for text, each in parts]
+        subject = replace(subject, argv=argv, parts=ruled)
         has_judge = judged and self.run.policy.settings["guard.mode"] == "auto"
         if has_judge and decision.verdict == "ask":
             decision = await self._judged(decision, subject)
-        summary = visible(shortened(line, _MAX_SUMMARY))
-        await self.queue.settle(
-            "command", summary, details, decision, again=lambda: rule(self.queue.grants()).decision
-        )
+        await self.queue.settle(subject, decision, again=lambda: rule(self.queue.grants()).decision)
 
-    async def _judged(self, asked: Decision, subject: Subject) -> Decision:
+    async def _judged(self, asked: Decision, subject: CommandLine) -> Decision:
         from enclave_tui.judge.ruling import Failure
         from enclave_tui.judge.service import Judge
 

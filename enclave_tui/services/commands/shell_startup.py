@@ -29,7 +29,7 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^{}]*))?\})")
 class ShellStartup:
     def __init__(self, programs: Programs, since: float) -> None:
         self._programs, self._since = programs, since
-        self._helpers = Allowed(facts()["start_up"]["helpers"])
+        self._helpers = Allowed(facts()["shell_startup"]["helpers"])
         self._shells: set[str] = set()
         self._read: set[str] = set()
         self._functions: dict[str, list[Command]] = {}
@@ -41,7 +41,7 @@ class ShellStartup:
         if shell in self._shells:
             return
         self._shells.add(shell)
-        known = facts()["start_up"]
+        known = facts()["shell_startup"]
         for pattern in known.get(shell, known["sh"]):
             self._read_files(os.path.expanduser(self._filled(pattern)))
         lines = [self._variables.get("PROMPT_COMMAND", ""), *known["prompt_functions"]]
@@ -56,7 +56,7 @@ class ShellStartup:
         home = os.path.expanduser("~/")
         short = ["~/" + w.removeprefix(home) if w.startswith(home) else w for w in named]
         line = " ".join(short) if " " not in "".join(short) else ""
-        return any(re.fullmatch(each, line) for each in facts()["start_up"]["housekeeping"])
+        return any(re.fullmatch(each, line) for each in facts()["shell_startup"]["housekeeping"])
 
     def _read_files(self, pattern: str) -> None:
         for path in sorted(glob.glob(pattern)) if pattern.startswith("/") else ():
@@ -137,7 +137,11 @@ def steered_by(
     launched = programs.policy.environment
     for name in names or variables:
         value = variables.get(name, "")
-        if not value or value == launched.get(name) or name in facts()["start_up"]["unsteering"]:
+        if (
+            not value
+            or value == launched.get(name)
+            or name in facts()["shell_startup"]["unsteering"]
+        ):
             continue
         entries = re.split("[:; ]", value[:_MAX_VALUE])
         if names and ("$" in value or len(value) > _MAX_VALUE):

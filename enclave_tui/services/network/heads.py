@@ -7,7 +7,7 @@ from typing import NamedTuple
 import h11
 
 from enclave_tui.base.text import visible
-from enclave_tui.settings.domains import BadHost, Entry, parse_target
+from enclave_tui.settings.domains import BadHost, DomainEntry, parse_target
 
 Headers = list[tuple[bytes, bytes]]
 Head = h11.Request | h11.Response | h11.InformationalResponse
@@ -51,8 +51,8 @@ class Destination(NamedTuple):
     scheme: str = ""
 
     @property
-    def entry(self) -> Entry:
-        return Entry(self.host, self.port)
+    def entry(self) -> DomainEntry:
+        return DomainEntry(self.host, self.port)
 
     @property
     def authority(self) -> str:

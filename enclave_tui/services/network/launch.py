@@ -3,6 +3,9 @@
 import os
 
 from enclave_tui.policy.policy import Policy
+from enclave_tui.process.loopback import listen_on
+from enclave_tui.run.plan import Plan, ServiceSocket
+from enclave_tui.sandbox.backends import backend_for
 
 # A run is one process, so this is one secret for each run.
 _PASSWORD = os.urandom(16).hex()
@@ -13,13 +16,26 @@ _NODE_PRELOAD, _SSH = f"{_FOLDER}/node_fetch.cjs", f"{_FOLDER}/ssh"
 _JAVA_OPTIONS = ("JAVA_OPTS", "GRADLE_OPTS", "MAVEN_OPTS")
 
 
+def add_proxy(plan: Plan) -> None:
+    policy = plan.policy
+    if policy.network != "allowlist":
+        return
+    if plan.backend.has_network_namespace:
+        plan.inner_ports[policy.proxy_port] = "network"
+    else:
+        listener = listen_on(0)
+        policy = policy._replace(proxy_port=listener.getsockname()[1])
+        plan.sockets.append(ServiceSocket("network", listener.detach()))
+    plan.policy = policy._replace(environment={**policy.environment, **proxy_variables(policy)})
+
+
 def credential(policy: Policy) -> str:
-    """`user:password` on macOS, where anyone on the machine can reach the proxy's port."""
-    return f"enclave:{_PASSWORD}" if policy.system == "darwin" else ""
+    """Return the proxy's `user:password`. It has one if anyone on the machine can reach it."""
+    return "" if backend_for(policy).has_network_namespace else f"enclave:{_PASSWORD}"
 
 
 def proxy_variables(policy: Policy) -> dict[str, str]:
-    """env.set wins. Where a variable holds options, the user's follow ours."""
+    """Return the proxy's variables. env.set wins, and the user's options follow ours."""
     login = credential(policy)
     url = f"http://{login and f'{login}@'}127.0.0.1:{policy.proxy_port}"
     usual = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "ALL_PROXY": url, "NO_PROXY": _INSIDE}
@@ -57,6 +73,6 @@ def _java_options(port: int) -> str:
 
 
 def _node_word(path: str) -> str:
-    """Quoted only if need be: some tools split NODE_OPTIONS at spaces, and pass the words on."""
+    """Quote a path only if need be: some tools split NODE_OPTIONS at spaces."""
     escaped = path.replace("\\", "\\\\").replace('"', '\\"')
     return f'"{escaped}"' if " " in path or escaped != path else path

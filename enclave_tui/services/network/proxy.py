@@ -23,7 +23,7 @@ from enclave_tui.services.network.traffic import Tally, Traffic
 IDLE_SECONDS = 120
 
 
-class Parts(NamedTuple):
+class ProxyContext(NamedTuple):
     gate: Gate
     dialer: Dialer
     traffic: Traffic
@@ -32,7 +32,7 @@ class Parts(NamedTuple):
 
 
 class Client:
-    def __init__(self, parts: Parts, connection: socket.socket) -> None:
+    def __init__(self, parts: ProxyContext, connection: socket.socket) -> None:
         send_at_once(connection)
         self._parts, self._peer = parts, Peer(connection, h11.SERVER)
         # The server of the last request, while it can take another.

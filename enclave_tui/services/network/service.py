@@ -12,6 +12,7 @@ import h11
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.decision.connection import entry_refusal
 from enclave_tui.decision.grants import new_grant
+from enclave_tui.decision.kinds import Connection
 from enclave_tui.process.waiting import accept
 from enclave_tui.run.services import Service, Services
 from enclave_tui.services.network.descriptors import raise_limit
@@ -19,9 +20,9 @@ from enclave_tui.services.network.dial import Dialer
 from enclave_tui.services.network.gate import Gate
 from enclave_tui.services.network.heads import Failure
 from enclave_tui.services.network.launch import credential
-from enclave_tui.services.network.proxy import Client, Parts
+from enclave_tui.services.network.proxy import Client, ProxyContext
 from enclave_tui.services.network.resolver import Resolver
-from enclave_tui.services.network.traffic import Row, Traffic
+from enclave_tui.services.network.traffic import Traffic, TrafficRow
 from enclave_tui.services.network.upstream import Upstreams, basic
 from enclave_tui.settings.domains import parse_entry
 
@@ -29,13 +30,13 @@ MAX_CONNECTIONS = 2000
 
 
 class Network(Service):
-    def __init__(self, services: Services) -> None:
-        super().__init__(services)
+    def __init__(self, name: str, services: Services) -> None:
+        super().__init__(name, services)
         self._resolver, self._traffic = Resolver(), Traffic(self.update)
         self._gate = Gate(services, self._traffic)
         login = credential(self.run.policy).encode()
         dialer = Dialer(Upstreams(os.environ), self._resolver, self._gate.permitted)
-        self._parts = Parts(self._gate, dialer, self._traffic, login and basic(login))
+        self._parts = ProxyContext(self._gate, dialer, self._traffic, login and basic(login))
         self._clients: dict[Client, asyncio.Task[None]] = {}
 
     async def serve(self, descriptor: int, label: str) -> None:
@@ -63,14 +64,13 @@ class Network(Service):
             del self._clients[client]
 
     def on_revoked(self) -> None:
-        """Ends the connections that no rule or grant allows any more."""
+        """End the connections that no rule or grant allows any more."""
         allows = cache(self._gate.allows)
         for client, task in self._clients.items():
             if client.admitted and not allows(client.admitted.entry):
                 task.cancel()
 
     def advice(self, output: str) -> list[str]:
-        """For an agent: the refusals that a command's output points to, each told once."""
         return self._gate.refusals.behind(output)
 
     async def control(self, message: dict[str, Any]) -> dict[str, Any]:
@@ -80,14 +80,12 @@ class Network(Service):
                 entry = parse_entry(text)
                 if problem := entry_refusal(self.run.policy, entry):
                     raise EnclaveError(problem)
-                details = entry._asdict()
-                if all(each.details != details for each in self.queue.grants()):
-                    self.queue.remember(new_grant("run", "network", details))
+                if not self.queue.has_grant(connection := Connection(*entry)):
+                    self.queue.remember(new_grant("run", connection))
                 # The grant may have just been stored for the project.
                 self.queue.reconsider()
-                self._gate.on_granted(entry)
-                data = details | {"wildcard": "", "choice": "run"}
-                self.run.record("allowed", str(entry), "granted", "network", "user", data)
+                self._gate.announce(connection)
+                self.queue.record("allowed", connection, "granted", "user", "run")
                 return {"allowed": str(entry)}
         return await super().control(message)
 
@@ -108,8 +106,9 @@ class Network(Service):
                 'This run has no network. Start it again with network.mode = "allowlist".'
             )
 
-    def snapshot(self) -> list[Row] | None:
+    def snapshot(self) -> list[TrafficRow] | None:
         return self._traffic.rows() or None
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
         self._resolver.close()
+        return []

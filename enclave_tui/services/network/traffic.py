@@ -7,7 +7,7 @@ MAX_HOSTS = 2000
 UPDATE_SECONDS = 0.5
 _OTHERS = ("(other hosts)", 0)
 
-Row = dict[str, str | int]
+TrafficRow = dict[str, str | int]
 
 
 class Tally:
@@ -24,12 +24,12 @@ class Tally:
         self._counts["refused"] += refused
         self._changed(self)
 
-    def row(self) -> Row:
+    def row(self) -> TrafficRow:
         return {"host": self._host, "port": self._port, **self._counts}
 
 
 class Traffic:
-    def __init__(self, publish: Callable[[list[Row]], None]) -> None:
+    def __init__(self, publish: Callable[[list[TrafficRow]], None]) -> None:
         self._publish = publish
         self._tallies: dict[tuple[str, int], Tally] = {}
         self._changed: dict[Tally, None] = {}
@@ -42,7 +42,7 @@ class Traffic:
             self._tallies[key] = Tally(*key, self._on_change)
         return self._tallies[key]
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[TrafficRow]:
         return [tally.row() for tally in self._tallies.values()]
 
     def _on_change(self, tally: Tally) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 
 from enclave_tui.services.network.heads import Destination, Failure, Headers
 from enclave_tui.settings import domains
-from enclave_tui.settings.domains import BadHost, DomainList, Entry, is_address
+from enclave_tui.settings.domains import BadHost, DomainEntry, DomainList, is_address
 
 _URL = re.compile(r"(?:(\w+)://)?(?:(.*)@)?([^/@]*)/?")
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
@@ -39,7 +39,7 @@ class Upstreams:
         self._for_http = _first_set(environment, "http_proxy", "all_proxy")
         self._for_https = _first_set(environment, "https_proxy", "all_proxy")
         self._networks: list[IPv4Network | IPv6Network] = []
-        entries: list[Entry] = []
+        entries: list[DomainEntry] = []
         for word in _first_set(environment, "no_proxy")[1].replace(",", " ").split():
             # Other programs skip what they don't understand here, too.
             with suppress(ValueError, BadHost):

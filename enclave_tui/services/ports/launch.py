@@ -6,15 +6,11 @@ import errno
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.loopback import LOOPBACK, listen_on_localhost
-
-
-def has_own_loopback(policy: Policy) -> bool:
-    """Otherwise a server inside is on the host's loopback already."""
-    return policy.sandboxed and policy.system == "linux" and policy.network != "open"
+from enclave_tui.sandbox.backends import has_own_loopback
 
 
 def host_listeners(policy: Policy) -> list[tuple[int, int]]:
-    """A listening descriptor and its port, for each address that network.publish_ports needs."""
+    """Return a listening descriptor and its port for each address of network.publish_ports."""
     ports = dict.fromkeys(policy.settings["network.publish_ports"])
     try:
         if has_own_loopback(policy):

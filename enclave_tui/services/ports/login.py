@@ -1,6 +1,8 @@
 """What happens when a sandbox asks for a browser: a card, the link, and the way back in."""
 
 import asyncio
+import os
+import shlex
 import socket
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -8,10 +10,13 @@ from urllib.parse import parse_qs
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.decision.decision import Decision
+from enclave_tui.decision.kinds import Page
+from enclave_tui.guard.host_command import resolve_command
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.waiting import receive
+from enclave_tui.run.host_process import HostProcess
 from enclave_tui.run.queue import Denied
-from enclave_tui.services.ports.login_browser import open_in_browser
+from enclave_tui.run.supervisor import Run
 from enclave_tui.services.ports.login_link import Link, parse_link
 from enclave_tui.settings.domains import DomainList, parse_entry
 
@@ -22,6 +27,44 @@ LOGIN_SECONDS = 600
 _FIRST_UNPRIVILEGED_PORT = 1024
 _MIN_STATE = 16
 _MAX_LINE_BYTES, _LINE_SECONDS = 1 << 16, 60
+
+
+# An opener may become the browser, which must outlive the login and the run.
+_IN_BACKGROUND = '"$@" </dev/null >/dev/null 2>&1 &'
+_SECONDS = 20
+
+
+async def open_in_browser(run: Run, url: str) -> bool:
+    """Start the browser. Returns False when this machine has none."""
+    argv = browser_command(run.policy, url)
+    if not argv:
+        return False
+    shell = ["/bin/sh", "-c", _IN_BACKGROUND, "sh", *argv]
+    command = resolve_command(run.policy, shell, "/", {}, _SECONDS)
+    process = HostProcess(run.policy, run.id, command, hold=False)
+    for descriptor in (process.stdin, process.stdout, process.stderr):
+        os.close(descriptor)
+    return await process.wait() == 0
+
+
+def browser_command(policy: Policy, url: str) -> list[str]:
+    """Choose from BROWSER and the system's openers the first that no sandbox could change."""
+    candidates = os.environ.get("BROWSER", "").split(":")
+    if policy.system == "darwin":
+        candidates.append("/usr/bin/open")
+    elif os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"}:
+        candidates += ["xdg-open", "/usr/bin/xdg-open", "wslview"]
+    for candidate in candidates:
+        try:
+            name, *words = [candidate] if os.path.isfile(candidate) else shlex.split(candidate)
+            command = resolve_command(policy, [name], "/", {}, 0)
+        except (ValueError, EnclaveError):
+            continue
+        # A word such as `firefox %s` within `sh -c` would let a link's text run as a command.
+        if not command.digest and not any("%s" in word and word != "%s" for word in words):
+            words = words if "%s" in words else [*words, "%s"]
+            return [name, *(url if word == "%s" else word for word in words)]
+    return []
 
 
 class StateCheckpoint:
@@ -50,7 +93,7 @@ class StateCheckpoint:
 
 
 async def open_link(ports: "Ports", text: str) -> str:
-    """Returns what the user must still do, if anything. Raises EnclaveError if it isn't opened."""
+    """Open a link, and return what the user must still do. Raises EnclaveError if it can't."""
     link, policy = parse_link(text), ports.run.policy
     leads_to = link.port if link.is_local else link.callback
     port = leads_to if leads_to in ports.listening() else None
@@ -90,9 +133,7 @@ async def open_link(ports: "Ports", text: str) -> str:
 
 async def _ask(ports: "Ports", link: Link, port: int | None, decision: Decision) -> None:
     """The card goes when its server does: the login was finished by hand, or given up."""
-    summary = f"open {link.url.partition('?')[0][:200]}"
-    details = {"url": link.url, "port": port}
-    asking = asyncio.create_task(ports.queue.settle("open", summary, details, decision))
+    asking = asyncio.create_task(ports.queue.settle(Page(link.url, port), decision))
     tasks = [asking, *([asyncio.create_task(ports.until_closed(port))] if port else [])]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -105,7 +146,7 @@ async def _ask(ports: "Ports", link: Link, port: int | None, decision: Decision)
 
 
 def _decide(policy: Policy, link: Link) -> Decision:
-    """Never an allow: a link carries data out, and the browser has the user's logins."""
+    """Deny or ask, but never allow: a link carries data out to a browser with the user's logins."""
     entries = map(parse_entry, policy.settings["network.denied_domains"])
     rule = DomainList(entries, every_port=True).match(link.host, link.port)
     if rule and not link.is_local:

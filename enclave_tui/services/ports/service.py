@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.run.services import Service, Services
+from enclave_tui.sandbox.backends import has_own_loopback
 from enclave_tui.services.ports.forward import Checkpoint, Forward
-from enclave_tui.services.ports.launch import has_own_loopback, listen_on_host
+from enclave_tui.services.ports.launch import listen_on_host
 
 if TYPE_CHECKING:
     from enclave_tui.sandbox.linux.netns import SocketMaker
@@ -23,8 +24,8 @@ _PUBLISH = "publish:"
 
 
 class Ports(Service):
-    def __init__(self, services: Services) -> None:
-        super().__init__(services)
+    def __init__(self, name: str, services: Services) -> None:
+        super().__init__(name, services)
         self._init_pid = self.run.launched.init_pid or 0
         self.published: dict[int, Forward] = {}
         # Those of `published` that close by themselves, with what will close each.
@@ -37,8 +38,8 @@ class Ports(Service):
         self._told: list[dict[str, Any]] = []
         # All at once, so that one that nobody has called yet is listed, and can be unpublished.
         at_launch: dict[int, list[int]] = {}
-        for service, descriptor, label in self.run.handed:
-            if service == "ports" and label.startswith(_PUBLISH):
+        for service, descriptor, label in self.run.plan.sockets:
+            if service == name and label.startswith(_PUBLISH):
                 asyncio.get_running_loop().remove_reader(descriptor)
                 at_launch.setdefault(int(label.removeprefix(_PUBLISH)), []).append(descriptor)
         for port, listeners in at_launch.items():
@@ -73,13 +74,13 @@ class Ports(Service):
         return await super().query(message)
 
     def publish(self, port: int) -> None:
-        """For the rest of the run."""
+        """Publish a port for the rest of the run."""
         self._open(port, None, "for the run")
         if closer := self.brief.pop(port, None):
             closer.cancel()
 
     def publish_briefly(self, port: int, seconds: float, checkpoint: Checkpoint | None) -> None:
-        """Until its server stops listening. A port that the user has published stays as it is."""
+        """Publish a port until its server stops. One that the user published stays as it is."""
         if port in self.published and port not in self.brief:
             return
         self._open(port, checkpoint, "for a login")
@@ -117,7 +118,7 @@ class Ports(Service):
             await asyncio.sleep(POLL_SECONDS)
 
     def listening(self) -> dict[int, int]:
-        """The sandbox's own servers: port → inode."""
+        """Map the port of each of the sandbox's own servers to its inode."""
         policy = self.run.policy
         if not has_own_loopback(policy):
             return {}
@@ -183,6 +184,7 @@ class Ports(Service):
             self._maker = SocketMaker(self._init_pid)
         return self._maker.socket(family)
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
         if self._maker:
             self._maker.close()
+        return []

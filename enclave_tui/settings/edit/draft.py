@@ -19,7 +19,7 @@ _NO_FILE = {
 }
 
 
-class Entry(NamedTuple):
+class DraftEntry(NamedTuple):
     # For a map: the name and the text.
     value: Any
     scope: str
@@ -105,16 +105,16 @@ class Draft:
         origin = settings.origins[key][-1].scope if settings.origins[key] else "the other profile"
         return "" if origin == file.scope else origin
 
-    def entries(self, key: str, settings: Settings) -> Iterator[Entry]:
+    def entries(self, key: str, settings: Settings) -> Iterator[DraftEntry]:
         sources = {
             entry: layer.scope
             for layer in settings.origins[key]
             for entry in _listed(layer.values[key])
         }
         active = dict.fromkeys(_listed(settings[key]))
-        yield from (Entry(entry, sources[entry], True) for entry in active)
+        yield from (DraftEntry(entry, sources[entry], True) for entry in active)
         own = _listed(self.file.values.get(key, ()))
-        yield from (Entry(entry, self.scope, False) for entry in own if entry not in active)
+        yield from (DraftEntry(entry, self.scope, False) for entry in own if entry not in active)
 
     def value_here(self, key: str) -> Any:
         """Returns the value as the edited scope leaves it, whatever stronger scopes say."""
@@ -155,7 +155,7 @@ class Draft:
             return self.file.values.get(key, _packed(key, []))
         return self._inherited(key)
 
-    def replace(self, key: str, entry: Entry, value: Any | None) -> list[str]:
+    def replace(self, key: str, entry: DraftEntry, value: Any | None) -> list[str]:
         """Changes an entry wherever it is written, or removes it. Returns those scopes."""
         if not adds_up(key) and entry.value in self._own_entries(key):
             scopes = [self.scope]

@@ -11,7 +11,7 @@ from enclave_tui.settings.edit.draft_file import DraftFile
 NEW_PRESET = "new preset"
 
 
-class Plan(NamedTuple):
+class SavePlan(NamedTuple):
     destination: str
     # The draft, with its edits moved to the destination.
     draft: Draft
@@ -24,19 +24,19 @@ class Plan(NamedTuple):
         return [*preset, *self.draft.unsaved_files]
 
 
-def make_plan(draft: Draft, destination: str, name: str = "(its name)") -> Plan:
+def make_plan(draft: Draft, destination: str, name: str = "(its name)") -> SavePlan:
     """Plans to save the edits to `destination`. Raises EnclaveError when they can't go there."""
     moved = draft.copy()
     source = moved.file if moved.file.unsaved else next(iter(moved.unsaved_files), moved.file)
     if broken := next((file.error for file in moved.unsaved_files if file.error), None):
         raise broken
     if destination == source.scope:
-        return Plan(destination, moved, None)
+        return SavePlan(destination, moved, None)
     if source.unsaved and (source.saved_values is None or moved.is_untrusted(source)):
         raise EnclaveError(f"Edits of a broken or untrusted file stay in it: pick {source.scope}.")
     if destination in moved.files:
         moved.files[destination].take_edits_of(source)
-        return Plan(destination, moved, None)
+        return SavePlan(destination, moved, None)
     settings = draft.settings()
     if destination == NEW_PRESET:
         preset = user_presets.new_preset(name, settings)
@@ -45,10 +45,10 @@ def make_plan(draft: Draft, destination: str, name: str = "(its name)") -> Plan:
     if source.unsaved:
         source.change({"preset": (source.saved_values or {}).get("preset")})
         preset.take_edits_of(source)
-    return Plan(destination, moved, preset)
+    return SavePlan(destination, moved, preset)
 
 
-def warnings(plan: Plan) -> list[str]:
+def warnings(plan: SavePlan) -> list[str]:
     draft, notes = plan.draft, []
     settings = draft.settings()
     for file in draft.unsaved_files:

@@ -4,6 +4,7 @@ import pytest
 from panel_support import NARROW, WIDE, OutsideRun, asking, open_panel
 
 from enclave_tui.decision.grants import GrantStore, new_grant
+from enclave_tui.decision.kinds import subject_from
 from enclave_tui.protocol import log as log_module
 from enclave_tui.protocol.log import Log
 
@@ -69,9 +70,11 @@ async def test_a_revoked_grant_is_asked_for_again():
 
 async def test_lasting_grants_of_every_kind_are_revoked_on_disk(workspace, home):
     store = GrantStore(str(workspace))
-    store.add(new_grant("always", "command", {"line": "ls | wc", "argv": None, "dir": "/"}))
-    store.add(new_grant("always", "network", {"host": "*.example.com", "port": None}))
-    store.add(new_grant("always", "write", {"path": f"{home}/notes"}))
+    store.add(
+        new_grant("always", subject_from("command", {"line": "ls | wc", "argv": None, "dir": "/"}))
+    )
+    store.add(new_grant("always", subject_from("network", {"host": "*.example.com", "port": None})))
+    store.add(new_grant("always", subject_from("write", {"path": f"{home}/notes"})))
     async with open_panel() as panel:
         with asking("true") as run:
             await panel.answer("A")

@@ -28,7 +28,7 @@ async def test_a_port_inside_is_published_and_withdrawn():
         await panel.press(CROSS, "N")
         await panel.sees(f"port {port} python", "only inside the sandbox")
         assert echoed(port) is None
-        await panel.armed()
+        await panel.delay_passed()
         await panel.press("p")
         await panel.sees(f"localhost:{port}", "p withdraw")
         assert echoed(port) == b"hello"
@@ -42,7 +42,7 @@ async def test_a_port_that_is_taken_on_the_host_says_so():
         server = [sys.executable, "-IS", "-c", SERVER, "127.0.0.1", str(port)]
         async with open_panel(server) as panel:
             await panel.click(f"port {port} ")
-            await panel.armed()
+            await panel.delay_passed()
             await panel.press("p")
             await panel.sees("Not published")
 

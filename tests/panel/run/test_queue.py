@@ -100,7 +100,7 @@ async def test_a_new_request_leaves_the_selection_alone():
         with asks_on_each_line("echo one", "echo two", "echo three") as run:
             await ask_in_order(panel, run, 2)
             await panel.press(CROSS, "down")
-            await panel.armed()
+            await panel.delay_passed()
             await ask_in_order(panel, run, 3)
             await panel.sees("run     echo two", "2 of 3")
             await panel.press("d")
@@ -112,11 +112,11 @@ async def test_a_key_typed_before_the_card_was_visible_is_ignored():
         with asks_on_each_line("echo one", "echo two") as run:
             await ask_in_order(panel, run, 2)
             await panel.press(CROSS)
-            await panel.armed()
+            await panel.delay_passed()
             meant_for_the_first = key_event("a")
             await control_client.answer(panel.queue.asked.request.id, Answer("deny"))
             await panel.sees("run     echo two")
-            await panel.armed()
+            await panel.delay_passed()
             panel.app.post_message(meant_for_the_first)
             await panel.press("d")
             assert (await run.output()).count("denied by the user") == 2
@@ -129,7 +129,7 @@ async def test_a_held_key_answers_one_request():
             await panel.answer("a")
             pressed_at = panel.app.run_tab.last_input.time
             await panel.waiting(1)
-            await panel.armed()
+            await panel.delay_passed()
             # Keyboards pause before they repeat. These go on for long after the card woke.
             for number in range(400):
                 repeat = key_event("a")
@@ -145,7 +145,7 @@ async def test_a_word_typed_at_the_queue_answers_nothing():
         with asking("echo", "hi") as run:
             await panel.waiting(1)
             await panel.press(CROSS)
-            await panel.armed()
+            await panel.delay_passed()
             panel.send(*"git status", "home")
             await panel.press("d")
             assert "denied by the user" in await run.output()
@@ -156,7 +156,7 @@ async def test_a_card_must_be_seen_again_after_another_tab_hid_it():
         with asking("echo", "hi") as run:
             await panel.waiting(1)
             await panel.press(CROSS)
-            await panel.armed()
+            await panel.delay_passed()
             await panel.press("4")
             await panel.sees("Grants")
             panel.send("1", "a")
@@ -187,7 +187,7 @@ async def test_the_full_view_does_not_answer_the_next_request():
         with asks_on_each_line("echo one", "echo two") as run:
             await ask_in_order(panel, run, 2)
             await panel.press(CROSS, "enter")
-            await panel.armed()
+            await panel.delay_passed()
             await control_client.answer(panel.queue.asked.request.id, Answer("deny"))
             await panel.sees("no longer waiting")
             await panel.press("a", "escape")

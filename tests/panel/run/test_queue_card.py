@@ -3,12 +3,14 @@
 import shlex
 import time
 import unicodedata
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from enclave_tui.decision.request import HostCommand, Request
+from enclave_tui.decision.kinds import HostCommand
+from enclave_tui.decision.request import Request
 from enclave_tui.panel.run import card
 from enclave_tui.panel.shared.request_text import CONTINUED, LABEL_WIDTH, wrapped
 from enclave_tui.protocol.control_client import Asked
@@ -21,9 +23,9 @@ WORDS = st.lists(
 
 
 def asked(argv, backend="bubblewrap", **details):
-    command = HostCommand(argv, "/usr/bin/tool", "/srv/shop", {})._replace(**details)
+    command = replace(HostCommand(argv, "/usr/bin/tool", "/srv/shop", {}), **details)
     run = RunInfo("r", 1, ["claude"], "/srv/shop", "isolated", backend, "open", 0)
-    request = Request("r-1", "r", "unboxexec", "", command._asdict(), "no rule", time.time())
+    request = Request("r-1", "r", command, "no rule", time.time())
     return Asked(run, request)
 
 

@@ -35,7 +35,7 @@ async def test_a_host_widens_to_its_domain(workspace):
             await panel.answer("A")
             assert (await run.output()).endswith("both\n")
     (grant,) = GrantStore(str(workspace)).all()
-    assert grant.details["host"] == "*.shop.test"
+    assert grant.to_json()["details"]["host"] == "*.shop.test"
 
 
 async def test_a_second_w_goes_back_to_the_one_host(workspace):
@@ -46,7 +46,7 @@ async def test_a_second_w_goes_back_to_the_one_host(workspace):
             await panel.answer("A")
             await run.output()
     (grant,) = GrantStore(str(workspace)).all()
-    assert grant.details == {"host": "docs.shop.test", "port": 8443}
+    assert grant.to_json()["details"] == {"host": "docs.shop.test", "port": 8443}
 
 
 async def test_a_held_command_waits_for_its_card(workspace):

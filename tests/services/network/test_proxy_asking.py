@@ -214,7 +214,7 @@ def test_asking_ahead_from_inside(outside):
 
 def test_once_given_ahead_expires(outside):
     argv = run_argv({}, "sh", "-c", "enclave allow --domain a.test && curl -s http://a.test")
-    argv[2] = f"from enclave_tui.services.network import gate; gate.PASS_SECONDS = 0{argv[2]}"
+    argv[2] = f"from enclave_tui.services.network import gate; gate.ONCE_SECONDS = 0{argv[2]}"
     with follower() as next_request, subprocess.Popen(argv, stdout=subprocess.PIPE) as run:
         enclave("approve", next_request()["id"])
         enclave("deny", next_request()["id"])

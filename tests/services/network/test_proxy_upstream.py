@@ -13,7 +13,7 @@ from enclave_tui.policy.build import build_policy
 from enclave_tui.services.network import dial, relay, resolver
 from enclave_tui.services.network.heads import Destination, Failure
 from enclave_tui.services.network.launch import credential, proxy_variables
-from enclave_tui.services.network.proxy import Client, Parts
+from enclave_tui.services.network.proxy import Client, ProxyContext
 from enclave_tui.services.network.upstream import Upstreams, basic
 from enclave_tui.settings.settings import Settings
 
@@ -144,7 +144,7 @@ async def test_the_resolver_also_works_as_a_new_interpreter(monkeypatch):
 async def test_on_macos_the_proxy_serves_only_its_own_sandbox(workspace):
     policy = build_policy(Settings(str(workspace), []))._replace(system="darwin")
     assert f"//{credential(policy)}@" in proxy_variables(policy)["https_proxy"]
-    parts = Parts(None, None, None, basic(credential(policy).encode()))
+    parts = ProxyContext(None, None, None, basic(credential(policy).encode()))
     for login, status in ((b"", 407), (basic(b"enclave:x"), 407), (parts.authorization, 400)):
         ours, theirs = socket.socketpair()
         with ours, theirs:

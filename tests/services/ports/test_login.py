@@ -11,7 +11,7 @@ from support import enclave, follower, linux_only, live_shell, sandboxed, wait_f
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.policy.build import build_policy
-from enclave_tui.services.ports.login_browser import browser_command
+from enclave_tui.services.ports.login import browser_command
 from enclave_tui.services.ports.login_link import parse_link
 from enclave_tui.services.ports.service import MAX_UNASKED
 from enclave_tui.settings.settings import Settings

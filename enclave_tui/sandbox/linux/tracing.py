@@ -1,15 +1,14 @@
-"""Starts what lists a run's refusals exactly: strace on Linux, the system log on macOS."""
+"""Starts strace around bubblewrap, for `--trace`."""
 
 import os
-from typing import Any, NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import programs_named
 from enclave_tui.base.pipes import enlarge_pipe
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.channel import receive, send
-from enclave_tui.process.forks import fork_helper, fork_quiet_helper
-from enclave_tui.sandbox.launch import trial
+from enclave_tui.process.forks import fork_helper
+from enclave_tui.sandbox.backend import trial
 
 # Calls that succeed are read too: they tell which folder a process is in. Strings other than
 # paths, such as a command's arguments, are cut to nothing.
@@ -19,21 +18,8 @@ _STRACE_OPTIONS = (
 )
 
 
-class Watch(NamedTuple):
-    wrapper: list[str]
-    descriptor: int | None
-
-
-def log_tag(policy: Policy) -> str:
-    """What Seatbelt appends to each of this run's denials in the system log."""
-    return f"enclave-{os.path.basename(policy.run_folder)}"
-
-
-def watch(policy: Policy, trace: bool) -> Watch:
-    if policy.system == "darwin":
-        return Watch([], _watch_system_log(policy, trace))
-    if not trace:
-        return Watch([], None)
+def start_tracing(policy: Policy) -> tuple[list[str], int]:
+    """Return the words that go before bubblewrap's, and the channel of the trace's reader."""
     strace = [find_strace(policy), *_STRACE_OPTIONS]
     check_strace(strace[0])
 
@@ -51,7 +37,7 @@ def watch(policy: Policy, trace: bool) -> Watch:
         pid, channel = fork_helper(main, [reader, writer, nothing.fileno()])
     if not receive(channel):
         raise EnclaveError("The process that reads the trace died. Try again.")
-    return Watch([*strace, "-o", f"/proc/{pid}/fd/1", "--"], channel)
+    return [*strace, "-o", f"/proc/{pid}/fd/1", "--"], channel
 
 
 def find_strace(policy: Policy) -> str:
@@ -71,24 +57,5 @@ def check_strace(program: str) -> None:
     if status:
         raise EnclaveError(
             f"strace can't trace here: {complaint or f'status {status}'}\n"
-            "Fix: --trace needs strace 5.3 or later, and leave to use ptrace"
+            "Fix: --trace needs strace 5.3 or later, and permission to use ptrace"
         )
-
-
-def _watch_system_log(policy: Policy, trace: bool) -> int:
-    def main(channel: int) -> None:
-        from enclave_tui.sandbox.macos.system_log import follow
-
-        follow(log_tag(policy), channel, patient=trace)
-
-    channel = fork_quiet_helper(main)
-    # Only a trace is worth delaying the launch for, until the log is being read.
-    if trace and (message := receive(channel)) != ("ready",):
-        raise EnclaveError(message[1] if message else "The system log's reader died. Try again.")
-    return channel
-
-
-def finish_watch(descriptor: int) -> list[tuple[Any, ...]]:
-    """Once the command has ended. Returns what is left for `Blocked.reported`."""
-    send(descriptor, "finish")
-    return list(iter(lambda: receive(descriptor), ()))

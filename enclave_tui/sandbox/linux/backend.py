@@ -1,0 +1,94 @@
+"""Runs the command under bubblewrap, and talks to the sandbox's mount monitor."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import short_path
+from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.rules import Access
+from enclave_tui.process.channel import receive, send
+from enclave_tui.process.forks import fork_helper
+from enclave_tui.sandbox import prepare
+from enclave_tui.sandbox.arrivals import Arrivals
+from enclave_tui.sandbox.backend import Backend, Launched, NeedsRestart
+from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.sandbox.linux.start import MONITOR_KILLED, start_bubblewrap
+
+
+class Bubblewrap(Backend):
+    can_widen = can_hold_commands = has_network_namespace = True
+    channel: int
+    _tracer: Sequence[str] = ()
+    _on_widened: Callable[[str], None]
+
+    def render(self, policy: Policy) -> str:
+        return bubblewrap.preview(policy)
+
+    def watch_refusals(self, policy: Policy, *, trace: bool) -> int | None:
+        if not trace:
+            return None
+        from enclave_tui.sandbox.linux.tracing import start_tracing
+
+        self._tracer, channel = start_tracing(policy)
+        return channel
+
+    def start(self, policy: Policy, arrivals: Arrivals, ports: Sequence[int]) -> Launched:
+        launched, self.channel = start_bubblewrap(policy, arrivals, ports, self._tracer)
+        self._init_pid = launched.init_pid or 0
+        return launched
+
+    def maintain(self) -> list[str]:
+        match receive(self.channel):
+            case ("notice", text):
+                return [text]
+            case ("widened", problem):
+                self._on_widened(problem)
+                return []
+            case message:
+                raise EnclaveError(message[1] if message else MONITOR_KILLED)
+
+    async def widen(
+        self, before: Policy, after: Policy, path: str, adopt: Callable[[], None]
+    ) -> None:
+        import asyncio
+        import pickle
+
+        from enclave_tui.sandbox.linux.revealing import can_reveal
+
+        hidden = before.access(path) is Access.HIDDEN
+        if hidden and not can_reveal(before, path):
+            raise NeedsRestart(f"Other rules apply inside {short_path(path)}, which is hidden")
+        prepare.create_missing(after)
+        problem = await self._reveal(after, path) if hidden else ""
+        if not problem:
+            adopt()
+            done: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+            self._on_widened = done.set_result
+            send(self.channel, "widen", pickle.dumps(after), path)
+            problem = await done
+        if problem:
+            raise EnclaveError(f"Can't make {short_path(path)} writable: {problem}.")
+
+    async def _reveal(self, policy: Policy, path: str) -> str:
+        from enclave_tui.process.waiting import next_message
+        from enclave_tui.sandbox.linux.revealing import reveal
+
+        def main(channel: int) -> None:
+            try:
+                reveal(self._init_pid, policy, path)
+                send(channel, "")
+            except OSError as error:
+                send(channel, error.strerror)
+
+        _, channel = fork_helper(main, None)
+        try:
+            reply = await next_message(channel)
+            return str(reply[0]) if reply else "its helper was killed"
+        finally:
+            os.close(channel)
+
+    def finish(self) -> list[str]:
+        send(self.channel, "finish")
+        messages = iter(lambda: receive(self.channel), ())
+        return [message[1] for message in messages if message[0] == "notice"]

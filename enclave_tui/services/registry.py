@@ -1,0 +1,71 @@
+"""The services of every run, and what each does before the command starts."""
+
+from enclave_tui.agents.wiring import wire
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.process.channel import receive, send
+from enclave_tui.run.plan import Plan, Registry, ServiceSocket, ServiceSpec
+from enclave_tui.run.supervisor import Run
+from enclave_tui.sandbox.backends import has_own_loopback
+from enclave_tui.services.network.launch import add_proxy
+
+_NO_REVIEW = "macOS can review only Claude Code and OpenCode, through their hooks"
+
+
+def _add_review(plan: Plan) -> None:
+    policy = plan.policy
+    wiring = wire(policy, plan.argv)
+    plan.argv = list(wiring.argv)
+    plan.environment |= wiring.environment
+    if not policy.reviews:
+        return
+    if not policy.sandboxed:
+        # The guard lets the unboxexec client through, so that must not be a way around it.
+        plan.subscriptions.append(("host_command", "review"))
+    if wiring.hooked:
+        plan.review = "hooks"
+    elif plan.backend.can_hold_commands:
+        plan.review, plan.holder = "execve", "review"
+    elif policy.sandboxed:
+        plan.review = "unavailable"
+        plan.notes.append(f"Commands are NOT reviewed: {_NO_REVIEW}.")
+    else:
+        raise EnclaveError(
+            f"This run would be on the host with no review: {_NO_REVIEW}.\n"
+            "Fix: start one of those directly, with its hooks on, or choose a sandboxed preset"
+        )
+
+
+def _add_ports(plan: Plan) -> None:
+    policy = plan.policy
+    if has_own_loopback(policy):
+        plan.inner_ports |= dict.fromkeys(policy.settings["network.host_ports"], "ports")
+        plan.subscriptions.append(("watched", "ports"))
+    if policy.network != "open" and policy.settings["network.publish_ports"]:
+        from enclave_tui.services.ports.launch import host_listeners
+
+        for descriptor, port in host_listeners(policy):
+            plan.sockets.append(ServiceSocket("ports", descriptor, f"publish:{port}"))
+
+
+def _add_feed(plan: Plan) -> None:
+    plan.subscriptions.append(("refused", "blocked"))
+    channel = plan.backend.watch_refusals(plan.policy, trace=plan.trace)
+    if channel is None:
+        return
+
+    def read_the_rest(run: Run) -> None:
+        send(channel, "finish")
+        if rest := list(iter(lambda: receive(channel), ())):
+            run.services().named("blocked").on_messages(rest)
+
+    plan.sockets.append(ServiceSocket("blocked", channel))
+    plan.at_exit.append(read_the_rest)
+
+
+SERVICES: Registry = {
+    "network": ServiceSpec("enclave_tui.services.network.service:Network", add_proxy),
+    "review": ServiceSpec("enclave_tui.services.commands.service:Review", _add_review),
+    "ports": ServiceSpec("enclave_tui.services.ports.service:Ports", _add_ports),
+    "blocked": ServiceSpec("enclave_tui.services.blocked:Blocked", _add_feed),
+    "writes": ServiceSpec("enclave_tui.services.writes:Writes"),
+}
