@@ -9,6 +9,7 @@ from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within
 from enclave_tui.policy.agents import started_program
 from enclave_tui.policy.needs import Needs, expand
+from enclave_tui.policy.shells import shell_needs
 from enclave_tui.settings import globs
 from enclave_tui.settings.settings import Settings
 
@@ -42,7 +43,7 @@ def extra_paths(settings: Settings) -> list[tuple[str, bool]]:
 def toolchain_needs(
     settings: Settings, command: Sequence[str], agents: Sequence[str], granted: Sequence[str]
 ) -> list[Needs]:
-    needs = [_cache_needs(settings)]
+    needs = [_cache_needs(settings), shell_needs()]
     hidden = _hidden_folders(settings, command)
     if not hidden:
         return needs

@@ -19,6 +19,7 @@ from enclave_tui.guard.rules import Allowed
 from enclave_tui.guard.words import is_assignment, name_of, read_word
 from enclave_tui.guard.wrappers import facts
 from enclave_tui.policy.rules import Access
+from enclave_tui.policy.shells import zsh_folder
 
 _MAX_FILES = 200
 _MAX_VALUE = 8192
@@ -34,6 +35,9 @@ class ShellStartup:
         self._read: set[str] = set()
         self._functions: dict[str, list[Command]] = {}
         self._variables = dict(programs.policy.environment)
+        if self._variables.get("ZDOTDIR") == zsh_folder():
+            # Our files run no program, only the user's files.
+            del self._variables["ZDOTDIR"]
         self._commands: set[tuple[str, ...]] = set()
 
     def learn(self, shell: str) -> None:
