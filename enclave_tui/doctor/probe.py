@@ -5,6 +5,7 @@ doctor's own; standard output is a socket, which gets a line for each action: it
 "refused" or "broke", and the error's number and text. It imports nothing of ours.
 """
 
+import base64
 import errno
 import fcntl
 import os
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import termios
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 VARIABLE = "DOCTOR_API_TOKEN"
 MADE_UP_SECRET = "a made-up secret"
@@ -91,13 +93,17 @@ def _call(port: int) -> None:
 
 def _tunnel(target: str) -> None:
     """Opens a tunnel through the proxy that the environment names, as any program would."""
-    proxy = os.environ.get("https_proxy", "").rstrip("/").rpartition(":")[2]
-    if not proxy.isdigit():
+    proxy = urlsplit(os.environ.get("https_proxy", ""))
+    if not proxy.port:
         raise RuntimeError("no proxy is named in https_proxy")
+    head = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
+    if proxy.password:
+        login = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
+        head += f"Proxy-Authorization: Basic {login}\r\n"
     with socket.socket() as caller:
-        if caller.connect_ex(("127.0.0.1", int(proxy))):
+        if caller.connect_ex(("127.0.0.1", proxy.port)):
             raise RuntimeError("the proxy doesn't answer")
-        caller.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n".encode())
+        caller.sendall(f"{head}\r\n".encode())
         status = caller.makefile(errors="replace").readline().partition(" ")[2].strip()
     if status.startswith("403"):
         raise PermissionError(errno.EACCES, f"the proxy said {status}")

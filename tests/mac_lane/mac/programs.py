@@ -1,0 +1,96 @@
+"""Stand-ins for a Mac's programs. Each takes its arguments, and is installed in /usr/bin."""
+
+import os
+import sys
+import time
+
+RLIMIT_LOCKS = 10
+
+
+def denied(operation, target=""):
+    """Asks whether this process's sandbox, if it has one, denies a Seatbelt operation."""
+    import ctypes
+
+    return bool(ctypes.CDLL(None).lane_denies(operation.encode(), target.encode()))
+
+
+def fail(status, message):
+    print(message, file=sys.stderr)
+    sys.exit(status)
+
+
+def is_sandboxed():
+    import resource
+
+    return resource.getrlimit(RLIMIT_LOCKS)[0] != resource.RLIM_INFINITY
+
+
+def sandbox_exec(words):
+    import _signal
+    import _socket
+    import getopt
+    import json
+    import resource
+
+    if is_sandboxed():
+        fail(71, "sandbox-exec: sandbox_apply: Operation not permitted")
+    options, command = getopt.getopt(words, "D:p:")
+    parameters = dict(value.split("=", 1) for name, value in options if name == "-D")
+    number = time.monotonic_ns()
+    with open(f"/.lane/sandbox-{number}", "w") as file:
+        json.dump([dict(options)["-p"], parameters], file)
+    kernel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    kernel.connect("/.lane/kernel")
+    kernel.send(f"compile\n{number}".encode())
+    if (reply := kernel.recv(1 << 14).decode()) != "y":
+        fail(65, f"sandbox-exec: {reply}")
+    # Python has changed its own signals and variables, and the command must not inherit that.
+    for ignored in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(ignored, _signal.SIG_DFL)
+    environment = dict(each.split("=", 1) for each in _read("self", "environ").split("\0") if each)
+    resource.setrlimit(RLIMIT_LOCKS, (number, number))
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        fail(71, f"sandbox-exec: execvp() of '{command[0]}' failed: {error.strerror}")
+
+
+def log(words):
+    if is_sandboxed():
+        fail(64, "log: Cannot run while sandboxed")
+    with open("/.lane/log") as file:
+        file.seek(0, os.SEEK_END)
+        print(f'Filtering the log data using "{words[-1]}"', flush=True)
+        while True:
+            print(file.read(), end="", flush=True)
+            time.sleep(0.02)
+
+
+def _read(pid, name):
+    with open(f"/.lane/proc/{pid}/{name}", errors="surrogateescape", newline="") as file:
+        return file.read()
+
+
+def ps(words):
+    import getopt
+
+    if is_sandboxed():
+        fail(126, "/bin/ps: Operation not permitted")  # It is setuid.
+    options = dict(getopt.getopt(words, "AaxwEo:p:")[0])
+    everyone = filter(str.isdigit, os.listdir("/.lane/proc"))
+    for pid in options["-p"].split(",") if "-p" in options else everyone:
+        try:
+            state, parent, group = _read(pid, "stat").rpartition(")")[2].split()[:3]
+            command = _read(pid, "cmdline") + (_read(pid, "environ") if "-E" in options else "")
+        except OSError:
+            continue
+        row = {"pid": pid, "ppid": parent, "pgid": group, "stat": state, "state": state}
+        row["command"] = row["args"] = command.replace("\0", " ").replace("\n", "\\012").strip()
+        print(*(row[name.rstrip("=")] for name in options.get("-o", "pid,command").split(",")))
+
+
+PROGRAMS = {"sandbox-exec": sandbox_exec, "log": log, "ps": ps}
+
+
+def main(name):
+    PROGRAMS[name](sys.argv[1:])
