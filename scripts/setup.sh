@@ -67,6 +67,7 @@ if [ "${1:-}" = test-tools ]; then
     have top || missing="$missing procps"
     have node || missing="$missing nodejs"
     [ "$(uname -s)" != Linux ] || have strace || missing="$missing strace"
+    [ "$(uname -s)" != Linux ] || have lowntfs-3g || missing="$missing ntfs-3g"
     # shellcheck disable=SC2086
     [ -z "$missing" ] || install_packages $missing
     exit

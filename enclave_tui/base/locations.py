@@ -6,6 +6,7 @@ from _blake2 import blake2b  # hashlib would load OpenSSL on every launch
 from functools import cache
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import real_path
 
 XDG_DEFAULTS = {
     "XDG_CONFIG_HOME": ".config",
@@ -26,7 +27,7 @@ def home() -> str:
 @cache
 def _real_home(spelled: str) -> str:
     """Resolves the home folder once, since a launch asks for it some two hundred times."""
-    return os.path.realpath(spelled)
+    return real_path(spelled)
 
 
 def xdg(variable: str) -> str:
@@ -65,6 +66,10 @@ def project_key(workspace: str) -> str:
 def project_state(workspace: str) -> str:
     """Returns the folder for the workspace's trust record, grants and logs."""
     return os.path.join(state_folder(), "projects", project_key(workspace))
+
+
+def private_settings(workspace: str) -> str:
+    return os.path.join(config_folder(), "projects", f"{project_key(workspace)}.toml")
 
 
 def project_cache(workspace: str) -> str:

@@ -1,14 +1,63 @@
-"""Compares paths, finds programs, and resolves links while recording each one."""
+"""Compares paths, finds programs, and resolves links while recording each one.
+
+A volume may ignore case and Unicode form. So use `real_path` for a path that is stored or is a
+key, and compare with `is_within`, `same_path`, `ends_with` or a `PathSet`, never as text. They ask
+the disk only about paths that differ in nothing else, and never take two files for one.
+"""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+from enclave_tui.base.spelling import fold, is_same_file, is_same_name, stored_name
 
 # The kernel's limits.
 MAX_PATH, MAX_LINKS = 4096, 40
+# A Mac has /Users, among others, here too. Seatbelt knows only the shorter names.
+_DATA_VOLUME = "/System/Volumes/Data/"
 
 
 def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
+    path, folder = f"{path}/", f"{folder.rstrip('/')}/"
+    if path.startswith(folder):
+        return True
+    return fold(path).startswith(fold(folder)) and _names_agree(path, folder)
+
+
+def same_path(one: str, other: str) -> bool:
+    return one == other or (fold(one) == fold(other) and _names_agree(one, f"{other}/"))
+
+
+def ends_with(path: str, names: str) -> bool:
+    """Tells whether a path's last names are these, such as `.git/hooks`."""
+    start = path.rsplit("/", names.count("/") + 1)[0]
+    return same_path(path, f"{start}/{names}")
+
+
+def _names_agree(path: str, folder: str) -> bool:
+    above = ""
+    for one, other in zip(path.split("/"), folder.split("/")[:-1], strict=False):
+        if one != other and not (above[:1] == "/" and is_same_name(above[:-1], one, other)):
+            return False
+        above += f"{other}/"
+    return True
+
+
+class PathSet:
+    """A set of paths, which holds each of them under any spelling that its volume accepts."""
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self._alike: dict[str, list[str]] = {}
+        for path in paths:
+            self.add(path)
+
+    def add(self, path: str) -> None:
+        self._alike.setdefault(fold(path), []).append(path)
+
+    def __contains__(self, path: str) -> bool:
+        return any(same_path(path, each) for each in self._alike.get(fold(path), ()))
+
+    def __iter__(self) -> Iterator[str]:
+        return (path for alike in self._alike.values() for path in alike)
 
 
 def is_device(path: str) -> bool:
@@ -21,6 +70,11 @@ def lineage(path: str) -> Iterator[str]:
         yield path
         path = path[: path.rfind("/")]
     yield "/"
+
+
+def real_path(path: str) -> str:
+    """Returns the absolute path without links, spelled as its volume stores it."""
+    return resolve(path if path.startswith("/") else f"{os.getcwd()}/{path}")[0]
 
 
 def resolve(path: str, start: str = "/") -> tuple[str, dict[str, str]]:
@@ -38,8 +92,14 @@ def resolve(path: str, start: str = "/") -> tuple[str, dict[str, str]]:
         step = f"{real}/{name}"
         try:
             target = os.readlink(step) if followed < MAX_LINKS else ""
+        except (FileNotFoundError, NotADirectoryError):
+            real = step
+            continue
         except OSError:
             target = ""
+        step = f"{real}/{stored_name(real, name)}"
+        if step.startswith(_DATA_VOLUME) and is_same_file(step, step[len(_DATA_VOLUME) - 1 :]):
+            step = step[len(_DATA_VOLUME) - 1 :]
         if not target:
             real = step
             continue

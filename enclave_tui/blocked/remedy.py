@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from enclave_tui.base import locations
-from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.base.text import short_path
 from enclave_tui.blocked.confirming import BYTECODE, Confirmed
 from enclave_tui.policy.policy import Policy
@@ -139,7 +139,7 @@ def is_shared(policy: Policy, folder: str) -> bool:
 def _shared_in(home: str) -> set[str]:
     folders = [*map(locations.xdg, locations.XDG_DEFAULTS)]
     folders += (f"{home}/{name}" for name in _SHARED_IN_HOME)
-    return set(map(os.path.realpath, folders))
+    return set(map(real_path, folders))
 
 
 def create(path: str, kind: str) -> None:

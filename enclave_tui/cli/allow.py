@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_within
+from enclave_tui.base.paths import is_within, real_path
 from enclave_tui.base.text import short_path
 from enclave_tui.cli.options import add_danger_option, current_workspace, refuse_inside_a_run
 from enclave_tui.policy.widening import danger_of, real_path_inside
@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     path = os.path.join(current_workspace(), os.path.expanduser(arguments.write))
     if not inside:
-        real = os.path.realpath(path)
+        real = real_path(path)
         return _allow_write(real, always=arguments.always, confirmed=arguments.danger)
     path = real_path_inside(path)
     ask_run(query="writes.allow", path=path)

@@ -5,6 +5,7 @@ import os
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING
 from enclave_tui.base.text import warn
+from enclave_tui.base.workspaces import workspace_at
 from enclave_tui.settings.scopes import Selection, load_settings
 from enclave_tui.settings.settings import Settings
 from enclave_tui.settings.trust import Untrusted
@@ -34,7 +35,7 @@ def add_danger_option(parser: "argparse.ArgumentParser") -> None:
 
 def current_workspace() -> str:
     try:
-        return os.getcwd()
+        return workspace_at(os.getcwd())
     except FileNotFoundError:
         raise EnclaveError("The current folder no longer exists. Change to another.") from None
 

@@ -7,6 +7,7 @@ import sys
 
 from enclave_tui import __version__
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.workspaces import workspace_at
 from enclave_tui.cli.command_argument import add_command
 from enclave_tui.cli.options import add_settings_options, current_workspace, selection_from
 
@@ -25,7 +26,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    workspace = os.path.realpath(os.path.expanduser(arguments.dir or current_workspace()))
+    workspace = workspace_at(os.path.expanduser(arguments.dir or current_workspace()))
     if not os.path.isdir(workspace):
         raise EnclaveError(f"{arguments.dir} is not a folder. Give -C a project's folder.")
     if not (os.isatty(0) and os.isatty(2)):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+from enclave_tui.base.paths import same_path
 from enclave_tui.base.text import (
     command_line,
     command_summary,
@@ -72,7 +73,11 @@ class HostCommand(Subject):
     def covers(self, command: "HostCommand", *, prefix: bool) -> bool:
         """Say whether a grant of this command allows another."""
         argv = command.argv[: len(self.argv)] if prefix else command.argv
-        return self == replace(command, argv=argv, timeout=self.timeout)
+        alike = replace(
+            command, argv=argv, timeout=self.timeout, program=self.program, dir=self.dir
+        )
+        places = same_path(self.program, command.program) and same_path(self.dir, command.dir)
+        return self == alike and places
 
     def _assignments(self) -> list[str]:
         return [f"{name}={value}" for name, value in self.env.items()]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_within, programs_named
+from enclave_tui.base.paths import is_within, programs_named, real_path
 from enclave_tui.base.text import did_you_mean, quoted, short_path
 from enclave_tui.decision.connection import LOCALHOST, decide_connection, decide_direct
 from enclave_tui.decision.decision import Decision
@@ -101,7 +101,7 @@ def resolved(operation: str, target: str, folder: str) -> str:
     """Return the real path that a question is about. An address stays as it is."""
     if operation == "connect" and _address(target):
         return target
-    return os.path.realpath(os.path.join(folder, os.path.expanduser(target.removeprefix("unix:"))))
+    return real_path(os.path.join(folder, os.path.expanduser(target.removeprefix("unix:"))))
 
 
 def for_profile(
@@ -137,7 +137,7 @@ def _program(name: str) -> str:
     if "/" in name:
         return name
     if found := next(programs_named(name, os.environ.get("PATH", os.defpath)), None):
-        return os.path.realpath(found)
+        return real_path(found)
     raise EnclaveError(f"{quoted(name[:300])} is not on the PATH. Give its full path.")
 
 

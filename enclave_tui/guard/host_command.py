@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_program, programs_named
+from enclave_tui.base.paths import is_program, programs_named, real_path
 from enclave_tui.base.text import quoted, visible
 from enclave_tui.decision.decision import Decision, decide
 from enclave_tui.decision.grants import Grant, of_kind
@@ -53,14 +53,14 @@ def _by_patterns(policy: Policy, command: HostCommand) -> Decision:
 def resolve_command(
     policy: Policy, argv: list[str], folder: str, env: dict[str, str], timeout: float
 ) -> HostCommand:
-    folder = os.path.realpath(os.path.join(policy.workspace, folder))
+    folder = real_path(os.path.join(policy.workspace, folder))
     if not os.path.isdir(folder):
         raise EnclaveError(
             f"{quoted(folder[:300])} is not a folder on the host. "
             "The sandbox shares $TMPDIR with the host, but not /tmp."
         )
     found = find_program(argv[0], folder)
-    program = os.path.realpath(found)
+    program = real_path(found)
     # With a relative path or .., the words that a pattern sees don't say what would run.
     roundabout = "/" in argv[0] and (argv[0][0] != "/" or ".." in argv[0].split("/"))
     digest = _digest(program) if roundabout or policy.can_influence(found) else ""

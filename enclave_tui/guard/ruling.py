@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from enclave_tui.base.paths import same_path
 from enclave_tui.base.text import command_line, shortened, visible
 from enclave_tui.decision.decision import Decision, by_grant, decide
 from enclave_tui.decision.grants import Grant, of_kind
@@ -88,7 +89,9 @@ class _Line:
         held: Program | None = None,
     ) -> None:
         self._guard, self._parts, self._held, self._folder = guard, parts, held, folder
-        here = [(g, each) for g, each in of_kind(grants, CommandLine) if each.dir == folder]
+        here = [
+            (g, each) for g, each in of_kind(grants, CommandLine) if same_path(each.dir, folder)
+        ]
         self._whole = next((g for g, each in here if not g.prefix and each.line == line), None)
         loops = "done" in line and ("while" in line or "until" in line)
         self._folders = folders_of((part.command for part in parts), folder, loops=loops)

@@ -9,6 +9,7 @@ from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import did_you_mean, quoted
+from enclave_tui.base.workspaces import workspace_at
 from enclave_tui.sandbox.macos.backend import SANDBOX_EXEC
 from enclave_tui.settings.globs import escape_glob
 from enclave_tui.settings.scopes import Selection
@@ -77,7 +78,7 @@ def plan_launch(
     bundle_root: str | None,
     weft: WeftFiles,
 ) -> Launch:
-    workspace = os.path.realpath(os.path.expanduser(working_dir or "."))
+    workspace = workspace_at(os.path.expanduser(working_dir or "."))
     if not os.path.isdir(workspace):
         raise SettingsError("spec.working_dir", f"{quoted(workspace)} is not a folder.")
     inherited = os.environ.get("ENCLAVE_SETTINGS", "").removeprefix("\ufeff")

@@ -7,7 +7,7 @@ from enclave_tui.base import data, locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.files import read_bytes
-from enclave_tui.base.paths import is_within, programs_named
+from enclave_tui.base.paths import is_within, programs_named, real_path
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.rules import IfMissing
 from enclave_tui.settings.settings import Settings
@@ -142,7 +142,7 @@ class _Agent:
         return [login, self._settings(used, creates=False)]
 
     def running(self) -> list[Needs]:
-        real_home = os.path.realpath(self.home)
+        real_home = real_path(self.home)
         if is_within(locations.home(), real_home):
             raise EnclaveError(
                 f"{self.name}'s state would be {self.home}, so your whole home folder would be "
@@ -167,7 +167,7 @@ class _Agent:
         if self.moved_to:
             state.variables[self.variable] = self.moved_to
         # The usual home is then another account's.
-        others = [home for home in self.homes if os.path.realpath(home) != real_home]
+        others = [home for home in self.homes if real_path(home) != real_home]
         state.secret = self._paths("secret", others, relative_only=True)
         settings = self._settings(self.homes, creates=creates)
         # A folder of dotfiles may hold what they link to. What is always there is always
@@ -193,7 +193,7 @@ class _Agent:
         for path in self._paths("private", homes):
             needs.protected[path] = "folder" if creates else "report"
         if creates and self.system == "linux":
-            private = self._paths("private", [os.path.realpath(self.home)])
+            private = self._paths("private", [real_path(self.home)])
             needs.private = [path for path in private if not os.path.islink(path)]
         return needs
 
@@ -217,7 +217,7 @@ class _Agent:
     def _programs(self) -> Iterator[str]:
         """Yields the agent's installation outside the workspace, which allow_write may cover."""
         for program in programs_named(self.name, os.environ.get("PATH", "")):
-            real = os.path.realpath(program)
+            real = real_path(program)
             if not any(self.workspace and is_within(p, self.workspace) for p in (program, real)):
                 package = self.spec["package"]
                 above, found, _ = real.partition(f"/node_modules/{package}/")

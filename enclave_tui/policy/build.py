@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from enclave_tui.base import data, locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.policy import installation
 from enclave_tui.policy.agents import agent_domains, agent_needs, agents_of, unreachable_models
@@ -152,7 +152,7 @@ class _Boundary:
             )
         sockets = [rule.path for rule in self.sockets if not rule.pattern]
         ssh = Needs("network.unix_sockets")
-        if os.path.realpath(os.environ.get("SSH_AUTH_SOCK", "/")) in sockets:
+        if real_path(os.environ.get("SSH_AUTH_SOCK", "/")) in sockets:
             ssh.passed.append("SSH_AUTH_SOCK")
         variables = environment(settings, [*self.needs, ssh], base.run_folder)
         policy = base._replace(
@@ -196,7 +196,7 @@ class _Boundary:
         # This only records the links that lead to the home folder.
         collect.rules(True, os.path.expanduser("~"), "")
         layout += [Rule(home_is_readable, base.home, "filesystem.home"), *around]
-        caches = Rule(False, os.path.realpath(locations.cache_folder()), "other projects' caches")
+        caches = Rule(False, real_path(locations.cache_folder()), "other projects' caches")
         layout += [caches, Rule(True, base.workspace, "the workspace")]
         for each in self.needs:
             layout += collect.all(True, each.shown, each.source)
@@ -242,7 +242,7 @@ class _Boundary:
         allowed = self.granted + self.allow_write
         if self.settings.custom_profile:
             # Of our own allows only the private cache stays.
-            cache = os.path.realpath(locations.cache_folder())
+            cache = real_path(locations.cache_folder())
             allowed = [r for r in self.granted if is_within(r.path, cache)]
             rules += [*(self.profile.writes if self.profile else ()), *allowed]
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from enclave_tui.base import locations
-from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.policy.git_config import GitConfig, git_text
 from enclave_tui.policy.rules import IfMissing
 
@@ -154,7 +154,7 @@ def _is_git_folder(folder: str) -> bool:
 
 
 def _real(start: str, path: str) -> str:
-    return os.path.realpath(os.path.join(start, path))
+    return real_path(os.path.join(start, path))
 
 
 def _listing(folder: str, most: int = MAX_ENTRIES) -> list[os.DirEntry[str]]:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from enclave_tui.base import data
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.paths import is_within, lineage, resolve
+from enclave_tui.base.paths import ends_with, is_within, lineage, resolve, same_path
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import GitConfig, global_config
 from enclave_tui.policy.links import links_out_of
@@ -38,7 +38,8 @@ class Hazards:
 
     def source_at(self, path: str) -> str:
         """Says why a real path is a hazard or lies in one, or returns ""."""
-        if any(f"/{name}/" in f"{path}/" for name in (".git", *self._protected)):
+        names = (".git", *self._protected)
+        if any(ends_with(place, name) for place in lineage(path) for name in names):
             return HOST_WOULD_RUN
         if any(is_within(path, resolve(each)[0]) for each in self._repository_around(path)):
             return GIT
@@ -53,18 +54,18 @@ class Hazards:
             found.setdefault(source, Needs(source)).protected[path] = if_missing
 
         for source, path, real, links in self._known:
-            leads_in = real.startswith(below) or any(link.startswith(below) for link in links)
-            if leads_in and real != root:
+            leads_in = any(is_within(place, root) for place in (real, *links))
+            if leads_in and not same_path(real, root):
                 protect(source, path)
         for path, if_missing in self._repository_around(root).items():
-            if resolve(path)[0].startswith(below):
+            if is_within(real := resolve(path)[0], root) and not same_path(real, root):
                 protect(GIT, path, if_missing)
         # The root may be a project's .vscode, which holds its settings.json.
         for name in self._protected:
             folder, _, file = name.rpartition("/")
-            if folder and root.endswith(f"/{folder}"):
+            if folder and ends_with(root, folder):
                 protect(HOST_WOULD_RUN, below + file)
-            elif "/" in folder and root.endswith(f"/{name.partition('/')[0]}"):
+            elif "/" in folder and ends_with(root, name.partition("/")[0]):
                 protect(HOST_WOULD_RUN, below + name.partition("/")[2])
         return [*found.values(), *protections(root, GitPaths(root, self._git_config))]
 

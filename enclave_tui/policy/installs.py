@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from enclave_tui.base import data, locations
-from enclave_tui.base.paths import is_within, lineage, programs_named, resolve
+from enclave_tui.base.paths import is_within, lineage, programs_named, real_path, resolve
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.settings import globs
 from enclave_tui.settings.settings import Settings
@@ -45,17 +45,17 @@ class Installs:
         self._folders = [f for f in dict.fromkeys(self._search_path.split(":")) if f[:1] == "/"]
         allowed = (globs.split_glob(entry)[0] for entry in settings["filesystem.allow_write"])
         self._writable = _starts(
-            os.path.realpath(os.path.join(workspace, os.path.expanduser(path)))
+            real_path(os.path.join(workspace, os.path.expanduser(path)))
             for path in (workspace, locations.cache_folder(), *allowed, *granted)
         )
         # These folders, and those above them, hold much more than a toolchain.
         too_broad = [os.path.dirname(workspace), "/usr/local", "/opt", "/tmp", "/run"]
         xdg = [f"${name}" for name in (*locations.XDG_DEFAULTS, "XDG_RUNTIME_DIR")]
         for template in (*xdg, "~/Library"):
-            too_broad += map(os.path.realpath, expand(template))
+            too_broad += map(real_path, expand(template))
         self._too_broad = {folder for path in too_broad for folder in lineage(path)}
         self._managers = [
-            (os.path.realpath(home), home, manager)
+            (real_path(home), home, manager)
             for manager in data.load("builtin/toolchains")["managers"].values()
             for template in manager["homes"]
             for home in expand(template)

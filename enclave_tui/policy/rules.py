@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from enclave_tui.base.fast_imports import Enum, Literal, NamedTuple
 from enclave_tui.base.paths import is_within
-from enclave_tui.settings.globs import matcher
+from enclave_tui.base.spelling import fold
+from enclave_tui.settings.globs import matches
 
 # What to do about a path that isn't there at launch. The first two create it, `report` tells
 # the user if it appears, and `remove` also moves it aside.
@@ -41,7 +42,10 @@ class Rule(NamedTuple):
     def covers(self, path: str) -> bool:
         if not is_within(path, self.path):
             return False
-        return not self.pattern or bool(matcher(self.pattern)(path[len(self.path) :].lstrip("/")))
+        if not self.pattern:
+            return True
+        below = path.split("/")[self.path.rstrip("/").count("/") + 1 :]
+        return matches(self.pattern, "/".join(below), path.rpartition("/")[0])
 
     def may_match_in(self, folder: str) -> bool:
         """Whether the pattern reaches into a folder, or lies beyond it."""
@@ -66,17 +70,21 @@ class Rules:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._rules = tuple(rules)
         self._last_at = {rule.path: i for i, rule in enumerate(self._rules) if not rule.pattern}
+        self._spellings: dict[str, list[str]] = {}
+        for path in self._last_at:
+            self._spellings.setdefault(fold(path), []).append(path)
         self._patterned = [i for i, rule in enumerate(self._rules) if rule.pattern][::-1]
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self._rules)
 
     def _last_plain(self, path: str) -> int:
-        last, at = self._last_at.get("/", 0), self._last_at.get
-        while path:
-            if (index := at(path, 0)) > last:
-                last = index
-            path = path.rpartition("/")[0]
+        last, folder, spellings = self._last_at.get("/", 0), fold(path), self._spellings.get
+        while folder:
+            for spelled in spellings(folder, ()):
+                if (index := self._last_at[spelled]) > last and is_within(path, spelled):
+                    last = index
+            folder = folder.rpartition("/")[0]
         return last
 
     def deciding(self, path: str) -> Rule:

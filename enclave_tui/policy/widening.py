@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_within, lineage, resolve
+from enclave_tui.base.paths import PathSet, is_within, lineage, real_path, resolve
 from enclave_tui.base.text import short_path
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.hazards import SECRET, START_UP, Hazards
@@ -83,7 +83,7 @@ def lifted_by_grant(policy: Policy, path: str) -> set[str]:
 def _denials(rules: Rules, path: str) -> list[Rule]:
     """Returns the denials that would decide the path in turn, as each one was lifted."""
     denials: list[Rule] = []
-    above = set(lineage(path))
+    above = PathSet(lineage(path))
     for rule in [rule for rule in rules if rule.path in above]:
         if not rule.private and rule.covers(path):
             denials = [] if rule.allow else [*denials, rule]
@@ -96,10 +96,11 @@ def with_grants(policy: Policy, granted: Mapping[str, bool]) -> Policy:
     It also skips a grant on an unplugged drive, which must not keep the run from starting.
     """
     hazards, collect = Hazards(policy), Collector(policy.settings, policy.system)
-    for path, confirmed in granted.items():
+    for stored, confirmed in granted.items():
+        path = real_path(stored)
         try:
             lifted = lifted_by_grant(policy, path) - {START_UP}
-            refuse_links(path)
+            refuse_links(stored)
             refuse_if_uncreatable(path)
         except EnclaveError:
             continue

@@ -98,7 +98,7 @@ class _Reaper:
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         try:
             os.chdir(job["folder"])
-            if os.getcwd() != job["folder"]:
+            if os.getcwd() != job["folder"] and not _is_respelled(job["folder"]):
                 raise OSError(0, "it has been replaced by a link")
         except OSError as error:
             _fail(125, f"can't start in {job['folder']!r}: {error.strerror}")
@@ -184,6 +184,13 @@ def _execute(job: "Job") -> "NoReturn":
     if failure.errno == errno.ENOENT:
         _fail(127, f"{argv[0]!r}: its interpreter, or what it links to, is missing or hidden")
     _fail(126, f"{argv[0]!r}: {failure.strerror}")
+
+
+def _is_respelled(folder: str) -> bool:
+    """Tells whether the kernel only spells the current folder in another way."""
+    from enclave_tui.base.paths import same_path
+
+    return same_path(os.getcwd(), folder)
 
 
 def _fail(status: int, problem: str) -> "NoReturn":

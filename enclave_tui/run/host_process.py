@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import safe_search_path
+from enclave_tui.base.paths import real_path, safe_search_path
 from enclave_tui.base.pipes import PIPE_BYTES
 from enclave_tui.decision.kinds import HostCommand
 from enclave_tui.guard.host_command import find_program
@@ -30,7 +30,7 @@ class HostProcess:
             program = find_program(command.argv[0], command.dir)
             # Otherwise the sandbox could supply the `node` of a `#!/usr/bin/env node`.
             environment["PATH"] = safe_search_path(policy.can_influence)
-            if os.path.realpath(program) != command.program or policy.can_influence(program):
+            if real_path(program) != command.program or policy.can_influence(program):
                 raise EnclaveError("the program changed while it waited. Ask again.")
         environment |= {"PWD": command.dir, **command.env, RUN_MARKER: run_id}
 

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from enclave_tui.base.spelling import fold
 from enclave_tui.sbpl import patterns
 from enclave_tui.sbpl.areas import can_match
 from enclave_tui.sbpl.evaluate import Evaluator, Folder
 from enclave_tui.sbpl.hazards import ProfileChecks
-from enclave_tui.sbpl.matching import compare, fold, stem
+from enclave_tui.sbpl.matching import compare, stem
 from enclave_tui.sbpl.model import Filter, Finding, Profile, ProfileError, Rule, finding
 
 _LINKS = ("/etc", "/tmp", "/var")

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from heapq import merge
 from typing import Generic, NamedTuple, TypeVar
-from unicodedata import normalize
 
+from enclave_tui.base.spelling import fold
 from enclave_tui.sbpl import patterns
 from enclave_tui.sbpl.model import PATH_KINDS, Filter
 from enclave_tui.sbpl.vocabulary import NAME_FILTERS
@@ -45,11 +45,6 @@ def parse_target(operation: str, text: str) -> Target:
     if operation.startswith(_PATH_OPERATIONS) and not is_ioctl_number:
         raise ValueError(f"{operation} takes a full path, starting with /")
     return Target(operation, "name", text)
-
-
-def fold(text: str) -> str:
-    """Normalises case and accents, whose differences a default Mac volume ignores."""
-    return text.lower() if text.isascii() else normalize("NFC", text).casefold()
 
 
 def stem(condition: Filter) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from enclave_tui.base.spelling import fold
 from enclave_tui.sbpl.areas import (
     EVERYWHERE,
     LOCAL_HOSTS,
@@ -17,7 +18,7 @@ from enclave_tui.sbpl.areas import (
     simplify,
 )
 from enclave_tui.sbpl.decide import Outcome
-from enclave_tui.sbpl.matching import Target, fold
+from enclave_tui.sbpl.matching import Target
 from enclave_tui.sbpl.model import ANY_OPERATION, Profile
 
 Address = tuple[str, str]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.spelling import fold, ignores_case
 
 # Each match becomes a mount, and bubblewrap's cost grows with the square of their number.
 MAX_MATCHES = 500
@@ -72,6 +73,13 @@ def matcher(pattern: str) -> Callable[[str], object]:
     return re.compile(regex.replace("(/|$)", r"(/|\Z)")).match
 
 
+def matches(pattern: str, relative: str, folder: str) -> bool:
+    """Applies `matcher`, and ignores case if the folder that holds the path's last name does."""
+    if matcher(pattern)(relative):
+        return True
+    return bool(matcher(fold(pattern))(fold(relative))) and ignores_case(folder)
+
+
 class Finder:
     """Expands patterns, reading each folder once however many of them pass through it."""
 
@@ -94,7 +102,7 @@ class Finder:
                 pending += [(f"{folder}/{name}", index) for name in subfolders]
                 while steps[index] == "**" and index + 1 < len(steps):
                     index += 1
-            paths = [f"{folder}/{name}" for name in filter(matcher(steps[index]), names)]
+            paths = [f"{folder}/{name}" for name in _matching(steps[index], names, folder)]
             if index + 1 < len(steps):
                 pending += [(path, index + 1) for path in paths]
             else:
@@ -105,6 +113,11 @@ class Finder:
                     "Name the folders that hold them instead."
                 )
         return sorted(found)
+
+
+def _matching(step: str, names: list[str], folder: str) -> list[str]:
+    exact, folded = matcher(step), matcher(fold(step))
+    return [name for name in names if exact(name) or (folded(fold(name)) and ignores_case(folder))]
 
 
 def listing(folder: str) -> tuple[list[str], list[str]]:

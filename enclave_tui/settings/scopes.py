@@ -40,7 +40,7 @@ class Selection(NamedTuple):
 def scope_files(selection: Selection) -> dict[str, str]:
     """Returns the path of each scope that has a file, from the weakest to the strongest."""
     folder, workspace = locations.config_folder(), selection.workspace
-    private = os.path.join(folder, "projects", f"{locations.project_key(workspace)}.toml")
+    private = locations.private_settings(workspace)
     if selection.config:
         return {"config": selection.config, "private": private}
     own = {scope: os.path.join(workspace, name) for scope, name in WORKSPACE_FILES.items()}

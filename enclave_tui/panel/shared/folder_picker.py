@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.widgets import Input, Static
 from textual.widgets.option_list import Option
 
+from enclave_tui.base.paths import real_path
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.policy.build import workspace_problem
 from enclave_tui.widgets.dialogs import Dialog
@@ -108,7 +109,7 @@ class FolderPicker(Dialog):
             self.action_complete()
             if goes_up:
                 return
-        folder = os.path.realpath(self._typed_path())
+        folder = real_path(self._typed_path())
         if problem := workspace_problem(folder):
             self.query_one("#problem", Static).update(visible(problem))
         else:

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.files import MAX_FILE_BYTES, read_bytes, read_text, write_atomically
-from enclave_tui.base.paths import is_within, resolve
+from enclave_tui.base.paths import is_within, resolve, same_path
 from enclave_tui.base.text import short_path
 from enclave_tui.settings import presets, trust
 from enclave_tui.settings.scopes import (
@@ -91,11 +91,11 @@ def check(
 def _locate(selection: Selection, scope_or_path: str) -> tuple[str, str]:
     """Returns the scope and the path. The scope is empty for a file that holds no settings."""
     for scope, path in scope_files(selection).items():
-        if scope_or_path in (scope, path):
+        if scope_or_path == scope or same_path(scope_or_path, path):
             return scope, path
     if not os.path.isabs(scope_or_path):
         raise EnclaveError(f"There is no {scope_or_path} scope here. Choose another.")
-    in_presets = os.path.dirname(scope_or_path) == locations.user_presets_folder()
+    in_presets = same_path(os.path.dirname(scope_or_path), locations.user_presets_folder())
     return "preset" if in_presets and scope_or_path.endswith(".toml") else "", scope_or_path
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_store, read_text
+from enclave_tui.base.paths import real_path
 from enclave_tui.settings import presets
 from enclave_tui.settings.edit import saving
 from enclave_tui.settings.edit.draft_file import DraftFile
@@ -63,7 +64,7 @@ def mentions(selection: Selection, name: str) -> list[Mention]:
     for owner, path in _settings_files(selection):
         text = read_text(path) if os.path.isfile(path) else None
         if text and name in text and parse_toml(text, path).get("preset") == name:
-            found.setdefault(os.path.realpath(path), Mention(owner, path, text))
+            found.setdefault(real_path(path), Mention(owner, path, text))
     return list(found.values())
 
 

@@ -1,0 +1,45 @@
+"""Gives a workspace one identity, however its path is spelled."""
+
+import os
+
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import real_path
+
+
+def workspace_at(path: str) -> str:
+    """Returns a folder's real path. What 0.2.0 stored under this spelling of it moves there."""
+    spelled, real = os.path.realpath(path), real_path(path)
+    if spelled != real:
+        try:
+            _adopt(spelled, real)
+        except OSError as error:
+            raise EnclaveError(
+                f"Can't move {error.filename}, which is kept for {spelled}: {error.strerror}."
+            ) from None
+    return real
+
+
+def _adopt(spelled: str, real: str) -> None:
+    old, new = locations.private_settings(spelled), locations.private_settings(real)
+    if os.path.lexists(old) and os.path.lexists(new):
+        raise EnclaveError(
+            f"{old} and {new} both hold settings for this workspace. "
+            "Move what you need into the second, and delete the first."
+        )
+    for place in (locations.private_settings, locations.project_cache, locations.project_state):
+        _move_if_free(place(spelled), place(real))
+    # If both spellings were used, the grants and logs add up, and the real one's trust stands.
+    old, new = locations.project_state(spelled), locations.project_state(real)
+    for folder, _, files in os.walk(old):
+        for name in files:
+            _move_if_free(f"{folder}/{name}", f"{new}{folder.removeprefix(old)}/{name}")
+    if os.path.lexists(outdated := f"{old}/trust.json"):
+        # Or it would come back into force once the other was revoked.
+        os.rename(outdated, f"{new}/trust.{locations.digest(spelled)}.replaced")
+
+
+def _move_if_free(old: str, new: str) -> None:
+    if os.path.lexists(old) and not os.path.lexists(new):
+        os.makedirs(os.path.dirname(new), mode=0o700, exist_ok=True)
+        os.rename(old, new)
