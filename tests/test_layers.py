@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # Each may import only those before it. A module belongs to the longest name that it starts with.
 LAYERS = """
-    presets base sbpl process settings settings.edit policy
+    presets base sbpl process settings settings.edit policy quarantine
     sandbox sandbox.linux sandbox.macos sandbox.backends
     decision guard judge protocol agents explain blocked run
     services.network services.ports services.commands services

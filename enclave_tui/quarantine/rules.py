@@ -1,0 +1,125 @@
+"""Says whether the host would run a file, by its path and its content."""
+
+import os
+from functools import cache
+
+from enclave_tui.base import data
+from enclave_tui.base.fast_imports import Literal
+
+# `always` counts whatever it holds; the others depend on the content.
+Kind = Literal["always", "plugins", "markdown", "hook", "config", "pointer"]
+
+REASONS: "dict[Kind, str]" = {
+    "always": "an agent, editor or shell on the host would run what it says",
+    "plugins": "it names plugins that an agent on the host would load",
+    "markdown": "it declares hooks or servers that an agent on the host would run",
+    "hook": "git on the host would run it as a hook",
+    "config": "these settings could make git on the host run a command",
+    "pointer": "it would make git on the host use other hooks and settings",
+}
+# A key at the start of a line, or YAML that could spell one in some other way.
+_DECLARES = (
+    r"""(?im)^[ \t]*(["']?(hooks|mcp[-_]?servers)["']?[ \t]*:|"[^"\n]*\\[^\n]*:)"""
+    r"|^[{?*&!<]|\A\s*[{?*&!<]"
+)
+
+
+@cache
+def named() -> "dict[str, Kind]":
+    """Maps each name that counts in a project's folder to its kind."""
+    lists = data.load("builtin/quarantine")
+    names: dict[str, Kind] = {}
+    names |= dict.fromkeys([*data.load("builtin/paths")["protected"], *lists["files"]], "always")
+    names |= dict.fromkeys(lists["plugin_lists"], "plugins")
+    names |= dict.fromkeys(lists["markdown_folders"], "markdown")
+    return names
+
+
+@cache
+def hook_names() -> frozenset[str]:
+    return frozenset(data.load("builtin/quarantine")["git"]["hooks"].split())
+
+
+def is_in_a_package(path: str) -> bool:
+    folders = data.load("builtin/quarantine")["package_folders"]
+    return any(f"/{name}/" in f"/{path}/" for name in folders)
+
+
+def kind_of(path: str) -> "Kind | None":
+    """Returns the kind of a file that has one of the listed names, or lies below one."""
+    padded = f"/{path.lower()}/"
+    # The innermost name decides, so that .codex/skills is not just a part of .codex.
+    matches = [(padded.rfind(f"/{name}/"), name) for name in named() if f"/{name}/" in padded]
+    if not matches:
+        return None
+    _, name = max(matches, key=lambda match: (match[0] + len(match[1]), len(match[1])))
+    return kind_in_markdown_folder(path) if named()[name] == "markdown" else named()[name]
+
+
+def kind_in_markdown_folder(path: str) -> "Kind | None":
+    names = path.lower().split("/")
+    if set(names) & set(data.load("builtin/quarantine")["plugin_parts"]):
+        return "always"
+    return "markdown" if names[-1].endswith(".md") else None
+
+
+def is_active(kind: "Kind", content: bytes) -> bool:
+    """Returns whether a file of this kind makes the host run something when it holds this."""
+    if kind == "plugins":
+        return b"plugin" in content or b"\\u" in content
+    if kind == "markdown":
+        return _declares_hooks(content)
+    if kind == "config":
+        from enclave_tui.quarantine.git_settings import split
+
+        return bool(split(os.fsdecode(content), lambda _: False)[1])
+    return bool(content)
+
+
+def _declares_hooks(content: bytes) -> bool:
+    text = content.decode(errors="replace").lstrip("\ufeff \t\r\n").replace("\r", "\n")
+    if not text.startswith("---"):
+        return False
+    import re
+
+    front_matter = re.split(r"\n---[ \t]*\n", text[3:], maxsplit=1)[0]
+    return bool(re.search(_DECLARES, front_matter))
+
+
+def would_run(workspace: str, path: str, content: bytes, *, is_link: bool = False) -> str:
+    """Returns why the host would run this content at a path relative to the workspace, or ""."""
+    kind = _git_kind(workspace, path)
+    if not kind and not is_in_a_package(path):
+        kind = kind_of(path)
+        ways = (way for name in named() for way in ways_to(name))
+        if not kind and is_link and any(f"/{path.lower()}".endswith(f"/{way}") for way in ways):
+            kind = "always"
+    return REASONS[kind] if kind and (is_link or is_active(kind, content)) else ""
+
+
+def ways_to(name: str) -> list[str]:
+    """Lists each folder on the way to a relative name, and then the name."""
+    parts = name.split("/")
+    return ["/".join(parts[: count + 1]) for count in range(len(parts))]
+
+
+def _git_kind(workspace: str, path: str) -> "Kind | None":
+    from enclave_tui.policy.git_config import GitConfig, global_config
+
+    folder, name = os.path.split(os.path.join(workspace, path))
+    name = name.lower()
+    if name == ".git":
+        return "pointer"
+    if name in hook_names():
+        configs = (global_config(), GitConfig(f"{workspace}/.git/config"))
+        chosen = (os.path.join(workspace, each) for c in configs for each in c["core.hookspath"])
+        if os.path.realpath(folder) in map(os.path.realpath, chosen):
+            return "hook"
+        return "hook" if folder.endswith("/hooks") and _is_git(os.path.dirname(folder)) else None
+    if name in ("config", "config.worktree", "commondir") and _is_git(folder):
+        return "pointer" if name == "commondir" else "config"
+    return None
+
+
+def _is_git(folder: str) -> bool:
+    return ".git/" in f"{folder.lower()}/" or os.path.lexists(f"{folder}/HEAD")
