@@ -63,3 +63,9 @@ def workspace(home, monkeypatch):
     folder.mkdir(parents=True)
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def readable_home(home, monkeypatch):
+    """For tests of the rules that apply inside a home folder that isn't hidden."""
+    monkeypatch.setenv("ENCLAVE_SETTINGS", 'filesystem.home = "readable"')

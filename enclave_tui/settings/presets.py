@@ -62,7 +62,11 @@ def label(chosen: Preset, effective: Mapping[str, Any]) -> str:
     def matches(preset: Preset) -> bool:
         usual = {"sandbox.availability": "required", "sandbox.workspace": "read-write"}
         expected = usual | preset.values
-        return all(effective[key] == expected[key] for key in (*PRESET_KEYS, *usual))
+        keys = {*PRESET_KEYS, *usual}
+        if not effective["sandbox.enabled"]:
+            # On the host nothing is hidden, whatever this says.
+            keys.remove("filesystem.home")
+        return all(effective[key] == expected[key] for key in keys)
 
     if matches(chosen):
         return chosen.name

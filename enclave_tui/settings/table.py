@@ -78,8 +78,8 @@ _ROWS = (
             "Whether the command may change the workspace.", "make the workspace writable",
             visible=True),
 
-    _choice("filesystem.home", "readable", "hidden readable",
-            "Hidden leaves only the workspace, toolchains and the agent's state.",
+    _choice("filesystem.home", "hidden", "hidden readable",
+            "Hidden leaves the workspace, toolchains, the agent's state and harmless settings.",
             "make your home folder readable", visible=True),
     _list("filesystem.allow_write", "path", "More places to write.", "allow writing to {}",
           visible=True),

@@ -75,6 +75,7 @@ def test_with_review_off_its_own_question_stays(workspace):
 
 
 @linux_only
+@pytest.mark.usefixtures("readable_home")
 def test_a_refusal_comes_back_with_advice():
     output = in_a_run("touch ~/notes", {})["output"]
     assert output.index("Read-only file system") < output.index("enclave allow --write")
@@ -97,6 +98,7 @@ def test_outside_a_run_it_wraps_and_leaves_the_original(installed, line):
     }
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_workdir_does_not_become_writable(installed, home):
     (home / "other").mkdir()
     result = installed(command="pwd; touch made", workdir="../../other")

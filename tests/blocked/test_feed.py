@@ -50,6 +50,7 @@ def refuse(feed, path, operation="write", error="EROFS", source=""):
         ("", "write", "", "", "needs all of ~."),
     ],
 )
+@pytest.mark.usefixtures("readable_home")
 def test_the_narrowest_proposal(feed_with, home, path, operation, proposal, create, advice):
     for name in ("notes/old", "kept", ".config/other"):
         write(home / name)
@@ -80,6 +81,7 @@ def test_no_key_is_offered_where_a_grant_is_no_cure(feed_with, home, workspace):
     assert all(word in row.advice for word, row in zip(words, rows, strict=True))
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_what_the_policy_allows_or_would_word_otherwise_is_dropped(feed_with, home, workspace):
     feed = feed_with()
     refuse(feed, workspace / "a")

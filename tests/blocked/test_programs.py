@@ -64,6 +64,7 @@ def check_writers(commands, home, workspace, feed_with, settings=None, times=1):
 
 
 @pytest.mark.parametrize("program", WRITERS)
+@pytest.mark.usefixtures("readable_home")
 def test_a_refused_write_is_found(program, home, workspace, feed_with):
     if program != "coreutils" and not shutil.which(program):
         pytest.skip(f"needs {program}")
@@ -90,6 +91,7 @@ def test_rust_and_cargo(home, workspace, feed_with, host_environment):
     check_writers(commands, home, workspace, feed_with)
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_reads_renames_protected_files_and_odd_names(home, workspace, feed_with):
     repository(workspace)
     write(home / ".ssh/id", "made up")

@@ -45,6 +45,7 @@ def test_nothing_is_said_when_nothing_was_refused(home):
     assert logged_rows(home) == set()
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_refusals_that_a_program_hides_are_listed_exactly(home):
     for name in ("a/old", "b/old", "c/old", "d >é/old", "e/old", ".netrc", ".ssh/id"):
         write(home / name)
@@ -81,6 +82,7 @@ threading.Thread(target=quietly, args=(os.chmod, "old", 0o600)).start()
     }
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_bytecode_is_logged_as_noise_and_left_out_of_the_closing_lines(home):
     write(home / "lib/module.py")
     result = traced(f"cd ~/lib; {sys.executable} -S -c 'import module'")

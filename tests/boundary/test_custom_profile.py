@@ -25,6 +25,7 @@ def test_unboxexec_still_works():
     assert works(START, "enclave unboxexec true", unboxexec_allowed_commands=["true"])
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_it_replaces_the_write_rules_but_devices_and_tmpdir_stay(home):
     (home / "notes").mkdir()
     profile = START + '(allow file-write* (subpath (string-append (param "HOME") "/notes")))'
@@ -33,6 +34,7 @@ def test_it_replaces_the_write_rules_but_devices_and_tmpdir_stay(home):
     assert not works(profile, "touch ~/more/x", **{"filesystem.allow_write": ["~/more"]})
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_regex_that_spells_a_prefix_and_the_shared_tmp(home):
     write(home / ".notes/a"), write(home / ".notes.txt"), write(home / ".noted")
     profile = (
@@ -51,6 +53,7 @@ def test_a_regex_that_spells_a_prefix_and_the_shared_tmp(home):
         '(version 1)(allow default)(allow file-read-data file-write-create (subpath "/"))',
     ],
 )
+@pytest.mark.usefixtures("readable_home")
 def test_the_rest_of_the_boundary_holds_under_a_profile_that_allows_all(profile, home, workspace):
     repository(workspace), write(home / ".ssh/id", "made-up")
     assert works(profile, "touch ~/x")
@@ -58,6 +61,7 @@ def test_the_rest_of_the_boundary_holds_under_a_profile_that_allows_all(profile,
         assert not works(profile, refused), refused
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_its_denials_are_enforced(home, workspace):
     write(home / "data/closed"), write(home / "data/open/a"), write(workspace / "locked")
     profile = (
@@ -164,12 +168,14 @@ def test_a_workspace_in_tmp_stays_writable_when_tmp_is_allowed_too(tmp, monkeypa
         assert not works(denying, "touch y")
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_prefix_that_ends_in_a_slash_takes_new_files(home):
     write(home / "notes/old")
     rule = '(allow file-write* (prefix (string-append (param "HOME") "/notes/")))'
     assert works(START + rule, "touch ~/notes/new") and not works(START, "touch ~/notes/newer")
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_denied_program_does_not_run(home):
     for name in ("tool", "other"):
         write(home / name, "#!/bin/sh\n")

@@ -37,6 +37,7 @@ def test_a_link_in_the_workspace_opens_nothing(workspace, home):
     assert notes.read_text() == "old"
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_every_built_in_secret_is_unreadable(home):
     paths = [p for entry in data.load("builtin/paths")["secrets"] for p in expand(entry)]
     paths = sorted({path for path in paths if path.startswith(str(home))})
@@ -47,6 +48,7 @@ def test_every_built_in_secret_is_unreadable(home):
     assert result.stdout == "" and "No such file" not in result.stderr
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_secret_that_is_a_link_is_hidden_at_its_target(home):
     write(home / "dotfiles/ssh/id", "made-up")
     (home / ".ssh").symlink_to("dotfiles/ssh")
@@ -66,6 +68,7 @@ def test_odd_dotfiles_do_not_stop_a_launch(home):
         assert result.stdout == "Linked\n", result.stderr
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_allow_read_beats_deny_read(home):
     write(home / "data/open.txt", "open"), write(home / "data/closed.txt", "closed")
     assert works("cat ~/data/closed.txt")
@@ -165,6 +168,7 @@ def test_read_only_workspace(workspace):
     assert not works("touch x", settings) and not works("git tag v1", settings)
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_hidden_home(home):
     write(home / "diary", "private"), write(home / "src/other/a"), write(home / "shared/a")
     assert works("cat ~/diary ~/src/other/a")
@@ -253,6 +257,7 @@ def test_a_file_that_the_host_replaces_is_protected_again(home, workspace):
         assert shell("git config user.name").stdout == "Changed\n"
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_secret_that_appears_during_a_run_is_hidden(home, workspace):
     with live_shell({DENY_READ: ["**/*.key", "~/later/file"]}) as shell:
         write(home / ".config/fine", "fine")
@@ -364,6 +369,7 @@ def test_an_allowed_file_stays_writable_when_the_host_replaces_it(home):
         assert shell("touch ~/other").returncode == 1
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_what_a_secret_folder_links_to_is_hidden_too(home):
     (home / ".aws").mkdir()
     for name, mode in (("credentials", 0o644), ("helper", 0o755)):

@@ -44,6 +44,7 @@ def test_commit_stash_rebase_and_gc(repo, settings):
     assert result.stdout.split() == ["a", "b", "first"] and result.stderr == ""
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_init_and_clone_work_and_are_reported(home, workspace):
     origin = repository(write(home / "origin/a").parent)
     result = succeeds(
@@ -121,6 +122,7 @@ def test_submodules(repo, home):
         assert refused(f"echo x >> {path}"), path
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_folder_inside_a_repository_can_commit(repo):
     package = write(repo / "packages/app/a").parent
     succeeds("git add -A; git commit -qm app", cwd=package)
@@ -229,6 +231,7 @@ def test_hidden_tracked_files_are_never_committed_as_deleted(repo):
     ]
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_folder_inside_a_repository_under_tmp_sees_its_neighbours(tmp_path):
     write(tmp_path / "mono/api/a"), write(tmp_path / "mono/web/a")
     repository(tmp_path / "mono")
@@ -244,6 +247,7 @@ def test_a_separate_git_folder_is_explained_and_can_be_allowed(workspace, home):
 
 
 @linux_only
+@pytest.mark.usefixtures("readable_home")
 def test_a_clone_into_the_workspace_may_fill_a_protected_folder(home):
     for number in range(300):
         write(home / f"origin/.codex/{number}")

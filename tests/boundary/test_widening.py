@@ -189,6 +189,7 @@ def test_a_bare_repositorys_hooks_are_a_danger(home):
     assert allow(home / "origin.git/objects", "--always").returncode == 0
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_wider_grant_takes_nothing_from_an_earlier_one(home):
     hooks = repository(write(home / "work/other/a").parent) / ".git/hooks"
     assert allow(write(hooks / "pre-push"), "--always", "--danger").returncode == 0
@@ -349,6 +350,7 @@ def test_grants_nest_inside_a_secret(home):
     assert (home / ".config/gcloud/new/deep/b").exists()
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_grant_for_the_workspaces_parent_keeps_its_protections(home, workspace):
     repository(workspace), write(workspace / ".env", "made-up")
     with granted(home / "src", {"filesystem.deny_read": ["**/.env"]}) as runs:

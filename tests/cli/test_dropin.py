@@ -135,6 +135,7 @@ def test_config_prints_upstreams_layout(home):
     assert '\nunboxexec_allowed_commands = [\n  "^playwright-cli",\n]\n' in printed
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_custom_profile_decides_writes_with_its_parameters(workspace, home):
     (home / "notes").mkdir()
     assert not can_write(home / "notes/file")

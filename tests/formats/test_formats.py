@@ -196,6 +196,7 @@ def test_old_trust_and_grants_act():
 
 def test_an_old_preset_acts(home):
     write(home / ".config/enclave/presets/mine.toml", copy("presets/mine.toml"))
+    write(home / ".config/enclave/config.toml", 'filesystem.home = "readable"')
     assert 'home = "hidden"' not in enclave("config").stdout
     assert 'home = "hidden"' in enclave("config", "-p", "mine").stdout
 

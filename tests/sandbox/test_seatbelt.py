@@ -147,6 +147,7 @@ HOSTILE = """(version 1)(allow default)
 
 
 @pytest.mark.parametrize("custom", ["", HOSTILE])
+@pytest.mark.usefixtures("readable_home")
 def test_the_boundary_by_the_evaluator(workspace, home, scratch, custom):
     repository(workspace)
     policy = mac_policy(workspace, {"sandbox_profile": custom, "network.mode": "none"})

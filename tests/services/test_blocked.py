@@ -86,6 +86,7 @@ def test_a_missing_proposal_becomes_what_was_meant(command):
         assert shell(command).returncode == 0
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_relative_path_starts_where_the_shell_is(home):
     (home / "notes").mkdir()
     with Terminal(ENCLAVE, "run", "bash", "--norc") as terminal, panel() as update:
@@ -103,6 +104,7 @@ def test_a_relative_path_starts_where_the_shell_is(home):
         "env -C ~/'my notes' touch a",
     ],
 )
+@pytest.mark.usefixtures("readable_home")
 def test_or_else_in_a_folder_that_the_screen_names(line, home):
     (home / "my notes").mkdir()
     with live_shell() as shell, panel() as update:
@@ -110,6 +112,7 @@ def test_or_else_in_a_folder_that_the_screen_names(line, home):
         assert [row.target for row in update()] == [f"{home}/my notes/a"]
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_a_hook_gets_advice_and_the_log_gets_the_final_count(home):
     (home / "notes").mkdir()
     with live_shell() as shell:

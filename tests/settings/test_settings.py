@@ -40,8 +40,8 @@ def test_with_nothing_set_the_defaults_hold():
         ("free", False, "off", "readable"),
         ("judged", False, "auto", "readable"),
         ("approval", False, "on", "readable"),
-        ("isolated", True, "off", "readable"),
-        ("reviewed", True, "auto", "readable"),
+        ("isolated", True, "off", "hidden"),
+        ("reviewed", True, "auto", "hidden"),
         ("protected", True, "on", "hidden"),
     ],
 )
@@ -92,7 +92,7 @@ def test_the_choosing_scope_and_later_ones_adjust_the_preset():
 
 def test_the_label_follows_the_effective_values():
     assert merged("sandbox.enabled = false").label == "free"
-    assert merged('filesystem.home = "hidden"').label == "custom"
+    assert merged('filesystem.home = "readable"').label == "custom"
     assert merged('sandbox.workspace = "read-only"').label == "custom"
     assert merged('filesystem.allow_write = ["x"]').label == "isolated"
 

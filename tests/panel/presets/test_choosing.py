@@ -40,7 +40,7 @@ async def test_an_edit_takes_effect_although_a_flag_chose_the_preset():
         await ui.press("enter")
         await ui.save()
         await ui.sees("Running: isolated (old settings) · Next run: custom")
-        assert ui.session.live_settings["filesystem.home"] == "readable"
+        assert ui.session.live_settings["filesystem.home"] == "hidden"
 
 
 async def test_edits_become_a_named_preset():
@@ -51,7 +51,7 @@ async def test_edits_become_a_named_preset():
         await ui.answer("is taken", "2", "enter")
         await ui.sees("Next run: free2")
         assert not ui.tab.unsaved
-    assert presets.load_preset("free2").values["filesystem.home"] == "hidden"
+    assert presets.load_preset("free2").values["filesystem.home"] == "readable"
     assert not scope_file("private").exists()
 
 

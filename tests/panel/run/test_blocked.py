@@ -34,6 +34,7 @@ def step(number):
 
 
 @pytest.mark.parametrize("size", [NARROW, WIDE])
+@pytest.mark.usefixtures("readable_home")
 async def test_a_refused_write_is_one_key_from_allowed(size, notes, workspace):
     async with open_panel(SHELL, size=size) as panel:
         await panel.sees("ready>")
@@ -140,6 +141,7 @@ async def test_the_way_to_the_news_starts_where_the_focus_is(notes):
             await panel.sees("· b to see")
 
 
+@pytest.mark.usefixtures("readable_home")
 async def test_a_relative_path_is_placed_by_the_command_line(notes):
     async with open_panel(["sh", "-c", "(cd ~/notes; touch y)"]) as panel:
         await panel.sees("write   ~/notes/y")
