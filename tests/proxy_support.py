@@ -1,9 +1,11 @@
 """Loopback servers for the proxy's tests, and runs that can resolve no real name."""
 
+import base64
 import hashlib
 import http.client
 import json
 import os
+import re
 import select
 import socket
 import ssl
@@ -12,6 +14,7 @@ import sys
 from contextlib import contextmanager, suppress
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from support import PATIENCE, LoopbackServer, flags, serving
 
@@ -25,6 +28,10 @@ def look_up(name, *_, **__):
         raise socket.gaierror(socket.EAI_NONAME, "no such name")
     return [(0, 0, 0, "", (address, 0)) for address in found]
 socket.getaddrinfo = look_up
+if sys.platform == "darwin":
+    # There the resolver is a new interpreter, which would lack the stand-in.
+    from enclave_tui.services.network import resolver
+    resolver._FORK_CAN_RESOLVE = True
 from enclave_tui.cli import main
 sys.exit(main())
 """
@@ -34,7 +41,7 @@ import os, socket
 test = socket.socket(fileno=0)
 while test.recv(1):
     with socket.create_connection(("127.0.0.1", os.environ["HTTP_PROXY"].split(":")[-1])) as made:
-        socket.send_fds(test, [b"."], [made.fileno()])
+        socket.send_fds(test, [os.environb[b"HTTP_PROXY"]], [made.fileno()])
 """
 
 
@@ -84,7 +91,7 @@ class Handler(SimpleHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Length", len(body))
         self.end_headers()
-        self.wfile.write(body * (self.command != "HEAD"))
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def do_GET(self):
         _, name, *rest = self.path.split("/")
@@ -164,15 +171,22 @@ def certificates(folder, *names):
 
 
 class Connection:
-    """To the proxy, from inside the sandbox."""
+    """To the proxy, from inside the sandbox. On a Mac, its requests carry the password."""
 
-    def __init__(self, descriptor):
+    def __init__(self, descriptor, url):
+        login = urlsplit(url).netloc.rpartition(b"@")[0]
+        self.login = login and b"Proxy-Authorization: Basic %s\r\n" % base64.b64encode(login)
         self.socket = socket.socket(fileno=descriptor)
         self.socket.settimeout(PATIENCE)
         self.file = self.socket.makefile("rb")
 
     def send(self, data):
-        self.socket.sendall(data.encode() if isinstance(data, str) else data)
+        data = data.encode() if isinstance(data, str) else data
+        if first_line := re.match(rb"[A-Z]+ \S+ HTTP/1\.[01]\r\n", data):
+            data = data[: first_line.end()] + self.login + data[first_line.end() :]
+        self.socket.sendall(data)
+        if data.startswith(b"CONNECT "):
+            self.login = b""  # What follows is for the server.
         return self
 
     def request(self, target, *headers, method="GET"):
@@ -205,7 +219,8 @@ def proxy(settings=None, env=None, names=None, **options):
 
     def connect():
         ours.send(b".")
-        opened.append(Connection(socket.recv_fds(ours, 1, 1)[1][0]))
+        url, [descriptor], *_ = socket.recv_fds(ours, 999, 1)
+        opened.append(Connection(descriptor, url))
         return opened[-1]
 
     with theirs:

@@ -17,6 +17,8 @@ from pathlib import Path
 
 import pytest
 
+from enclave_tui.base.locations import control_folder
+
 ENCLAVE = str(Path(sys.executable).with_name("enclave"))
 PATIENCE = 30
 
@@ -168,7 +170,7 @@ def live_shell(settings=None, *more, **options):
 @contextmanager
 def follower():
     """An attached `enclave requests --follow`. Yields a function that waits for a request."""
-    control = Path(os.environ["XDG_RUNTIME_DIR"]) / "enclave"
+    control = Path(control_folder())
     before = set(control.glob("*.panel"))
     with background("requests", "--follow", "--json") as process:
         wait_for(lambda: set(control.glob("*.panel")) - before, "the follower to attach")

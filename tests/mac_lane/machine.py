@@ -71,7 +71,7 @@ def _arguments(folder):
     _lay_out(root)
     words = ["--unshare-all", "--uid", "501", "--gid", "20", "--die-with-parent", "--new-session"]
     words += ["--bind", root, "/", "--dev", "/dev", "--proc", "/.lane/proc"]
-    words += ["--ro-bind", "/etc", "/.lane/etc", "--ro-bind", "/usr/bin", "/usr/.bin"]
+    words += ["--ro-bind", "/etc", "/.lane/etc", "--ro-bind", "/usr/bin", "/usr/linux/bin"]
     words += ["--ro-bind", root / "usr/bin", "/bin"]
     for path in (*Path("/usr").iterdir(), *Path("/").glob("lib*"), Path("/sbin")):
         if path != Path("/usr/bin"):
@@ -89,8 +89,8 @@ def _arguments(folder):
 
 
 def _lay_out(root):
-    folders = f""".lane Users Library Applications usr/bin private/etc private/tmp private/var/tmp
-        private/var/run {USER_FOLDERS}/T {USER_FOLDERS}/C {USER_FOLDERS}/0
+    folders = f""".lane Users Library Applications usr/bin usr/linux private/etc private/tmp
+        private/var/tmp private/var/run {USER_FOLDERS}/T {USER_FOLDERS}/C {USER_FOLDERS}/0
         System/Library/CoreServices"""
     for name in folders.split():
         (root / name).mkdir(parents=True)
@@ -115,7 +115,10 @@ def _lay_out(root):
         start = f"import sys; sys.path.append({str(PARTS)!r}); import programs"
         (programs / name).write_text(f"#!{sys.executable} -IS\n{start}; programs.main({name!r})\n")
         (programs / name).chmod(0o755)
+    # Linux's own programs are in /usr/linux/bin, and some look for their files beside it.
+    for name in set(os.listdir("/usr")) - {"bin"}:
+        (root / "usr/linux" / name).symlink_to(f"../{name}")
     for name in set(os.listdir("/usr/bin")) - set(PROGRAMS) - LINUX_PROGRAMS:
-        (programs / name).symlink_to(f"/usr/.bin/{'bash' if name == 'sh' else name}")
+        (programs / name).symlink_to(f"/usr/linux/bin/{'bash' if name == 'sh' else name}")
     library = ["-shared", "-fPIC", "-o", root / ".lane/libsystem.so", PARTS / "libsystem.c"]
     subprocess.run(["gcc", "-Wall", *library, "-ldl"], check=True)

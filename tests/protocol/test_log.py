@@ -8,7 +8,7 @@ import signal
 import stat
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -31,6 +31,21 @@ def entries(workspace, run_id="r1"):
 
 def all_text(workspace):
     return "".join(path.read_text() for path in Path(logs_folder(str(workspace))).iterdir())
+
+
+@pytest.fixture(autouse=True)
+def closed_logs(monkeypatch):
+    """Closes each log when the next one starts, because a Mac allows only 256 open files."""
+    start = Log.__init__
+
+    def start_next(log, *arguments):
+        opened.close()
+        start(log, *arguments)
+        opened.callback(log.close)
+
+    with ExitStack() as opened:
+        monkeypatch.setattr(Log, "__init__", start_next)
+        yield
 
 
 @pytest.fixture

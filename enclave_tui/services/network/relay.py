@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from enclave_tui.base.pipes import PIPE_BYTES, enlarge_pipe
 # Once one side has finished, how long the other may stay silent.
 HALF_CLOSED_SECONDS = 600
 # Pipes count against a quota that all of the user's programs share, so flows borrow from a few.
-_MAX_PIPES = 8 if hasattr(os, "splice") else 0
+_MAX_PIPES = 8 if sys.platform == "linux" else 0
 _ENDLESS = 1 << 62
 _buffer = memoryview(bytearray(1 << 18))
 
@@ -86,6 +87,8 @@ class Flow:
             self._ended()
 
     def _splice(self, pipe: Pipe) -> bool:
+        if sys.platform != "linux":
+            return self._copy()
         flags = os.SPLICE_F_NONBLOCK
         if not self._in_pipe:
             size = min(self.left, PIPE_BYTES)

@@ -16,7 +16,6 @@ from support import PATIENCE, enclave, follower, linux_only, logged, wait_for
 
 from enclave_tui.protocol import control_client, directory
 
-pytestmark = linux_only
 
 
 @pytest.fixture
@@ -195,7 +194,8 @@ def test_an_allowed_name_that_resolves_to_loopback_is_refused():
                 assert response.status == 403 and "resolves to 127.0.0.1" in response.reason
             response = connect().get(f"http://b.example.test:{site.server_port}/hello")
             assert response.status == 502 and "no such name" in response.reason
-            assert os.listdir(f"/proc/{connect.process.pid}/task") == [str(connect.process.pid)]
+            if sys.platform == "linux":
+                assert len(os.listdir(f"/proc/{connect.process.pid}/task")) == 1
             assert len(logged(event="denied", kind="network")) == 1
         assert resolved() == ["a.example.test", "b.example.test"] and not site.seen
 
@@ -260,11 +260,12 @@ def test_panels_get_counts_and_the_log_gets_first_contact(outside):
 
 
 def test_host_commands_keep_the_users_limit_on_descriptors(outside):
-    script = """import os, socket
-port = os.environ["HTTP_PROXY"].split(":")[-1]
+    script = """import base64, os, socket
+login, _, address = os.environb[b"HTTP_PROXY"].removeprefix(b"http://").rpartition(b"@")
+header, port = b"Proxy-Authorization: Basic " + base64.b64encode(login), address.split(b":")[1]
 held = [socket.create_connection(("127.0.0.1", port)) for _ in range(50)]
 for each in held:
-    each.sendall(b"CONNECT pypi.org:443 HTTP/1.0\\r\\n\\r\\n")
+    each.sendall(b"CONNECT pypi.org:443 HTTP/1.0\\r\\n%s\\r\\n\\r\\n" % header)
     assert b" 200 " in each.recv(99)
 os.system("enclave unboxexec -- sh -c 'ulimit -n'")"""
     result = subprocess.run(
@@ -275,6 +276,7 @@ os.system("enclave unboxexec -- sh -c 'ulimit -n'")"""
     assert result.stdout == b"64\n", result.stderr
 
 
+@linux_only
 def test_the_resolver_ends_with_a_killed_run():
     command = ["sh", "-c", "curl -s http://pypi.org; cat"]
     with subprocess.Popen(run_argv({}, *command), stdin=subprocess.PIPE) as run:

@@ -7,9 +7,6 @@ import threading
 
 import pytest
 from proxy_support import pattern, proxy, resolved, web_server
-from support import linux_only
-
-pytestmark = linux_only
 
 
 @pytest.fixture
@@ -39,8 +36,9 @@ def test_every_request_on_a_kept_connection_is_checked(site, connect):
 
 
 def test_the_server_gets_the_checked_host_and_nothing_meant_for_the_proxy(site, connect):
-    headers = ["Proxy-Authorization: a", "Connection: X-Hop, Host", "X-Hop: 1", "X-Kept: 2"]
-    connect().get(f"HTTP://0x7f.1:{site.server_port}/hello/?a=%20", *headers)
+    headers, connection = ["Connection: X-Hop, Host", "X-Hop: 1", "X-Kept: 2"], connect()
+    connection.login = connection.login or b"Proxy-Authorization: a\r\n"
+    connection.get(f"HTTP://0x7f.1:{site.server_port}/hello/?a=%20", *headers)
     _, path, headers, _ = site.seen[0]
     assert (path, headers.items()) == ("/hello/?a=%20", [("Host", site.address), ("X-Kept", "2")])
 

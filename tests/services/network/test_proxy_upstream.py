@@ -52,7 +52,6 @@ def test_an_unusable_proxy_is_not_gone_round_or_quoted():
     assert "hunter2" not in str(failure.value)
 
 
-@linux_only
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_the_login_goes_to_the_hosts_proxy_alone(scratch, scheme):
     keys = certificates(scratch / "keys", "corp.test", "pypi.org")
@@ -81,7 +80,6 @@ def test_the_login_goes_to_the_hosts_proxy_alone(scratch, scheme):
     assert resolved() == ["corp.test"]
 
 
-@linux_only
 def test_a_socks_proxy():
     heard = []
 
@@ -101,7 +99,6 @@ def test_a_socks_proxy():
     assert heard[1:] == [b"\1\3ann\2pw", b"\5\1\0\3\x08pypi.org\0\x50"]
 
 
-@linux_only
 def test_a_client_that_leaves_tls_to_its_proxy_gets_it_verified(scratch):
     keys = certificates(scratch / "keys")
     with web_server(None, keys) as site:
@@ -112,7 +109,7 @@ def test_a_client_that_leaves_tls_to_its_proxy_gets_it_verified(scratch):
             assert "CERTIFICATE_VERIFY_FAILED" in connect().get(url).reason
 
 
-@linux_only
+@linux_only  # A Mac's loopback has only 127.0.0.1.
 async def test_it_connects_to_a_checked_address_and_falls_back_among_them():
     asked = []
 

@@ -1,4 +1,7 @@
-"""A sandbox asks for a browser. The browser here is a script that notes its link."""
+"""A sandbox asks for a browser. The browser here is a script that notes its link.
+
+Only Linux forwards a login's port. On a Mac, the browser reaches the server inside by itself.
+"""
 
 import os
 import socket
@@ -87,12 +90,25 @@ def test_anything_but_a_plain_link_is_refused(text):
         parse_link(text)
 
 
-@linux_only
 @pytest.mark.parametrize("opener", ["xdg-open", '"$BROWSER"'])
-def test_an_approved_login_opens_and_returns_until_its_server_stops(workspace, opened, opener):
+def test_a_link_opens_only_once_approved_and_its_login_returns(workspace, opened, opener):
     with follower() as next_request, logging_in(workspace, None) as (shell, port):
         link = login_link(port, "https://login.example/authorize")
         shell.send(f"{opener} '{link}'")
+        enclave("deny", next_request()["id"])
+        assert shell.result().returncode == 1 and not opened.exists()
+        shell.send(f"{opener} '{link}'")
+        enclave("approve", next_request()["id"])
+        assert shell.result().returncode == 0
+        assert wait_for(opened.exists) and opened.read_text() == f"{link}\n"
+        assert echoed(port, returning()) == returning()
+
+
+@linux_only
+def test_an_approved_login_opens_and_returns_until_its_server_stops(workspace, opened):
+    with follower() as next_request, logging_in(workspace, None) as (shell, port):
+        link = login_link(port, "https://login.example/authorize")
+        shell.send(f"xdg-open '{link}'")
         request = next_request()
         assert (request["kind"], request["details"]) == ("open", {"url": link, "port": port})
         assert is_free(port) and not opened.exists()
@@ -174,7 +190,6 @@ def test_a_login_is_not_sent_to_another_program_that_has_the_port(workspace, ope
         assert "in use" in shell.result().stdout and not opened.exists()
 
 
-@linux_only
 def test_a_dev_server_that_opens_itself_is_published(workspace, opened):
     with follower() as next_request, logging_in(workspace, None) as (shell, port):
         shell.send(f"xdg-open http://localhost:{port}/")
@@ -194,7 +209,6 @@ def test_a_browser_that_the_sandbox_could_change_is_never_run(workspace, monkeyp
     assert browser_command(policy, "https://a.example") == ["env", "-i", "https://a.example", "b"]
 
 
-@linux_only
 def test_a_denied_domain_raises_no_card_and_a_file_is_refused(opened):
     with follower():
         settings = {"network.denied_domains": ["*.example"]}
@@ -208,7 +222,6 @@ def test_a_run_on_the_host_keeps_the_users_own_browser(opened):
     assert result.stdout.startswith(os.environ["BROWSER"]) and "enclave" not in result.stdout
 
 
-@linux_only
 def test_under_review_and_a_hidden_home_a_link_is_still_one_card(opened):
     with follower() as next_request, live_shell(None, "-p", "protected") as shell:
         shell.send("xdg-open https://a.example/")

@@ -1,6 +1,7 @@
-"""Localhost both ways, in the real sandbox."""
+"""Localhost both ways, in the real sandbox. Only Linux forwards ports: a Mac shares its own."""
 
 import asyncio
+import errno
 import os
 import resource
 import socket
@@ -19,7 +20,10 @@ from enclave_tui.services.ports.forward import Forward
 from enclave_tui.services.ports.launch import listen_on_host
 from enclave_tui.settings.settings import Settings
 
-pytestmark = linux_only
+REFUSAL = "refused" if sys.platform == "linux" else "not permitted"
+HERE = ("127.0.0.1", 0)
+# Only Apple's kernel is in doubt, so the lane needs few.
+LAUNCHES = 3 if os.path.isdir("/.lane") else 50
 MODES = pytest.mark.parametrize("mode", ["allowlist", "none"])
 
 
@@ -33,10 +37,11 @@ def test_only_a_listed_host_port_is_reachable(mode):
     with host_server() as listed, host_server() as unlisted:
         settings = {"network.mode": mode, "network.host_ports": [listed]}
         assert "from the host" in sandboxed(read_from(listed), settings).stdout
-        assert "refused" in sandboxed(read_from(unlisted), settings).stderr
+        assert REFUSAL in sandboxed(read_from(unlisted), settings).stderr
         assert "from the host" in sandboxed(read_from(unlisted), {"network.mode": "open"}).stdout
 
 
+@linux_only
 @needs_ipv6
 @pytest.mark.parametrize(("server", "client"), [("::1", "127.0.0.1"), ("127.0.0.1", "::1")])
 def test_a_host_port_works_whichever_address_each_side_chose(server, client):
@@ -45,11 +50,13 @@ def test_a_host_port_works_whichever_address_each_side_chose(server, client):
     assert "from the host" in result.stdout
 
 
+@linux_only
 def test_a_host_port_with_no_server_is_reset():
     port = free_port()
     assert "reset" in sandboxed(read_from(port), {"network.host_ports": [port]}).stderr
 
 
+@linux_only
 @MODES
 def test_only_a_published_port_is_reachable_from_the_host(workspace, mode):
     published, private = free_port(), free_port()
@@ -64,6 +71,7 @@ def test_only_a_published_port_is_reachable_from_the_host(workspace, mode):
     assert echoed(published) is None
 
 
+@linux_only
 @needs_ipv6
 @pytest.mark.parametrize("bound", ["::1", "0.0.0.0", "::"])
 def test_a_published_port_is_on_both_loopback_addresses_and_no_other(workspace, bound):
@@ -73,6 +81,32 @@ def test_a_published_port_is_on_both_loopback_addresses_and_no_other(workspace, 
         assert [echoed(port, address=each) for each in ("127.0.0.1", "::1")] == [b"hello"] * 2
         # A listener on 0.0.0.0 would be in the way.
         socket.create_server(("127.0.0.2", port)).close()
+
+
+@MODES
+def test_a_published_port_is_reachable_from_both_sides(workspace, mode):
+    port = free_port()
+    with live_shell({"network.mode": mode, "network.publish_ports": [port]}) as shell:
+        serve_inside(shell, workspace, port)
+        code = f"import socket; socket.create_connection(('127.0.0.1', {port}))"
+        assert shell(f'{sys.executable} -IS -c "{code}"').returncode == 0
+        assert echoed(port) == b"hello"
+
+
+@pytest.mark.skipif(sys.platform != "darwin", reason="only Seatbelt filters by port number")
+def test_the_port_filter_holds_whatever_the_numbers():
+    """Seatbelt's filters have been seen to hold for some port numbers, and not for others."""
+    code = "import socket, sys\nfor port in sys.argv[1:]:\n"
+    code += "  print(socket.socket().connect_ex(('127.0.0.1', int(port))))"
+    wrong = []
+    for _ in range(LAUNCHES):
+        with socket.create_server(HERE) as first, socket.create_server(HERE) as second:
+            listed, unlisted = first.getsockname()[1], second.getsockname()[1]
+            script = f'{sys.executable} -IS -c "{code}" {listed} {unlisted}'
+            said = sandboxed(script, {"network.host_ports": [listed]}).stdout
+        if said.split() != ["0", str(errno.EPERM)]:
+            wrong.append((listed, unlisted, said))
+    assert wrong == []
 
 
 def test_many_connections_arrive_whole_and_a_killed_run_leaves_nothing(workspace):
@@ -86,6 +120,7 @@ def test_many_connections_arrive_whole_and_a_killed_run_leaves_nothing(workspace
     socket.create_server(("127.0.0.1", port)).close()
 
 
+@linux_only
 def test_past_the_limit_callers_wait_and_requests_are_still_answered(workspace):
     def few_descriptors():
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
@@ -119,12 +154,14 @@ def test_with_no_network_the_proxys_port_is_a_port_like_any_other(workspace):
         os.close(descriptor)
 
 
+@linux_only
 def test_a_port_in_both_lists_is_refused():
     ports = [free_port()]
     result = sandboxed("true", {"network.publish_ports": ports, "network.host_ports": ports})
     assert result.returncode == 125 and "one list" in result.stderr
 
 
+@linux_only
 def test_a_custom_profile_without_network_is_not_loosened_by_a_port():
     profile = "(version 1)(allow default)(deny network*)"
     result = sandboxed("true", {"sandbox_profile": profile, "network.host_ports": [free_port()]})
@@ -161,6 +198,7 @@ async def watching():
         task.cancel()
 
 
+@linux_only
 async def test_a_new_listener_is_listed_published_and_unpublished(workspace):
     port, python = free_port(), os.path.basename(sys.executable)
     with host_server() as database, live_shell({"network.host_ports": [database]}) as shell:
@@ -183,6 +221,7 @@ async def test_a_new_listener_is_listed_published_and_unpublished(workspace):
         assert shell.finish() == ""
 
 
+@linux_only
 async def test_a_port_from_the_settings_is_listed_and_can_be_unpublished_before_any_call():
     port = free_port()
     with live_shell({"network.publish_ports": [port]}):
@@ -205,6 +244,7 @@ async def test_closing_a_port_as_a_caller_arrives_prints_no_traceback(caplog):
     assert not caplog.records and echoed(address[1]) is None
 
 
+@linux_only
 async def test_what_cannot_be_published_is_refused_with_its_reason():
     listed = free_port()
     with host_server() as busy, live_shell({"network.host_ports": [listed]}) as shell:
