@@ -17,7 +17,6 @@ from support import PATIENCE, enclave, follower, linux_only, logged, wait_for
 from enclave_tui.protocol import control_client, directory
 
 
-
 @pytest.fixture
 def outside(monkeypatch):
     """The host's own proxy, which answers for every name."""
