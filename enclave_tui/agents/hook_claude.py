@@ -252,6 +252,9 @@ def _hooks(policy: Policy) -> dict[str, dict[str, Any]]:
             onFailure="block",
         )
     if policy.sandboxed:
+        # This names the conversation for a restart, also after /clear and /resume.
+        naming = group("*", f"{call} >/dev/null 2>&1 || true", timeout=10)["hooks"]
+        hooks.setdefault("SessionStart", {"matcher": "*", "hooks": []})["hooks"] += naming
         hooks["PostToolUse"] = group(_OUTPUT_TOOLS, call, timeout=10)
         hooks["PostToolUseFailure"] = group("*", call, timeout=10)
     return hooks

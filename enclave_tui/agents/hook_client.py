@@ -44,6 +44,8 @@ def hook(agent: str) -> int:
         event = _read_event()
         if event.get("hook_event_name") in ("PostToolUse", "PostToolUseFailure"):
             _report(agent, event)
+        elif event.get("hook_event_name") == "SessionStart":
+            _ask(event, "conversation.is", agent=agent, id=event["session_id"])
         else:
             _review(agent, event)
     except OSError as error:

@@ -42,6 +42,7 @@ export const EnclaveRun = async ({ client, directory }) => {
   const waiting = new Map();
   const approved = new Map();
   const failures = new Map();
+  let conversation;
 
   const folderOf = (args) => path.resolve(directory, String(args?.workdir ?? ""));
 
@@ -50,6 +51,13 @@ export const EnclaveRun = async ({ client, directory }) => {
     if (!SETUP.reports) return "";
     const event = { hook_event_name: "PostToolUse", cwd: folderOf(args), tool_response: text };
     return callHook(event, REPORT_SECONDS).catch(() => "");
+  }
+
+  // Tells the run which conversation a restart should resume. A subagent's has a parent.
+  function onSession({ id, parentID }) {
+    if (!SETUP.reports || parentID || id === conversation) return;
+    conversation = id;
+    callHook({ hook_event_name: "SessionStart", session_id: id }, REPORT_SECONDS).catch(() => {});
   }
 
   function onEnded({ callID, state }) {
@@ -108,6 +116,8 @@ export const EnclaveRun = async ({ client, directory }) => {
       const part = type === "message.part.updated" && properties.part;
       if (part?.type === "tool" && ["completed", "error"].includes(part.state.status)) {
         onEnded(part);
+      } else if (type === "session.created" || type === "session.updated") {
+        onSession(properties.info);
       } else if (type === "permission.asked") {
         // If this fails, OpenCode's own question stays up.
         await onAsked(properties).catch(() => {});

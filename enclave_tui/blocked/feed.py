@@ -14,6 +14,7 @@ from enclave_tui.policy.hazards import Hazards
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.policy.widening import danger_of
+from enclave_tui.sandbox.backends import backend_for
 from enclave_tui.sandbox.refusal_report import RefusalReport
 
 
@@ -103,7 +104,8 @@ class Feed:
         danger, obstacle = self._danger(refusal.proposal)
         if obstacle:
             return refusal._replace(proposal="", create="", advice=obstacle)
-        return refusal._replace(danger=danger)
+        cause = backend_for(self._policy).restart_cause(self._policy, refusal.proposal)
+        return refusal._replace(danger=danger, needs_restart=bool(cause))
 
     def _find_danger(self, proposal: str) -> tuple[str, str]:
         try:

@@ -33,6 +33,8 @@ class Refusal(NamedTuple):
     state: str = "blocked"
     # "file" or "folder", when the proposal is missing and a grant would create the other.
     create: str = ""
+    # Whether the live sandbox can't take the proposal on.
+    needs_restart: bool = False
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Refusal":

@@ -20,6 +20,9 @@ def describe(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--domain", metavar="HOST", help="admit this host, *.domain or HOST:PORT")
     parser.add_argument("--always", action="store_true", help="also for this project's later runs")
     add_danger_option(parser)
+    parser.add_argument(
+        "--restart", action="store_true", help="restart a run that can't be widened, without asking"
+    )
     parser.epilog = """examples:
   enclave allow --write ~/notes
   enclave allow --write ../shared --always
@@ -44,7 +47,9 @@ def main(arguments: argparse.Namespace) -> int:
     path = os.path.join(current_workspace(), os.path.expanduser(arguments.write))
     if not inside:
         real = real_path(path)
-        return _allow_write(real, always=arguments.always, confirmed=arguments.danger)
+        return _allow_write(
+            real, always=arguments.always, confirmed=arguments.danger, restart=arguments.restart
+        )
     path = real_path_inside(path)
     ask_run(query="writes.allow", path=path)
     print(f"{short_path(path)} is writable now. If you are in it, cd into it again.")
@@ -63,7 +68,8 @@ def _allow_domain(entry: str, *, always: bool) -> int:
     return 0
 
 
-def _allow_write(path: str, *, always: bool, confirmed: bool) -> int:
+def _allow_write(path: str, *, always: bool, confirmed: bool, restart: bool) -> int:
+    from enclave_tui.cli.granting import grant_to
     from enclave_tui.decision.allowing import sandboxed_policy, save_write
 
     (workspace, runs), name = _project(), short_path(path)
@@ -73,10 +79,7 @@ def _allow_write(path: str, *, always: bool, confirmed: bool) -> int:
         save_write(workspace, path, confirmed=confirmed)
         print(f"{name} is writable in {_later_runs(workspace)}.")
     message = {"op": "writes.allow", "path": path, "always": always, "confirmed": confirmed}
-    outcomes = [reply["outcome"] for reply in _tell(runs, message, saved=always)]
-    _count(f"{name} is writable", outcomes.count("widened"))
-    if "restart" in outcomes:
-        print("It is saved for this project, but a live run can't take it on. Restart that run.")
+    grant_to(runs, message, f"{name} is writable", restart=restart)
     return 0
 
 
@@ -105,14 +108,12 @@ def _project() -> tuple[str, list[str]]:
 def _tell(runs: list[str], message: dict[str, Any], *, saved: bool) -> list[dict[str, Any]]:
     import asyncio
 
+    from enclave_tui.cli.granting import NO_RUN
     from enclave_tui.protocol.control_client import call_run
 
     replies = [reply for run in runs if (reply := asyncio.run(call_run(run, message))) is not None]
     if not replies and not saved:
-        raise EnclaveError(
-            "No sandbox is running in this workspace, or it is suspended. "
-            "Add --always to allow it for later runs."
-        )
+        raise EnclaveError(NO_RUN)
     return replies
 
 

@@ -15,6 +15,8 @@ def describe(parser: argparse.ArgumentParser) -> None:
         flag, about = f"--{choice}", f"remember it {until}"
         lasting.add_argument(flag, dest="choice", action="store_const", const=choice, help=about)
     add_danger_option(parser)
+    about = "if it takes a restart, start even a command that can't be resumed again"
+    parser.add_argument("--restart", action="store_true", help=about)
     parser.epilog = """examples:
   enclave approve 3fa9c1-1
   enclave approve 3fa9c1-1 --always"""
@@ -22,6 +24,8 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     refuse_inside_a_run()
-    reply = Answer(arguments.choice or "once", confirmed=arguments.danger)
+    reply = Answer(
+        arguments.choice or "once", confirmed=arguments.danger, restart=arguments.restart
+    )
     asyncio.run(answer(arguments.id, reply))
     return 0

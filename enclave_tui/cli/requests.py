@@ -11,6 +11,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import quoted, short_path, visible
 from enclave_tui.cli.options import refuse_inside_a_run
 from enclave_tui.protocol.control_client import Asked, Event, Refused, waiting_requests, watch_runs
+from enclave_tui.protocol.restarts import restart_notice
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +62,8 @@ def _show(asked: Asked, as_json: bool) -> None:
         return
     first, *rest = request.subject.listing()
     lines = [f"{request.id}  {request.subject.kind}  {first}", *rest]
+    if request.needs_restart:
+        lines.append(f"restart  {restart_notice(run)}")
     asker = quoted(os.path.basename(run.command[0]))
     lines.append(f"asked by {asker} in {short_path(run.workspace)}: {visible(request.reason)}")
     print("\n    ".join(lines), flush=True)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 from enclave_tui.base.errors import OWN_FAILURE, EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING
@@ -9,14 +10,20 @@ from enclave_tui.base.text import visible_lines
 from enclave_tui.cli import options
 from enclave_tui.cli.failures import guarded
 from enclave_tui.run.job_control import JobControl
+from enclave_tui.run.notices import say
+from enclave_tui.run.restart import Handover, become, restore_terminal
 from enclave_tui.run.supervisor import Run
 from enclave_tui.sandbox.availability import Unavailable, explained, nested
+from enclave_tui.sandbox.prepare import isolated_python
 from enclave_tui.services.registry import SERVICES
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.settings.settings import Layer, Settings
 
 if TYPE_CHECKING:
     import argparse
+
+# An agent that has no conversation to resume says so, and fails, within this time.
+_RESUMING_SECONDS = 15
 
 
 def describe(parser: "argparse.ArgumentParser") -> None:
@@ -70,8 +77,48 @@ def _start(selection: Selection, command: list[str], *, trace: bool = False) -> 
         status = run.run(jobs)
     except (OSError, EnclaveError) as refusal:
         raise explained(refusal) from None
+    return _end(run, jobs, settings, status)
+
+
+def carry_on(handover: Handover) -> int:
+    """Start the run that takes another's place. It never falls back to the host."""
+    settings, conversation = handover.settings, handover.conversation
+    run = Run(settings, handover.command, SERVICES, trace=handover.trace, handover=handover)
+    jobs = JobControl(run.tell_reaper)
+    try:
+        status = run.run(jobs)
+    except (OSError, EnclaveError) as refusal:
+        raise explained(refusal) from None
+    failed_at_once = 0 < status < OWN_FAILURE and time.time() < run.info.started + _RESUMING_SECONDS
+    if conversation and handover.resumes and failed_at_once and not run.restarting:
+        say("That conversation can't be resumed, so a new one starts.")
+        _restart(run, settings, resume=False)
+    return _end(run, jobs, settings, status)
+
+
+def _end(run: Run, jobs: JobControl, settings: Settings, status: int) -> int:
+    if run.restarting:
+        _restart(run, settings, resume=True)
     # Nothing is buffered, and Python's own shutdown would take a tenth of a short run.
     os._exit(jobs.exit_status(status))
+
+
+def _restart(run: Run, settings: Settings, *, resume: bool) -> None:
+    argv, conversation = run.command, run.conversation
+    if conversation:
+        # Our hooks would have named it. The latest one would be another run's.
+        has_none = conversation.is_new and run.plan.hooked and not conversation.id
+        resume = resume and not has_none
+        argv, conversation = conversation.resuming() if resume else conversation.afresh()
+    grants = [grant.to_json() for grant in run.services().queue.run_grants]
+    restore_terminal(run.terminal_modes or [])
+    if run.restarting:
+        say("Restarting, with what you have allowed.")
+    info = run.info
+    handover = Handover(
+        settings, run.command, argv, conversation, resume, info.trace, grants, info.first_id
+    )
+    become(isolated_python("enclave_tui.cli.restarted"), handover)
 
 
 def _fill_closed_streams() -> None:

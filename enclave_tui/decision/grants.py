@@ -5,7 +5,7 @@ Every launch reads the granted paths, so the request kinds are imported only whe
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
@@ -67,7 +67,9 @@ def of_kind(grants: Iterable[Grant], kind: "type[Kind]") -> "list[tuple[Grant, K
 class GrantStore:
     """Reads the disk each time, so that every run sees a new or revoked grant at once."""
 
-    def __init__(self, workspace: str) -> None:
+    def __init__(self, workspace: str, carried: Iterable[dict[str, Any]] = ()) -> None:
+        # The grants of a run that was restarted, which its launch applies with the stored ones.
+        self._carried = list(carried)
         self._folder = os.path.join(locations.project_state(workspace), "grants")
         self._parsed: dict[str, Grant] = {}
 
@@ -89,11 +91,16 @@ class GrantStore:
         except (KeyError, TypeError):
             raise EnclaveError(f"{path} is damaged. Delete it.") from None
 
+    def _records(self) -> Iterator[tuple[str, dict[str, Any] | None]]:
+        """Yield each grant that a launch applies, as JSON, after the name of its file."""
+        yield from ((file, read_store(file)) for file in self._files())
+        yield from (("", record) for record in self._carried)
+
     def writable_paths(self) -> dict[str, bool]:
         """Map each granted path to whether the user has confirmed its danger."""
         found = []
-        for file in self._files():
-            match read_store(file):
+        for file, record in self._records():
+            match record:
                 case {"kind": "write", "details": {"path": str(path), **rest}, "created": at}:
                     found.append((at, path, bool(rest.get("danger"))))
                 case {"kind": "write"}:

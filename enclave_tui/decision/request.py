@@ -14,6 +14,8 @@ class Request(NamedTuple):
     reason: str
     # Seconds since the epoch, after which it is denied.
     deadline: float
+    # Whether allowing it takes a restart.
+    needs_restart: bool = False
 
     @property
     def summary(self) -> str:
@@ -22,12 +24,13 @@ class Request(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         what = {"kind": self.subject.kind, "summary": self.summary, "details": vars(self.subject)}
         why = {"reason": self.reason, "deadline": self.deadline}
-        return {"id": self.id, "run": self.run, **what, **why}
+        return {"id": self.id, "run": self.run, **what, **why, "needs_restart": self.needs_restart}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
         subject = subject_from(record["kind"], record["details"])
-        return cls(record["id"], record["run"], subject, record["reason"], record["deadline"])
+        why = record["reason"], record["deadline"], record.get("needs_restart", False)
+        return cls(record["id"], record["run"], subject, *why)
 
 
 class Answer(NamedTuple):
@@ -39,3 +42,5 @@ class Answer(NamedTuple):
     prefix: int = 0
     # Whether the user has seen the subject's warning.
     confirmed: bool = False
+    # Whether the user agrees to a restart, where allowing takes one.
+    restart: bool = False

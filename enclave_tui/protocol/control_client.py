@@ -4,7 +4,7 @@ import asyncio
 import json
 import socket
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
@@ -15,6 +15,7 @@ from enclave_tui.decision.request import Answer, Request
 from enclave_tui.protocol import directory, folder
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.log import Entry
+from enclave_tui.protocol.restarts import Outcome
 
 # A request of 1 MiB grows when its characters are escaped.
 MAX_MESSAGE_BYTES = 16 << 20
@@ -199,12 +200,13 @@ async def answer(request_id: str, reply: Answer) -> None:
 
 
 async def allow_write(
-    run: RunInfo, path: str, *, always: bool = False, confirmed: bool = False
-) -> Literal["widened", "restart"]:
-    """Make a path writable. "restart" says that it is saved for the project's next run."""
+    run: RunInfo, path: str, *, always: bool = False, confirmed: bool = False, restart: bool = False
+) -> Outcome:
+    """Make a path writable. `restart` says that the user agrees to one, should it take that."""
     message = {"op": "writes.allow", "path": path, "always": always, "confirmed": confirmed}
-    if reply := await call_run(run.id, message):
-        return "widened" if reply["outcome"] == "widened" else "restart"
+    if reply := await call_run(run.id, message | {"restart": restart}):
+        outcome: Outcome = reply["outcome"]
+        return outcome
     if not always:
         raise EnclaveError(_ENDED)
     from enclave_tui.decision.allowing import save_write

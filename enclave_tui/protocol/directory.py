@@ -23,6 +23,10 @@ class RunInfo(NamedTuple):
     # guard.mode
     guard: str = "off"
     trace: bool = False
+    # What a restart would do: resume its agent's conversation, rerun its command, or never happen.
+    restart: str = "never"
+    # This is the same for a run and for those that took its place by a restart.
+    first_id: str = ""
 
 
 def run_socket(run_id: str, pid: int) -> str:

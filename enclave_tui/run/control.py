@@ -74,8 +74,10 @@ class ControlServer:
                 "id": str(request_id),
                 "answer": {"choice": choice, "message": str(text), "prefix": int(prefix)},
             } if choice in get_args(Choice):
-                confirmed = message["answer"].get("confirmed") is True
-                queue.answer(request_id, Answer(choice, text, prefix, confirmed))
+                confirmed, restart = (
+                    message["answer"].get(name) is True for name in ("confirmed", "restart")
+                )
+                queue.answer(request_id, Answer(choice, text, prefix, confirmed, restart))
                 return {"answered": True}
             case {"op": "policy"}:
                 grants = [grant.to_json() for grant in queue.run_grants]

@@ -55,6 +55,8 @@ class Plan:
         self.at_exit: list[Callable[[Run], None]] = []
         # How commands are reviewed, as in RunInfo, and the service that gets each held execve.
         self.review = self.holder = ""
+        # Whether the agent has our hooks.
+        self.hooked = False
 
     def job(self, wrapper: Sequence[str], jobs: JobControl) -> "Job":
         argv = self.argv

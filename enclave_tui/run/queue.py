@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.decision.decision import Decision
-from enclave_tui.decision.grants import Grant, GrantStore, new_grant
+from enclave_tui.decision.grants import Grant, GrantStore, grant_from, new_grant
 from enclave_tui.decision.request import Answer, Request
 from enclave_tui.decision.subject import Subject, require_confirmation
 from enclave_tui.protocol import directory
@@ -40,7 +40,7 @@ class RequestQueue:
         self._numbers = itertools.count(1)
         self._waiting: dict[str, _Waiting] = {}
         self._store = GrantStore(run.policy.workspace)
-        self.run_grants: list[Grant] = []
+        self.run_grants = [grant_from(each) for each in run.handover.grants] if run.handover else []
         self.watchers: set[Callable[[dict[str, Any]], None]] = set()
 
     @property
@@ -66,7 +66,13 @@ class RequestQueue:
         )
 
     async def settle(
-        self, subject: Subject, decision: Decision, *, again: Again | None = None, logged: str = ""
+        self,
+        subject: Subject,
+        decision: Decision,
+        *,
+        again: Again | None = None,
+        logged: str = "",
+        needs_restart: bool = False,
     ) -> Answer:
         """Return an answer that allows, or raise Denied. Cancelling it withdraws the request.
 
@@ -79,7 +85,7 @@ class RequestQueue:
                 fix = f" To allow it, {decision.fix}." if decision.fix else ""
                 raise Denied(f"denied: {reason.rstrip('.')}.{fix}", by)
             if decision.verdict != "allow":
-                answer, by = await self._ask(subject, decision, again)
+                answer, by = await self._ask(subject, decision, again, needs_restart)
                 reason = f"answered {answer.choice}" if by == "user" else "a new grant covers it"
         except Denied as refusal:
             self.record("denied", subject, str(refusal), refusal.by)
@@ -92,7 +98,7 @@ class RequestQueue:
         return answer
 
     async def _ask(
-        self, subject: Subject, why: Decision, again: Again | None
+        self, subject: Subject, why: Decision, again: Again | None, needs_restart: bool
     ) -> tuple[Answer, str]:
         if not directory.call_panels() and not self.watchers:
             raise Denied(
@@ -106,7 +112,7 @@ class RequestQueue:
         seconds = self._run.policy.settings["guard.ask_timeout"]
         request_id = f"{self._run.id}-{next(self._numbers)}"
         deadline = time.time() + seconds
-        request = Request(request_id, self._run.id, subject, why.reason, deadline)
+        request = Request(request_id, self._run.id, subject, why.reason, deadline, needs_restart)
         waiting = _Waiting(request, asyncio.get_running_loop().create_future(), again)
         self._waiting[request_id] = waiting
         self.publish({"asked": request.to_json()})
@@ -133,6 +139,7 @@ class RequestQueue:
             )
         if answer.choice != "deny":
             require_confirmation(request.subject.warning(), answer.confirmed)
+            answer = self._with_restart(answer) if request.needs_restart else answer
         remembered = request.subject.remembered
         if answer.choice in remembered:
             self._keep(new_grant(answer.choice, request.subject, answer.prefix))
@@ -140,6 +147,21 @@ class RequestQueue:
         answered.set_result((answer, "user"))
         if answer.choice in remembered:
             self.reconsider()
+
+    def _with_restart(self, answer: Answer) -> Answer:
+        """Settle whether an answer restarts the run. Raises if it would allow nothing."""
+        how = self._run.info.restart
+        restart = how == "resume" or (how == "rerun" and answer.restart)
+        if not restart and answer.choice != "always":
+            fix = (
+                "Add --restart to start it from the beginning, or allow"
+                if how == "rerun"
+                else "Allow"
+            )
+            raise EnclaveError(
+                f"That run can't be widened or resumed. {fix} it always, for the next run."
+            )
+        return answer._replace(restart=restart)
 
     def reconsider(self) -> None:
         """Release the waiting requests that a grant now covers."""

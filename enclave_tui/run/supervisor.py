@@ -21,6 +21,7 @@ from enclave_tui.protocol.log import Log
 from enclave_tui.run.job_control import JobControl
 from enclave_tui.run.notices import Notices, say
 from enclave_tui.run.plan import Plan, Registry, ServiceSocket
+from enclave_tui.run.restart import Handover, terminal_modes
 from enclave_tui.sandbox import prepare
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.availability import backend_name
@@ -29,6 +30,7 @@ from enclave_tui.settings.settings import Settings
 from enclave_tui.settings.toml_text import effective_config
 
 if TYPE_CHECKING:
+    from enclave_tui.agents.resume import Conversation
     from enclave_tui.run.services import Services
 
 
@@ -39,11 +41,23 @@ class Run:
     launched: Launched
 
     def __init__(
-        self, settings: Settings, command: Sequence[str], registry: Registry, *, trace: bool = False
+        self,
+        settings: Settings,
+        command: Sequence[str],
+        registry: Registry,
+        *,
+        trace: bool = False,
+        handover: Handover | None = None,
     ) -> None:
         self.id = os.urandom(3).hex()
         self.command = list(command)
-        granted = GrantStore(settings.workspace).writable_paths()
+        self.handover = handover
+        self.terminal_modes = terminal_modes()
+        # Whether the command is being ended, for a new run to take this one's place.
+        self.restarting = False
+        self.conversation: Conversation | None = None
+        store = GrantStore(settings.workspace, handover.grants if handover else ())
+        granted = store.writable_paths()
         self.policy = build_policy(settings, command, run_id=self.id, granted=granted)
         self.registry, self._trace = registry, trace
         self.was_watched = self._wound_down = False
@@ -76,7 +90,7 @@ class Run:
         folder.create(policy.run_folder)
         try:
             self.unboxexec_listener = listen_at(f"{policy.run_folder}/unboxexec.sock")
-            self.plan = plan = Plan(policy, self.command, trace=self._trace)
+            self.plan = plan = Plan(policy, self._first_argv(), trace=self._trace)
             for spec in self.registry.values():
                 if spec.before_start:
                     spec.before_start(plan)
@@ -97,7 +111,20 @@ class Run:
             raise EnclaveError(f"The run was ended. {self._failure}")
         return self.status
 
+    def _first_argv(self) -> list[str]:
+        """Return the command before the services change it, and note its conversation."""
+        if self.handover:
+            self.conversation = self.handover.conversation
+            return self.handover.argv
+        if not (self.terminal_modes and self.policy.agents and self.policy.sandboxed):
+            return self.command
+        from enclave_tui.agents.resume import start_conversation
+
+        argv, self.conversation = start_conversation(self.command)
+        return argv
+
     def _start(self, plan: Plan) -> None:
+        restart = "resume" if self.conversation else "rerun" if self.terminal_modes else "never"
         self.policy = policy = plan.policy
         self.info = directory.RunInfo(
             self.id,
@@ -111,6 +138,8 @@ class Run:
             plan.review,
             policy.settings["guard.mode"],
             self._trace,
+            restart,
+            self.handover.first_id if self.handover else self.id,
         )
         with open(policy.environment["ENCLAVE_CONFIG"], "w", errors="replace") as file:
             file.write(effective_config(policy.settings))
@@ -186,6 +215,8 @@ class Run:
             if number == signal.SIGCHLD:
                 reap_children()
             else:
+                if number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+                    self.restarting = False
                 jobs.on_signal(number)
 
     @property
@@ -214,7 +245,7 @@ class Run:
         self.wind_down()
         for service in self._services.listening() if self._services else ():
             lines = service.close()
-            for line in [] if self.was_watched else lines:
+            for line in [] if self.was_watched or self.restarting else lines:
                 say(line)
         outcome = visible(self._failure or f"status {self.status}")
         self.record("exited", command_summary(self.command), outcome)

@@ -24,6 +24,8 @@ class Launched(NamedTuple):
 
 
 class NeedsRestart(EnclaveError):
+    """A live sandbox can't take a grant on. `run/granting.py` then restarts the run, if it may."""
+
     def __init__(self, cause: str) -> None:
         super().__init__(f"{cause}. Allow it always, and it holds from the next run on.")
         self.cause = cause
@@ -61,11 +63,15 @@ class Backend:
         """Return notices for the user. Raises EnclaveError if the boundary no longer holds."""
         return []
 
+    def restart_cause(self, policy: Policy, path: str) -> str:
+        """Say why opening this path would take a restart, or return "" if it wouldn't."""
+        return "" if self.can_widen else "Seatbelt can't change a live sandbox"
+
     async def widen(
         self, before: Policy, after: Policy, path: str, adopt: Callable[[], None]
     ) -> None:
         """Open a path in the live sandbox, calling `adopt` before the command can use it."""
-        raise NeedsRestart("Seatbelt can't change a live sandbox")
+        raise NeedsRestart(self.restart_cause(before, path))
 
     def finish(self) -> list[str]:
         """Once the command has ended, return the notices that are left."""

@@ -14,7 +14,7 @@ _NO_REVIEW = "macOS can review only Claude Code and OpenCode, through their hook
 def _add_review(plan: Plan) -> None:
     policy = plan.policy
     wiring = wire(policy, plan.argv)
-    plan.argv = list(wiring.argv)
+    plan.argv, plan.hooked = list(wiring.argv), wiring.hooked
     plan.environment |= wiring.environment
     if not policy.reviews:
         return
@@ -67,5 +67,6 @@ SERVICES: Registry = {
     "review": ServiceSpec("enclave_tui.services.commands.service:Review", _add_review),
     "ports": ServiceSpec("enclave_tui.services.ports.service:Ports", _add_ports),
     "blocked": ServiceSpec("enclave_tui.services.blocked:Blocked", _add_feed),
+    "conversation": ServiceSpec("enclave_tui.services.conversation:Conversations"),
     "writes": ServiceSpec("enclave_tui.services.writes:Writes"),
 }

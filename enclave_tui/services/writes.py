@@ -2,9 +2,9 @@
 
 import asyncio
 import os
+from functools import partial
 from typing import Any
 
-from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import MAX_PATH
 from enclave_tui.decision.allowing import confirmed_write, decide_write
 from enclave_tui.decision.grants import new_grant
@@ -12,8 +12,8 @@ from enclave_tui.decision.kinds import Write
 from enclave_tui.policy.rules import Access
 from enclave_tui.policy.widening import danger_if_real, danger_of, refuse_links, widened
 from enclave_tui.protocol.wire import check_strings
+from enclave_tui.run.granting import grant, grant_as_answered
 from enclave_tui.run.services import Service, Services
-from enclave_tui.sandbox.backend import NeedsRestart
 
 
 class Writes(Service):
@@ -25,18 +25,9 @@ class Writes(Service):
         if not self.run.policy.sandboxed:
             return {"outcome": "widened"}
         write = confirmed_write(self.run.policy, str(message["path"]), message["confirmed"])
-        # Where it takes a restart, a grant for this run alone would allow nothing.
-        choice = "always" if message["always"] or not self.run.plan.backend.can_widen else "run"
-        if choice == "always":
-            self.queue.remember(new_grant("always", write))
-        try:
-            await self._widen(write)
-            outcome = "widened"
-        except NeedsRestart:
-            if choice != "always":
-                raise
-            outcome = "restart"
-        self.queue.record("allowed", write, f"answered {choice}", "user", choice)
+        always, restart = bool(message["always"]), message.get("restart") is True
+        widen = partial(self._widen, write)
+        outcome = await grant(self.services, write, widen, always=always, restart=restart)
         return {"outcome": outcome}
 
     async def query(self, message: dict[str, Any]) -> dict[str, Any]:
@@ -56,15 +47,13 @@ class Writes(Service):
         if (decision := decide_write(run.policy, path)).verdict == "allow":
             return
         answer = await self.queue.settle(
-            write, decision, again=lambda: decide_write(run.policy, path)
+            write,
+            decision,
+            again=lambda: decide_write(run.policy, path),
+            needs_restart=bool(run.plan.backend.restart_cause(run.policy, path)),
         )
         refuse_links(path)
-        try:
-            await self._widen(write)
-        except NeedsRestart as error:
-            if answer.choice != "always":
-                raise
-            raise EnclaveError(f"{error.cause}. The grant is saved: restart the run.") from None
+        await grant_as_answered(self.services, write, partial(self._widen, write), answer)
 
     async def _widen(self, write: Write) -> None:
         for service in self.services.listening():
@@ -78,12 +67,12 @@ class Writes(Service):
     async def _widen_alone(self, path: str) -> None:
         async with self._one_at_a_time:
             before = self.run.policy
-            danger_of(before, path)
+            danger = danger_of(before, path)
             if before.access(path) is Access.WRITE:
                 return
             after = widened(before, path)
             # Once adopted, decisions take the path for writable, even if its mount then fails.
             await self.run.plan.backend.widen(before, after, path, lambda: self.run.adopt(after))
             if not self.queue.has_grant(Write(path)):
-                # This one only lists the path: the mount is what allows it.
-                self.queue.remember(new_grant("run", Write(path)))
+                # The mount is what allows it. This lists the path, and hands it to a restart.
+                self.queue.remember(new_grant("run", Write(path, danger)))

@@ -105,7 +105,7 @@ def test_only_the_hooks_that_are_needed(wired):
     def events(values):
         return set(claude_settings(wired("claude", values))["hooks"])
 
-    assert events({"guard.mode": "off"}) == {"PostToolUse", "PostToolUseFailure"}
+    assert events({"guard.mode": "off"}) == {"SessionStart", "PostToolUse", "PostToolUseFailure"}
     assert events({"sandbox.enabled": False}) == {"SessionStart", "PreToolUse", "ConfigChange"}
     assert wired("claude", {"guard.mode": "off", "sandbox.enabled": False}) == unwired("claude")
 

@@ -12,6 +12,7 @@ from enclave_tui.panel.shared.guarded_dialog import danger_dialog
 from enclave_tui.panel.shared.input_delay import DelayedInput, LastInput
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
+from enclave_tui.panel.shared.restart_dialog import restart_dialog
 from enclave_tui.protocol import control_client as control
 from enclave_tui.widgets.dialogs import TextDialog
 from enclave_tui.widgets.keys import Hint, flowed_hints
@@ -89,12 +90,12 @@ class Answering(DelayedInput):
             return
         answer = Answer(choice, prefix=self.prefix if choice in ("run", "always") else 0)
         if choice == "deny" or not subject.warning():
-            self._send(asked, answer)
+            self._send_or_ask(asked, answer)
             return
 
         def send(key: str | None) -> None:
             if key == "y":
-                self._send(asked, answer._replace(confirmed=True))
+                self._send_or_ask(asked, answer._replace(confirmed=True))
 
         scope = "always" if choice == "always" else "for this run"
         effect = f"This allows {spelled(subject.effect())}, {scope}."
@@ -125,6 +126,20 @@ class Answering(DelayedInput):
                 self.prefix - 1 if self.prefix else self.asked.request.subject.widest_prefix()
             )
             self.redraw()
+
+    def _send_or_ask(self, asked: control.Asked, answer: Answer) -> None:
+        """Send an answer, but ask first if it would start a command from the beginning."""
+        loses_work = asked.request.needs_restart and asked.run.restart == "rerun"
+        if answer.choice == "deny" or not loses_work:
+            self._send(asked, answer)
+            return
+        always = answer.choice == "always"
+
+        def send(key: str | None) -> None:
+            if key == "y" or (key == "n" and always):
+                self._send(asked, answer._replace(restart=key == "y"))
+
+        self.app.push_screen(restart_dialog(asked.run, always=always), send)
 
     def _send(self, asked: control.Asked, answer: Answer) -> None:
         async def send() -> None:

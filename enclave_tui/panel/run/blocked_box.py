@@ -9,22 +9,23 @@ from textual import work
 from textual.app import App
 from textual.binding import BindingType
 from textual.content import Content
-from textual.message import Message
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.blocked import remedy
 from enclave_tui.blocked.refusal import MORE, Refusal
-from enclave_tui.panel.run.card import Field, path_field, prose
+from enclave_tui.panel.run.card import Field, path_field, prose, restart_field
 from enclave_tui.panel.run.steady_list import SteadyList
 from enclave_tui.panel.shared.feed import WARNING, FeedRow, each_run_in_sight
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog, danger_dialog
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
+from enclave_tui.panel.shared.restart_dialog import restart_dialog
 from enclave_tui.policy.projects import GIT
 from enclave_tui.policy.rules import OUTSIDE, SECRETS
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.protocol.restarts import Outcome, restart_notice
 from enclave_tui.widgets.dialogs import InfoDialog, Option
 from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import Hint, clickable, in_order
@@ -101,13 +102,6 @@ class BlockedBox(SteadyList[FeedRow]):
         in_order("g", "app.suggest_settings"),
     ]
 
-    class Restart(Message):
-        """A grant was saved that this run can't take up."""
-
-        def __init__(self, run: RunInfo) -> None:
-            super().__init__()
-            self.run = run
-
     shows_noise = False
     _noise = 0
 
@@ -182,11 +176,18 @@ class BlockedBox(SteadyList[FeedRow]):
         if refusal.advice and refusal.state == "blocked":
             label = "note" if refusal.proposal else "fix"
             found.append(prose(label, refusal.advice, "$text-muted"))
-        return [*found, self.name_of(run)]
+        return [*found, self.name_of(self.runs.current(run) or run)]
 
     def _subject(self, row: FeedRow) -> list[Field]:
         """Return the fields that say what a key would allow, and in which workspace."""
-        return ([_proposal(row)] if row.refusal.proposal else []) + self.place_of(row.run)
+        found = [_proposal(row)] if row.refusal.proposal else []
+        if (run := self._to_restart(row)) and row.refusal.state == "blocked":
+            found.append(restart_field(run))
+        return found + self.place_of(row.run)
+
+    def _to_restart(self, row: FeedRow) -> RunInfo | None:
+        """Return the row's live run, if allowing the row takes a restart of it."""
+        return self.runs.current(row.run) if row.refusal.needs_restart else None
 
     def _choices(self, row: FeedRow | None) -> list[bool]:
         """Return the values of `always` that this row can be allowed with."""
@@ -195,18 +196,20 @@ class BlockedBox(SteadyList[FeedRow]):
         return [False, True] if self._can_widen(row) else [True]
 
     def _can_widen(self, row: FeedRow) -> bool:
-        is_fixed = row.run.backend == "seatbelt" and row.refusal.operation != "connect"
-        return row.run.id in self.runs.live and not is_fixed
+        run = self.runs.current(row.run)
+        return run is not None and not (row.refusal.needs_restart and run.restart == "never")
 
     def outcome(self, item: FeedRow) -> str:
         if item.refusal.state != "allowed":
             return ""
-        if self._can_widen(item):
+        run = self.runs.current(item.run)
+        if run and (run.id != item.run.id or not item.refusal.needs_restart):
             return "Allowed. It can try again now."
-        return "Allowed from the next run on." if item.run.id in self.runs.live else "Allowed."
+        return "Allowed once it has restarted." if run else "Allowed."
 
     def delayed_hints(self, item: FeedRow) -> list[Hint]:
-        hints = [("a", "allow this run", "allow(False)"), ("A", "always", "allow(True)")]
+        label = "allow and restart" if self._to_restart(item) else "allow this run"
+        hints = [("a", label, "allow(False)"), ("A", "always", "allow(True)")]
         choices = self._choices(item)
         if choices == [True]:
             return [("A", "allow always", "allow(True)")]
@@ -234,7 +237,7 @@ class BlockedBox(SteadyList[FeedRow]):
         if not (row := self.item_for_input()) or not (choices := self._choices(row)):
             return
         if always not in choices:
-            why = "has ended" if row.run.id not in self.runs.live else "can't be widened on macOS"
+            why = "can't be widened or restarted" if self.runs.current(row.run) else "has ended"
             self.notify(f"That run {why}. A allows it from the next run on.")
             return
         self.restart_delay()
@@ -242,13 +245,14 @@ class BlockedBox(SteadyList[FeedRow]):
 
     @work(group="allow")
     async def _allow(self, row: FeedRow, always: bool, *, was_cut: bool) -> None:
-
-        if outcome := await unblock(self.app, row, always=always, was_cut=was_cut):
+        live = self.runs.current(row.run)
+        current = row._replace(run=live or row.run)
+        if outcome := await unblock(
+            self.app, current, always=always, was_cut=was_cut, live=bool(live)
+        ):
             self.runs.mark_allowed(row)
             self.replace_item(row.key, FeedRow.as_allowed)
-            if outcome == "restart":
-                self.post_message(self.Restart(row.run))
-            elif row.run.id not in self.runs.live:
+            if outcome == "restart" or not live:
                 self.notify(SAVED)
 
 
@@ -271,15 +275,16 @@ def details_dialog(row: FeedRow, fields: Sequence[Field]) -> InfoDialog:
     return InfoDialog("Blocked", Content("\n").join(lines))
 
 
-async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool) -> str:
-    """Allow a row. Return "widened", "restart" if only the next run gets it, or "" if not."""
+async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool, live: bool) -> str:
+    """Allow a row. Return the outcome, or "" if nothing was allowed."""
     run, refusal = row
     is_host = refusal.operation == "connect"
     what = spelled(refusal.proposal if is_host else short_path(refusal.proposal))
     action = f"connecting to {what}" if is_host else f"writing to {what}"
     scope = f"always in {short_path(run.workspace)}" if always else "for this run"
+    restarts = live and refusal.needs_restart
     if refusal.danger or was_cut:
-        effect = f"This allows {action}, {scope}."
+        effect = f"This allows {action}, {scope}. {restart_notice(run) if restarts else ''}".strip()
         if refusal.danger:
             dialog = danger_dialog(effect, refusal.danger)
         else:
@@ -287,16 +292,25 @@ async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool) -
         if await app.push_screen_wait(dialog) != "y":
             return ""
     try:
-        if is_host:
-            await control.allow_domain(run, refusal.proposal, always=always)
-            return "widened"
-        confirmed = bool(refusal.danger)
-        outcome = await control.allow_write(
-            run, refusal.proposal, always=always, confirmed=confirmed
-        )
-        # A run that has ended isn't there to do it, and the next would have to guess.
-        remedy.create(refusal.proposal, refusal.create)
-        return outcome
+        outcome = await _send(row, always=always, restart=restarts and run.restart == "resume")
+        if outcome != "restart" or not live or run.restart == "never":
+            return outcome
+        if await app.push_screen_wait(restart_dialog(run, always=always)) == "y":
+            return await _send(row, always=always, restart=True)
+        return outcome if always else ""
     except (EnclaveError, OSError) as error:
         report(app, error, "Not allowed")
         return ""
+
+
+async def _send(row: FeedRow, *, always: bool, restart: bool) -> Outcome:
+    run, refusal = row
+    if refusal.operation == "connect":
+        await control.allow_domain(run, refusal.proposal, always=always)
+        return "widened"
+    outcome = await control.allow_write(
+        run, refusal.proposal, always=always, confirmed=bool(refusal.danger), restart=restart
+    )
+    # A run that has ended isn't there to do it, and the next would have to guess.
+    remedy.create(refusal.proposal, refusal.create)
+    return outcome

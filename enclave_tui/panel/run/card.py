@@ -22,6 +22,7 @@ from enclave_tui.panel.shared.request_text import (
 from enclave_tui.panel.shared.wording import counted, run_name
 from enclave_tui.protocol.control_client import Asked
 from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.protocol.restarts import restart_notice
 from enclave_tui.widgets.fitting import spread
 
 _STYLES: dict[Tone, str] = {
@@ -71,6 +72,11 @@ def path_field(label: str, path: str, style: str = "") -> Field:
     return Field(label, [short], style, quote=not plain)
 
 
+def restart_field(run: RunInfo) -> Field:
+    """Return the notice of a restart. It is no remark, so a card can't cut it short."""
+    return Field("restart", words_of(restart_notice(run)), "$text-warning", quote=False)
+
+
 def origin(run: RunInfo, workspace: str) -> list[Field]:
     """Return a field for the run's folder, unless that is `workspace`."""
     return [] if run.workspace == workspace else [path_field("from", run.workspace, "$text-accent")]
@@ -79,7 +85,9 @@ def origin(run: RunInfo, workspace: str) -> list[Field]:
 def fields(asked: Asked, workspace: str, *, most_parts: int = _MAX_PARTS) -> list[Field]:
     """Return the card's fields, the subject first."""
     run, request = asked
-    found = map(_field, request.subject.card(most_parts))
+    found = [*map(_field, request.subject.card(most_parts))]
+    if request.needs_restart:
+        found.append(restart_field(run))
     return [*found, *origin(run, workspace), prose("why", request.reason, "$text-muted")]
 
 

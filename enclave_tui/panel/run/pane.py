@@ -93,7 +93,7 @@ class Pane(Widget):
         self._error_watcher: ErrorWatcher | None = None
         self._agents: Sequence[str] = ()
         self._ran: Sequence[str] = session.command
-        self._started_on_host = self._restarting = False
+        self._started_on_host = False
 
     @property
     def running(self) -> bool:
@@ -141,13 +141,6 @@ class Pane(Widget):
 
     def run_again(self) -> None:
         self.launch(self._ran, self._agents)
-
-    def restart(self) -> None:
-        if self.running:
-            self._restarting = True
-            self.terminal.stop()
-        else:
-            self.run_again()
 
     def launch(self, command: Sequence[str], agents: Sequence[str]) -> None:
         if not self.running:
@@ -204,9 +197,6 @@ class Pane(Widget):
         if self._error_watcher:
             # A fault in it is no reason to end the other panes.
             self.run_worker(self._error_watcher.finish(self.last_run), exit_on_error=False)
-        if self._restarting:
-            self._restarting = False
-            self.run_again()
 
     def on_terminal_pane_bell(self) -> None:
         self.app.bell()

@@ -10,17 +10,14 @@ from textual.containers import Container
 from textual.content import Content
 
 from enclave_tui.panel.run import pane_strip
-from enclave_tui.panel.run.blocked_box import SAVED, BlockedBox
 from enclave_tui.panel.run.pane import Pane, confirm_ending
 from enclave_tui.panel.run.side import Side
 from enclave_tui.panel.run.steady_list import SteadyList
-from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
 from enclave_tui.panel.shared.input_delay import LastInput
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.protocol import control_client as control
-from enclave_tui.widgets.dialogs import Option
 from enclave_tui.widgets.keys import clickable, in_order, key_hint, pressable
 from enclave_tui.widgets.textual_internals import set_titles
 
@@ -254,19 +251,6 @@ class RunTab(Tab):
         self.set_class(zoomed, "zoomed")
         self.on_resize()
         self.post_message(Pane.Changed())
-
-    @work(group="restart", exclusive=True)
-    async def on_blocked_box_restart(self, event: BlockedBox.Restart) -> None:
-        if not (pane := next((each for each in self.panes if each.run == event.run), None)):
-            self.notify(SAVED)
-            return
-        body = (
-            "This sandbox can't be widened while it runs, so the grant holds from the next run on. "
-            f"Restarting ends {pane.title} and all that it started."
-        )
-        options = [Option("y", "restart"), Option("n", "later")]
-        if await self.app.push_screen_wait(GuardedDialog("Saved. Restart?", body, options)) == "y":
-            pane.restart()
 
     # The current pane's keys
 

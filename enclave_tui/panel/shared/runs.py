@@ -68,6 +68,8 @@ class Runs:
         match event:
             case control.RunAttached(run):
                 self.live[run.id] = run
+                if run.first_id != run.id:
+                    self.feed_changed.publish(None)
             case control.RunDetached(run):
                 self.live.pop(run.id, None)
                 self.traffic.update_ports(run, [])
@@ -107,6 +109,11 @@ class Runs:
     def mark_allowed(self, row: FeedRow) -> None:
         self.feed.mark_allowed(row)
         self.feed_changed.publish(None)
+
+    def current(self, run: RunInfo) -> RunInfo | None:
+        """Return the run if it is live, or else the live one that a restart put in its place."""
+        heirs = (each for each in self.live.values() if each.first_id == run.first_id != "")
+        return self.live.get(run.id) or next(heirs, None)
 
     def with_pid(self, pid: int | None) -> RunInfo | None:
         return next((run for run in self.live.values() if run.pid == pid), None)

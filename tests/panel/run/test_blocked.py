@@ -222,18 +222,19 @@ async def test_a_refused_host_is_allowed_the_same_way(workspace):
             assert (grant.scope, grant.to_json()["details"]["host"]) == ("run", "docs.shop.test")
 
 
-async def test_a_sandbox_that_cannot_widen_saves_the_grant_and_offers_a_restart(
-    notes, workspace, monkeypatch
-):
-    async def as_seatbelt(run, path, **options):
-        await allow_write(run, path, **options)
-        return "restart"
-
-    allow_write = control_client.allow_write
-    monkeypatch.setattr(control_client, "allow_write", as_seatbelt)
-    async with open_panel(["sh", "-c", "touch ~/notes/x; echo status=$?; read _"]) as panel:
-        await panel.allow("opens   ~/notes", "A")
-        await panel.sees("Saved. Restart?", "status=1")
+async def test_a_sandbox_that_cannot_widen_saves_the_grant_and_offers_a_restart(home):
+    (home / "src/shown").mkdir(parents=True)
+    hidden = ('filesystem.home="hidden"', 'filesystem.allow_read=["~/src/shown"]')
+    script = "touch ~/src/x; echo status=$?; read _"
+    async with open_panel(["sh", "-c", script], assignments=hidden) as panel:
+        await panel.sees("status=1")
+        await panel.until(lambda: panel.app.runs.live)
+        (run,) = panel.app.runs.live.values()
+        row = Refusal("write", f"{home}/src/x", "hidden", proposal=f"{home}/src", id=99)
+        panel.app.runs.apply(control_client.Updated(run, "blocked", [row._asdict()]))
+        await panel.allow("opens   ~/src", "A")
+        await panel.sees("Restart?", "only save it")
+        assert GrantStore(run.workspace).all()
         await panel.confirm("y")
         await panel.sees("status=0")
 
