@@ -81,7 +81,7 @@ def _asked_for(entry: Entry) -> Need | None:
 
 
 def _refused(row: Refusal) -> Need | None:
-    if row.operation == MORE:
+    if row.operation in (MORE, "start"):
         return None
     if row.operation != "connect":
         return Need(row.operation, row.proposal or row.target, False, row._asdict())

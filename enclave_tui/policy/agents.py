@@ -8,6 +8,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.files import read_bytes
 from enclave_tui.base.paths import is_within, programs_named, real_path
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.rules import IfMissing
 from enclave_tui.settings.settings import Settings
@@ -120,6 +121,14 @@ def agent_needs(settings: Settings, running: Sequence[str], system: str) -> list
     return needs
 
 
+def _keychain_folders() -> list[str]:
+    folders = expand("~/Library/Keychains")
+    if SYSTEM == "darwin" and (cache := os.confstr(65538)):
+        # _CS_DARWIN_USER_CACHE_DIR: every keychain call opens mds.lock there for writing.
+        folders.append(os.path.join(cache, "mds"))
+    return folders
+
+
 class _Agent:
     def __init__(self, name: str, spec: dict[str, Any], system: str, workspace: str) -> None:
         self.name, self.spec, self.system, self.workspace = name, spec, system, workspace
@@ -155,7 +164,9 @@ class _Agent:
         if self.system == "darwin":
             folders += self._paths("writable_on_macos", [])
             state.keychain = self.spec.get("keychain", False)
-            folders += expand("~/Library/Keychains") if state.keychain else []
+            folders += _keychain_folders() if state.keychain else []
+            defaults = self.spec.get("defaults_on_macos", {})
+            state.variables |= {name: os.environ.get(name) or defaults[name] for name in defaults}
         state.writable = dict.fromkeys(folders, "folder")
         state.shown = self._paths("shown", [self.home])
         state.passed = self.spec["passed"].split()

@@ -13,7 +13,7 @@ _MAX_BATCH_CHARACTERS = 60_000
 Error = Literal["EROFS", "EACCES", "EBUSY", "ENOENT", "EPERM"]
 # "open" reads or writes a file, "folder" makes one, "entry" removes or renames, "probe" only
 # looks, and "" is unknown.
-Operation = Literal["", "open", "read", "write", "folder", "entry", "probe", "connect"]
+Operation = Literal["", "open", "read", "write", "folder", "entry", "probe", "connect", "exec"]
 
 
 class RefusalReport(NamedTuple):

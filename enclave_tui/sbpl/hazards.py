@@ -35,6 +35,7 @@ class ProfileChecks:
             *self.exposed(secrets, "file-read-data", "exposed-secret"),
             *self.exposed(sockets, "network-outbound", "exposed-socket"),
             *self.overridden_defaults(),
+            *self.half_hidden_environment(),
         ]
         for rule in self.rules:
             if rule.filter and not self.spent:
@@ -73,6 +74,17 @@ class ProfileChecks:
             fix = f'(deny {operation} (subpath "{found[0]}"))'
             message = f"this leaves {names} {state}; end with {fix}"
             yield finding(rule.place, "warning", code, message)
+
+    def half_hidden_environment(self) -> Iterator[Finding]:
+        """Finds a profile that closes one of the two ways to other processes' environment."""
+        sysctl = self.decider.outcome(Target("sysctl-read", "name", "kern.procargs2"))
+        pidinfo = self.decider.outcome(Target("process-info-pidinfo", "name", "others"))
+        if (sysctl.verdict, pidinfo.verdict) == ("deny", "allow") and sysctl.winner.filter:
+            message = (
+                "other processes' environment stays readable; also deny process-info-pidinfo, "
+                "then allow it for (target same-sandbox)"
+            )
+            yield finding(sysctl.winner.rule.place, "warning", "exposed-environment", message)
 
     def overridden_defaults(self) -> Iterator[Finding]:
         last = self.unfiltered

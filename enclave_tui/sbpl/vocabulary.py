@@ -96,14 +96,14 @@ PATH_FILTERS = {
 }
 
 # Filters that take bare words or numbers, and that a target can sometimes settle.
-WORD_FILTERS = ("ioctl-command", "socket-domain", "socket-type", "target", "vnode-type")
+WORD_FILTERS = _expand("fcntl-command ioctl-command socket:domain,type target vnode-type")
 
 # Filters on what only the running process or the kernel knows.
 OPAQUE_FILTERS = _expand("""
     ancestor-signing-identifier application-group container control-name control-name-prefix csr
     datavault-file-filter debug-mode device:conforms-to,major,minor entitlement-is-present
     entitlement:is-bool-true,value,value-prefix,value-regex executable-bundle extension
-    extension:class,path-ancestor fcntl-command file:attribute,mode filesystem-name fsctl-command
+    extension:class,path-ancestor file:attribute,mode filesystem-name fsctl-command
     granted-extensions host-special-port iokit:connection,method-number,trap-number
     iokit:user-client-type,usb-interface-class,usb-interface-subclass kernel-mig-routine
     mac:policy-name,syscall-number mach-extension machtrap-number memorystatus-control-command

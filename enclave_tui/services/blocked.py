@@ -101,6 +101,8 @@ class Blocked(Service):
             for report in filter(None, map(from_json, content)):
                 if report.operation == "connect":
                     self._feed.add(_direct_connection(report))
+                elif report.operation == "exec":
+                    self._feed.add(_refused_program(report))
                 else:
                     self._feed.see(report, (), "exact")
         self._publish_soon()
@@ -196,6 +198,17 @@ class Blocked(Service):
             if self._logged.get(row.id) != row:
                 self._log(row)
         return wording.summary(self._feed.rows(), self.run.policy.home)
+
+
+def _refused_program(report: RefusalReport) -> Refusal:
+    program = report.paths[0]
+    if program == "sandbox-exec":
+        rule = "Seatbelt doesn't nest"
+        advice = "Turn the program's own sandbox off, as in `swift build --disable-sandbox`."
+    else:
+        rule = "setuid programs"
+        advice = "No sandbox on a Mac can start one. Use the host: enclave unboxexec -- COMMAND"
+    return Refusal("start", program, rule, report.times, advice=advice)
 
 
 def _direct_connection(report: RefusalReport) -> Refusal:

@@ -20,10 +20,22 @@ _DEVICES = (
     '(regex #"^/dev/ttys[0-9]+$")',
 )
 _KEYCHAIN_SERVICES = ("com.apple.SecurityServer", "com.apple.secd", "com.apple.securityd.xpc")
+_REPORTED = ("(deny file-", "(deny network-", "(deny process-exec")
 DNS_SOCKET = "/private/var/run/mDNSResponder"
 NETWORK_SERVICES = ("com.apple.dnssd.service", "com.apple.nsurlsessiond")
 # TIOCSTI by number: its name doesn't compile on macOS 13 and 14.
 _TIOCSTI = 2147578994
+# F_MAKECOMPRESSED and F_TRANSFEREXTENTS
+WRITING_FCNTLS = (80, 110)
+CLIPBOARD_SERVICES = (
+    "com.apple.pasteboard.1",
+    "com.apple.coreservices.uauseractivitypasteboardclient.xpc",
+)
+# No sandbox can start these, but the kernel's own denial names neither the program nor the run.
+SETUID_PROGRAMS = (
+    *("/bin/ps", "/usr/bin/top", "/usr/bin/sudo", "/usr/bin/su", "/usr/bin/login"),
+    *("/usr/bin/crontab", "/usr/bin/at", "/usr/sbin/traceroute"),
+)
 
 
 def arguments(policy: Policy) -> list[str]:
@@ -65,7 +77,7 @@ def profile(policy: Policy, tag: str = "") -> str:
 
 
 def _tagged(block: str, tag: str) -> str:
-    if tag and block.partition("\n")[2].startswith(("(deny file-", "(deny network-")):
+    if tag and block.partition("\n")[2].startswith(_REPORTED):
         return f"{block[:-1]}\n  (with message {string(tag)}))"
     return block
 
@@ -251,6 +263,8 @@ class _Writer:
 
     def escapes(self) -> list[str]:
         services = () if self.policy.keychain else _KEYCHAIN_SERVICES
+        # pidinfo gives a process's environment. Named, it beats any rule for the wildcard.
+        processes = "signal process-info* process-info-pidinfo"
         return [
             _rule(
                 "deny lsopen appleevent-send job-creation",
@@ -258,13 +272,27 @@ class _Writer:
                 "these start programs outside the sandbox",
             ),
             _rule("deny user-preference-write", (), "other programs' preferences"),
-            _rule("deny signal process-info*", (), "other processes"),
-            _rule("allow signal process-info*", ["(target same-sandbox)"], "its own processes"),
-            _rule("deny file-ioctl", [f"(ioctl-command {_TIOCSTI})"], "typing into your terminal"),
-            _filtered(
-                "deny mach-lookup", (f'(global-name "{name}")' for name in services), "the keychain"
+            _rule(f"deny {processes}", (), "other processes"),
+            _rule(f"allow {processes}", ["(target same-sandbox)"], "its own processes"),
+            _rule(
+                "deny sysctl-read",
+                ['(sysctl-name-regex #"procargs")'],
+                "a second way to other processes' arguments and environment",
             ),
+            _rule(
+                "deny system-fcntl",
+                [f"(fcntl-command {' '.join(map(str, WRITING_FCNTLS))})"],
+                "these change a file through a read-only descriptor",
+            ),
+            _rule("deny process-exec", map(self.literal, SETUID_PROGRAMS), "setuid programs"),
+            _rule("deny mach-lookup", _global_names(CLIPBOARD_SERVICES), "the clipboard"),
+            _rule("deny file-ioctl", [f"(ioctl-command {_TIOCSTI})"], "typing into your terminal"),
+            _filtered("deny mach-lookup", _global_names(services), "the keychain"),
         ]
+
+
+def _global_names(services: Iterable[str]) -> list[str]:
+    return [f"(global-name {string(name)})" for name in services]
 
 
 def listed_ports(policy: Policy) -> list[int]:
@@ -287,7 +315,7 @@ def _closed_network(policy: Policy) -> list[str]:
         ports = policy.settings["network.publish_ports"]
         inbound = [_except('(local ip "*:*")', [f'(local tcp "localhost:{p}")' for p in ports])]
         blocks.append(_rule("deny network-inbound network-bind", inbound, mode))
-    services = [f'(global-name "{name}")' for name in NETWORK_SERVICES]
+    services = _global_names(NETWORK_SERVICES)
     return [
         *blocks,
         _rule("deny mach-lookup", services, "they resolve names, or fetch, for others"),

@@ -32,6 +32,13 @@ def _must_be_denied(policy: Policy) -> Iterator[tuple[str, str]]:
             yield "file-write*", rule.path
     for operation in ("lsopen", "appleevent-send", "job-creation"):
         yield operation, ""
+    # Either one gives away our own environment.
+    yield "process-info-pidinfo", "others"
+    yield "sysctl-read", "kern.procargs2"
+    for number in seatbelt.WRITING_FCNTLS:
+        yield "system-fcntl", str(number)
+    for name in seatbelt.CLIPBOARD_SERVICES:
+        yield "mach-lookup", name
     if not policy.sockets:
         yield "network-outbound", "/private/var/run/docker.sock"
     if policy.network != "open":

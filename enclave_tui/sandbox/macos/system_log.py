@@ -23,14 +23,18 @@ _OPERATIONS: dict[str, Operation] = {
     "file-write-create": "",
     "file-write-unlink": "entry",
     "network-outbound": "connect",
+    "process-exec": "exec",
+    "process-exec*": "exec",
 }
+# No rule makes this denial, so it has no tag, and every live run hears of it.
+_NESTING = "forbidden-sandbox-reinit"
+_NESTED = re.compile(rf"Sandbox: sandbox-exec\(\d+\) deny\(\d+\) {_NESTING}")
 
 
 def follow(tag: str, channel: int, *, patient: bool) -> None:
     """In a helper. A `patient` one says when the log is being read, and waits for late lines."""
-    predicate = (
-        f'processID == 0 AND senderImagePath ENDSWITH "/Sandbox" AND eventMessage ENDSWITH "{tag}"'
-    )
+    endings = f'eventMessage ENDSWITH "{tag}" OR eventMessage ENDSWITH "{_NESTING}"'
+    predicate = f'processID == 0 AND senderImagePath ENDSWITH "/Sandbox" AND ({endings})'
     argv = [LOG, "stream", "--style", "ndjson", "--predicate", predicate]
     reader, writer = os.pipe()
     try:
@@ -58,6 +62,8 @@ def denial(line: bytes, tag: str) -> RefusalReport | None:
         message, _, found_tag = json.loads(line)["eventMessage"].rpartition("\n")
     except (ValueError, KeyError, TypeError, AttributeError):
         return None
+    if not message and _NESTED.fullmatch(found_tag):
+        return RefusalReport(("sandbox-exec",), "EPERM", "exec")
     if found_tag != tag or not (found := _DENIAL.match(message)):
         return None
     times, name, target = found.groups()

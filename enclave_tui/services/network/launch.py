@@ -52,6 +52,10 @@ def proxy_variables(policy: Policy) -> dict[str, str]:
         options |= dict.fromkeys(_JAVA_OPTIONS, _java_options(policy.proxy_port))
         # Since 3.9, Maven ignores system properties unless it is told otherwise.
         options["MAVEN_OPTS"] += " -Daether.connector.http.useSystemProperties=true"
+    else:
+        # Git would hand the password to the user's credential helper. An empty one ends the list.
+        address = f"http://127.0.0.1:{policy.proxy_port}"
+        options["GIT_CONFIG_PARAMETERS"] = f"'credential.{address}.helper='"
     # Node and git would fail on a file that they can't read.
     if policy.reads.deciding(_NODE_PRELOAD).allow:
         options["NODE_OPTIONS"] = f"--require {_node_word(_NODE_PRELOAD)}"

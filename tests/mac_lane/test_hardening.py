@@ -1,0 +1,47 @@
+"""What a Mac's sandbox must get, and what it must not: the keychain, git's helper and `ps`."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from support import ENCLAVE, sandboxed, write
+
+
+def test_an_agent_with_a_keychain_login_can_take_its_lock():
+    script = f"echo > {os.confstr(65538)}mds/mds.lock"
+    assert sandboxed(script, {"agents": ["claude"]}).returncode == 0
+    assert "Operation not permitted" in sandboxed(script).stderr
+    beside = sandboxed(f"echo > {os.confstr(65538)}other", {"agents": ["claude"]})
+    assert "Operation not permitted" in beside.stderr
+
+
+def test_git_keeps_the_proxys_password_from_the_users_helper(home, workspace):
+    helper = write(workspace / "helper", f"#!/bin/sh\ncat >> {workspace}/told\n", 0o755)
+    write(workspace / "approve", 'echo "url=$1" | git credential approve')
+    write(workspace / "config", f"[credential]\nhelper = {helper}\n")
+    start = f"export GIT_CONFIG_GLOBAL={workspace}/config; sh approve"
+    sandboxed(f"{start} https://ann:made-up@example.com; {start} $HTTPS_PROXY")
+    told = (workspace / "told").read_text()
+    assert "password=made-up" in told and "username=enclave" not in told
+    sandboxed(f"unset GIT_CONFIG_PARAMETERS; {start} $HTTPS_PROXY")
+    assert "username=enclave" in (workspace / "told").read_text()
+
+
+@pytest.mark.parametrize(
+    ("denial", "words"),
+    [
+        ("bash(41) deny(1) process-exec* /bin/ps\n{tag}", "start /bin/ps (setuid programs)"),
+        ("sandbox-exec(42) deny(1) forbidden-sandbox-reinit", "swift build --disable-sandbox"),
+    ],
+)
+def test_the_feed_says_why_a_program_cant_start(denial, words):
+    script = "basename $(dirname $TMPDIR); read _; exit 1"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [ENCLAVE, "run", "--trace", "sh", "-c", script], text=True, **pipes
+    ) as run:
+        message = denial.format(tag=f"enclave-{run.stdout.readline().strip()}")
+        with open("/.lane/log", "a") as log:
+            print(json.dumps({"eventMessage": f"Sandbox: {message}"}), file=log)
+        assert words in run.communicate("\n")[1]
