@@ -8,7 +8,7 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from enclave_tui.widgets.fitting import shortened, spread
-from enclave_tui.widgets.keys import clickable, key_hint
+from enclave_tui.widgets.keys import PANEL_KEY, clickable, key_hint
 
 
 class Bar(Widget):
@@ -62,7 +62,6 @@ class TabBar(Bar):
 class KeyBar(Bar):
     """Shows the keys that work now. If not all fit, those for the panel and for help stay."""
 
-    FIRST = "ctrl+right_square_bracket"
     KEPT = ("slash", "question_mark")
 
     alert = reactive(Content(), always_update=True)
@@ -76,7 +75,7 @@ class KeyBar(Bar):
         kept = []
         # Behind a dialog, none of them works.
         active = self.screen.active_bindings if self.screen.is_active else {}
-        for key in sorted(active, key=lambda key: key != self.FIRST):
+        for key in sorted(active, key=lambda key: key != PANEL_KEY):
             _, binding, enabled, _ = active[key]
             if binding.show and enabled:
                 hint = key_hint(self.app.get_key_display(binding), binding.description)

@@ -5,11 +5,19 @@ from collections.abc import Sequence
 from textual.binding import Binding
 from textual.content import Content
 from textual.style import Style
+from textual.widget import Widget
 from textual.widgets import Static
 
 # A key, what it does, and its action.
 Hint = tuple[str, str, str]
 ALL_THE_WAY = 1 << 30
+# The one key that a running pane leaves alone. The app turns the user's own choice into it.
+PANEL_KEY = "f12"
+
+
+def panel_key_name(widget: Widget) -> str:
+    """Return the panel key as hints spell it."""
+    return widget.app.get_key_display(Binding(PANEL_KEY, ""))
 
 
 def in_order(keys: str, action: str, label: str = "", tooltip: str = "") -> Binding:

@@ -18,6 +18,7 @@ from textual.widget import Widget
 
 from enclave_tui.terminal.cells import without_controls
 from enclave_tui.terminal.process import PtyProcess
+from enclave_tui.widgets.keys import PANEL_KEY
 from enclave_tui.widgets.terminal_keys import FaithfulParser, keystroke
 from enclave_tui.widgets.terminal_mouse import Mouse
 from enclave_tui.widgets.terminal_paint import Painter
@@ -45,7 +46,7 @@ async def _import_emulator() -> None:
 
 
 class TerminalPane(Widget, can_focus=True):
-    """Shows a command. While that runs, the focused pane takes every key but `RESERVED_KEYS`.
+    """Shows a command. While that runs, the focused pane takes every key but `PANEL_KEY`.
 
     That holds against priority bindings too. An app that zooms the pane with `Screen.maximize`
     must turn `ESCAPE_TO_MINIMIZE` off.
@@ -55,7 +56,6 @@ class TerminalPane(Widget, can_focus=True):
     TerminalPane { width: 1fr; height: 1fr; color: $foreground; background: $background; }
     """
     ALLOW_SELECT = False  # The pane selects for itself, across its scrollback.
-    RESERVED_KEYS = ("ctrl+right_square_bracket", "f12")
 
     class Exited(Message):
         """The command has ended and all its output is shown."""
@@ -291,7 +291,7 @@ class TerminalPane(Widget, can_focus=True):
     # Input
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
-        return self.running and key not in self.RESERVED_KEYS
+        return self.running and key != PANEL_KEY
 
     def on_key(self, event: events.Key) -> None:
         emulator = self._emulator

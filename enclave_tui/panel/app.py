@@ -27,6 +27,7 @@ from enclave_tui.panel.tabs import TABS
 from enclave_tui.protocol import control_client as control
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.widgets.dialogs import Modal, close_hint
+from enclave_tui.widgets.keys import PANEL_KEY, panel_key_name
 from enclave_tui.widgets.textual_internals import AppWithShutdownHook
 
 MAX_PANES = 32
@@ -55,7 +56,7 @@ class HelpScreen(Modal[None]):
         with VerticalScroll() as box:
             box.border_title = "Help"
             box.border_subtitle = Content("↑↓ scroll · ") + close_hint("esc close")
-            yield Markdown(self._text, open_links=False)
+            yield Markdown(self._text.replace("ctrl+]", panel_key_name(self)), open_links=False)
 
 
 class PanelApp(AppWithShutdownHook):
@@ -87,6 +88,7 @@ class PanelApp(AppWithShutdownHook):
         self.runs = Runs(self)
         self._given = selection
         self.run_tab = RunTab(Session(self, selection, command), self.runs)
+        self._hinted_key = self._panel_key
         self._chrome = Chrome(self, list(TABS))
         self._tab_area = Container(self.run_tab, id="tabs")
 
@@ -102,6 +104,10 @@ class PanelApp(AppWithShutdownHook):
     @property
     def active_tab(self) -> str:
         return self._chrome.tab_bar.active
+
+    @property
+    def _panel_key(self) -> str:
+        return str(self.session.settings["panel.key"])
 
     @property
     def _main_screen(self) -> Screen[Any]:
@@ -128,6 +134,9 @@ class PanelApp(AppWithShutdownHook):
         self.workers.cancel_all()
 
     async def on_event(self, event: events.Event) -> None:
+        chosen = self._panel_key.replace("]", "right_square_bracket")
+        if isinstance(event, events.Key) and not event.is_forwarded and event.key == chosen:
+            event = events.Key(PANEL_KEY, None)
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
             self.run_tab.last_input.note(event)
             if isinstance(event, events.Key) and self.run_tab.pane.typing.holds_back(event):
@@ -138,7 +147,7 @@ class PanelApp(AppWithShutdownHook):
         return theme.made_legible(super().get_css_variables(), self.current_theme)
 
     def get_key_display(self, binding: Binding) -> str:
-        spelled = {"escape": "esc", "enter": "enter"}.get(binding.key)
+        spelled = {"escape": "esc", "enter": "enter", PANEL_KEY: self._panel_key}.get(binding.key)
         return (
             binding.key_display or spelled or super().get_key_display(binding).replace("^", "ctrl+")
         )
@@ -196,6 +205,10 @@ class PanelApp(AppWithShutdownHook):
                 self._show_status()
 
     def on_pane_changed(self) -> None:
+        if self._hinted_key != self._panel_key:
+            self._hinted_key = self._panel_key
+            self._main_screen.refresh_bindings()
+            self.run_tab.side.show_keys()
         self._show_status()
 
     def _show_status(self) -> None:

@@ -3,10 +3,8 @@
 from textual.binding import Binding, BindingType
 
 from enclave_tui.panel.tabs import TABS
-from enclave_tui.widgets.keys import in_order
-from enclave_tui.widgets.terminal import TerminalPane
+from enclave_tui.widgets.keys import PANEL_KEY, in_order
 
-_FOCUS_KEYS = ",".join(TerminalPane.RESERVED_KEYS)
 DISABLED_IN_DIALOGS = (
     *("switch_focus", "show_tab", "switch_preset", "palette", "slash", "help", "quit"),
     *("plus", "new_pane", "next_pane", "close_pane"),
@@ -18,14 +16,14 @@ UNKNOWN_CHARACTERS = {"slash": "/", "plus": "+"}
 BINDINGS: list[BindingType] = [
     # One key under several names, so that the footer says where it leads.
     *(
-        in_order(_FOCUS_KEYS, f"switch_focus('{place}')", place, f"Go to the {place}")
+        in_order(PANEL_KEY, f"switch_focus('{place}')", place, f"Go to the {place}")
         for place in ("panel", "pane", "queue", "blocked", "launcher")
     ),
     *(
         in_order(str(number), f"show_tab('{name}')", tooltip=f"Go to {name.title()}")
         for number, name in enumerate(TABS, 1)
     ),
-    in_order("alt+s", "switch_preset", "preset", "Switch the preset"),
+    in_order("P,alt+s", "switch_preset", "preset", "Switch the preset"),
     Binding("plus", "plus", show=False, priority=True),
     in_order("right_square_bracket", "next_pane(1)", tooltip="Next pane"),
     in_order("left_square_bracket", "next_pane(-1)", tooltip="Previous pane"),
@@ -47,6 +45,6 @@ HELP = f"""
 | `/` `ctrl+p` | Every command, by name |
 | `+` `X` | Open a new pane, or close this one |
 | `[` `]` | Go to the previous or the next pane |
-| `alt+s` | Switch the preset for the next run |
+| `P` | Switch the preset for the next run |
 | `q` | Quit |
 """

@@ -141,6 +141,10 @@ _ROWS = (
            replaced=True),
     _judge("timeout", "seconds", 20, "How long one ruling may take, retries included.",
            visible=True),
+
+    _choice("panel.key", "ctrl+]", "ctrl+] ctrl+b ctrl+g ctrl+o ctrl+t f2",
+            "The key that moves between a pane and the panel. F12 always does.", "",
+            in_workspace=False),
 )
 # fmt: on
 

@@ -72,11 +72,35 @@ EXPECTED = r"""(version 1)
 (deny user-preference-write)
 
 ; other processes
-(deny signal process-info*)
+(deny signal process-info* process-info-pidinfo)
 
 ; its own processes
-(allow signal process-info*
+(allow signal process-info* process-info-pidinfo
   (target same-sandbox))
+
+; a second way to other processes' arguments and environment
+(deny sysctl-read
+  (sysctl-name-regex #"procargs"))
+
+; these change a file through a read-only descriptor
+(deny system-fcntl
+  (fcntl-command 80 110))
+
+; setuid programs
+(deny process-exec
+  (literal "/bin/ps")
+  (literal "/usr/bin/top")
+  (literal "/usr/bin/sudo")
+  (literal "/usr/bin/su")
+  (literal "/usr/bin/login")
+  (literal "/usr/bin/crontab")
+  (literal "/usr/bin/at")
+  (literal "/usr/sbin/traceroute"))
+
+; the clipboard
+(deny mach-lookup
+  (global-name "com.apple.pasteboard.1")
+  (global-name "com.apple.coreservices.uauseractivitypasteboardclient.xpc"))
 
 ; typing into your terminal
 (deny file-ioctl
@@ -132,7 +156,8 @@ def test_the_exact_profile_and_arguments(workspace):
     launched = seatbelt.launched_profile(policy)
     tag = '\n  (with message "enclave-r")'
     assert launched.replace(tag, "") == EXPECTED
-    assert launched.count(tag) == EXPECTED.count("(deny file-") + EXPECTED.count("(deny network-")
+    reported = ("(deny file-", "(deny network-", "(deny process-exec")
+    assert launched.count(tag) == sum(map(EXPECTED.count, reported))
     assert seatbelt.arguments(policy) == [
         *("-D", f"WORKDIR={shop}", "-D", "HOME=/Users/ann", "-D", "RUNDIR=/private/tmp/r"),
         *("-D", "PROXY_PORT=0", "-p", launched, "--"),

@@ -163,13 +163,13 @@ async def test_restarting_and_unmounting_end_the_command():
     await until(lambda: not is_alive(second))
 
 
-async def test_every_key_but_two_goes_to_the_command():
+async def test_every_key_but_the_panels_goes_to_the_command():
     async with hosting(recorder()) as (app, pilot):
         await app.shows("ready")
         await pilot.press("tab", "ctrl+c", "f12", "ctrl+q", "ctrl+p", "ctrl+right_square_bracket")
         await pilot.press("escape", "1", "r", "alt+s", "shift+tab")
-        await receives(b"\t\x03\x11\x10\x1b1r\x1bs\x1b[Z")
-        assert app.notes == 2
+        await receives(b"\t\x03\x11\x10\x1d\x1b1r\x1bs\x1b[Z")
+        assert app.notes == 1
 
 
 async def test_keys_typed_while_the_emulator_loads_are_kept():

@@ -174,7 +174,7 @@ class Launcher(VerticalScroll, can_focus=False):
         switches = [
             _switch("f", "folder", folder, "app.change_workspace"),
             _switch("T", "trace", trace, "app.in_tab('trace')"),
-            _switch("alt+s", "preset", preset_name, "app.switch_preset"),
+            _switch("P", "preset", preset_name, "app.switch_preset"),
         ]
         self.query_one("#switches", Hints).update(Content("\n").join(switches))
         preset = session.settings.preset

@@ -128,6 +128,11 @@ class Side(Widget):
         self.network.place(None if all(heights) else self.blocked, typing=typing)
         self._show_queue()
 
+    def show_keys(self) -> None:
+        """Draw the boxes' hints again, as the panel key has changed."""
+        self._arrange()
+        self.queue.show_keys_to_focus()
+
     def _floating_sizes(self) -> tuple[int, list[int]]:
         """Return the width, and each box's height."""
         is_list = self.has_list_in_front

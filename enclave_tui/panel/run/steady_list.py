@@ -15,7 +15,15 @@ from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
-from enclave_tui.widgets.keys import Hint, clickable, cursor_keys, flowed_hints, key_hint, key_hints
+from enclave_tui.widgets.keys import (
+    Hint,
+    clickable,
+    cursor_keys,
+    flowed_hints,
+    key_hint,
+    key_hints,
+    panel_key_name,
+)
 from enclave_tui.widgets.textual_internals import set_titles
 
 Item = TypeVar("Item")
@@ -217,7 +225,8 @@ class SteadyList(DelayedInput, Generic[Item]):
 
     def place(self, other: "SteadyList[Any] | None", *, typing: bool) -> None:
         """Record which list shares this one's place, and whether a terminal has the keys."""
-        self._other, self.keys_to_focus = other, f"ctrl+] then {self.KEY}" if typing else self.KEY
+        self._other = other
+        self.keys_to_focus = f"{panel_key_name(self)} then {self.KEY}" if typing else self.KEY
         self._show_titles()
 
     def _title(self) -> str:
@@ -282,7 +291,7 @@ class SteadyList(DelayedInput, Generic[Item]):
 
     def _key_line(self, item: Item) -> Content:
         if self._interrupted:
-            words = f"A request came. ctrl+] to it, {self.KEY} to stay"
+            words = f"A request came. {panel_key_name(self)} to it, {self.KEY} to stay"
             return Content.styled(words, "$text-warning")
         if outcome := self.outcome(item):
             return Content.styled(outcome, "$text-success")

@@ -15,7 +15,7 @@ from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.protocol import control_client as control
 from enclave_tui.widgets.fitting import spread
-from enclave_tui.widgets.keys import clickable
+from enclave_tui.widgets.keys import clickable, panel_key_name
 
 _IDLE = "Nothing is waiting.\n\nWhen a run asks for a command, a host or a folder, answer here."
 # What a command's card keeps for its line, its folder and the reason.
@@ -66,7 +66,7 @@ class WaitingBox(Answering):
             self._clock.resume()
         else:
             self._clock.pause()
-        self._show_keys_to_focus()
+        self.show_keys_to_focus()
         self.redraw()
         if self.has_focus:
             self.refresh_bindings()
@@ -109,10 +109,10 @@ class WaitingBox(Answering):
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
-        self._show_keys_to_focus()
+        self.show_keys_to_focus()
 
-    def _show_keys_to_focus(self) -> None:
-        way = "ctrl+] to answer" if self.asked and not self.has_focus else ""
+    def show_keys_to_focus(self) -> None:
+        way = f"{panel_key_name(self)} to answer" if self.asked and not self.has_focus else ""
         self.border_subtitle = Content(way)
 
     def redraw(self) -> None:

@@ -30,7 +30,7 @@ SCOPE_MEANINGS = {
     "config": "the file given with --config",
     "private": "you, in this workspace; kept outside it",
     "preset": "the preset of yours that is chosen",
-    NEW_PRESET: "under a name, to switch to with alt+s",
+    NEW_PRESET: "under a name, to switch to with P",
 }
 
 
