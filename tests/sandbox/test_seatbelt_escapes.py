@@ -48,6 +48,14 @@ def test_a_profile_that_would_show_our_environment_is_refused(workspace):
         prove_boundary(mac_policy(workspace, {"sandbox_profile": custom}))
 
 
+def test_codex_gets_certificates_without_the_keychain(workspace, monkeypatch):
+    policy = mac_policy(workspace, {}, ["codex"])
+    assert (policy.keychain, policy.environment["SSL_CERT_FILE"]) == (False, "/etc/ssl/cert.pem")
+    assert "SSL_CERT_FILE" not in mac_policy(workspace, {}).environment
+    monkeypatch.setenv("SSL_CERT_FILE", "/opt/company.pem")
+    assert mac_policy(workspace, {}, ["codex"]).environment["SSL_CERT_FILE"] == "/opt/company.pem"
+
+
 def test_lint_knows_that_the_environment_takes_two_denials():
     half = f'{START}(deny sysctl-read (sysctl-name-regex #"procargs"))'
     assert [finding.code for finding in lint(half)] == ["exposed-environment"]

@@ -145,7 +145,7 @@ class BlockedBox(SteadyList[FeedRow]):
         """Describe the newest row that the user hasn't looked at, in one line."""
         if not (row := self.runs.feed.latest_unseen(self.workspace())):
             return Content()
-        # With nothing waiting, ctrl+] leads straight here.
+        # With nothing waiting, the panel key leads straight here.
         keys = (
             self.keys_to_focus
             if self.runs.waiting

@@ -244,7 +244,7 @@ class Pane(Widget):
             title, text = "These settings can't start", "\n".join(map(str, problems))
             keys = [
                 ("3", "edit the settings", "app.show_tab('presets')"),
-                ("alt+s", "another preset", "app.switch_preset"),
+                ("P", "another preset", "app.switch_preset"),
             ]
         elif preflight.lacks_sandbox() and (lack := preflight.unavailable):
             title, text = "No usable sandbox", f"{lack.cause}\n\nFix: {lack.fix}"
