@@ -142,33 +142,59 @@ def _in_folder(words: str, folder: str, prefix: bool) -> str:
 
 
 @dataclass(frozen=True)
-class Write(Subject):
-    """A file or folder to make writable."""
+class PathAccess(Subject):
+    """A file or folder to open to a sandbox."""
 
-    kind, heading = "write", "ALLOW WRITING"
     # A mount can't be taken back, so it lasts for the run without a grant.
     choices: ClassVar[Mapping[Choice, str]] = {"run": "this run", "always": "always"}
     remembered = ("always",)
-    irrevocable = "A live sandbox keeps what it can write. End the run instead."
 
     path: str
     danger: str = ""
 
     def summary(self) -> str:
-        return f"write {short_path(self.path)}"
+        return f"{self.kind} {short_path(self.path)}"
 
     def card(self, spare_rows: int) -> list[Detail]:
         danger = [Detail("danger", self.danger, "remark", "danger")] if self.danger else []
-        return [Detail("write", self.path, "path", "subject"), *danger]
+        return [Detail(self.kind, self.path, "path", "subject"), *danger]
 
     def warning(self) -> str:
         return self.danger
 
+    def identity(self) -> object:
+        return self.kind, self.path
+
+
+@dataclass(frozen=True)
+class Write(PathAccess):
+    """A file or folder to make writable."""
+
+    kind, heading = "write", "ALLOW WRITING"
+    irrevocable = "A live sandbox keeps what it can write. End the run instead."
+
     def effect(self) -> str:
         return f"writing to {short_path(self.path)}"
 
+
+@dataclass(frozen=True)
+class Read(PathAccess):
+    """A hidden file or folder to show."""
+
+    kind, heading = "read", "ALLOW READING"
+    irrevocable = "A live sandbox keeps what it can read. End the run instead."
+
+    # The path that was asked for, when that leads here through a link.
+    via: str = ""
+
+    def card(self, spare_rows: int) -> list[Detail]:
+        return [*super().card(spare_rows), *([Detail("via", self.via, "path")] if self.via else [])]
+
+    def effect(self) -> str:
+        return f"reading {short_path(self.path)}"
+
     def identity(self) -> object:
-        return self.kind, self.path
+        return self.kind, self.path, self.via
 
 
 @dataclass(frozen=True)
@@ -236,7 +262,7 @@ class Page(Subject):
 
 
 KINDS: dict[str, type[Subject]] = {
-    each.kind: each for each in (HostCommand, CommandLine, Write, Connection, Page)
+    each.kind: each for each in (HostCommand, CommandLine, Write, Read, Connection, Page)
 }
 
 
