@@ -19,6 +19,7 @@ from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
 from enclave_tui.policy.projects import git_needs, protections
 from enclave_tui.policy.rules import OUTSIDE, SECRETS, Access, Rule, Rules
+from enclave_tui.policy.specificity import by_specificity
 from enclave_tui.policy.toolchains import toolchain_needs
 from enclave_tui.settings.settings import Settings
 
@@ -205,13 +206,16 @@ class _Boundary:
             layout.append(rule._replace(if_missing=""))
         if self.profile:
             layout += self.profile.shown_in_tmp()
+        # An entry that only holds a hidden folder around the workspace must not show it.
+        above = {step for rule in around for step in list(lineage(rule.path))[1:]}
+        layout += [rule for rule in self.allow_read if rule.target in above]
         rules = sorted(layout, key=lambda rule: len(rule.target))
 
-        rules += [*(rule for rule in deny_read if rule not in around), *self.allow_read]
         secrets = [r for each in self.needs for r in collect.all(False, each.secret, each.source)]
-        # A broad allow_read doesn't lift a built-in secret; one that names it does.
-        named = [r for r in self.allow_read if any(is_within(r.path, s.path) for s in secrets)]
-        rules += [*secrets, *named, *(r for r in self.sockets if _is_socket(r.path))]
+        denials = [*(rule for rule in deny_read if rule not in around), *secrets]
+        allows = [rule for rule in self.allow_read if rule.target not in above]
+        rules += by_specificity(denials, allows, collect)
+        rules += [rule for rule in self.sockets if _is_socket(rule.path)]
         rules += self._linked_out(secrets, Rules(rules))
         if self.profile:
             rules = self.profile.narrow_reads(rules)

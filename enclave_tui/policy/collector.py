@@ -8,7 +8,12 @@ from enclave_tui.base.paths import is_device, is_within, resolve
 from enclave_tui.policy.needs import Needs
 from enclave_tui.policy.rules import IfMissing, Rule, file_or_folder
 from enclave_tui.settings import globs
+from enclave_tui.settings.braces import expand_braces
 from enclave_tui.settings.settings import Settings
+
+_GLOBBED = tuple(
+    f"filesystem.{verb}_{what}" for verb in ("allow", "deny") for what in ("read", "write")
+)
 
 
 class Collector:
@@ -18,7 +23,12 @@ class Collector:
         self.shown_links: dict[str, str] = {}
         self.pinned: dict[str, str] = {}
         self._resolved: dict[str, tuple[str, dict[str, str]]] = {"": ("/", {})}
-        self._finder = globs.Finder()
+        # The globs behind each match that allows.
+        self.globs_of: dict[Rule, list[Rule]] = {}
+        entries = (
+            each for key in _GLOBBED for entry in settings[key] for each in expand_braces(entry)
+        )
+        self._finder = globs.Finder(filter(globs.has_glob, entries))
         # The links that led to each rule's path.
         self._routes: dict[Rule, dict[str, str]] = {}
 
@@ -35,11 +45,13 @@ class Collector:
         self._routes[rule] = links
         if not pattern:
             return [rule]
-        matches = self._finder.matches(real, pattern)
+        matches = self._finder.matches(real, pattern, with_closed=not allow)
         if allow:
             # Whoever can plant a link among the matches must not gain its target.
             direct = (match for match in matches if os.path.realpath(match) == match)
             rules = [Rule(True, match, source, matched=True) for match in direct]
+            for each in rules:
+                self.globs_of.setdefault(each, []).append(rule)
             # A mount can open only what is there.
             return rules if self._system == "linux" else [rule, *rules]
         found = (each for match in matches for each in self.rules(False, match, source))
@@ -68,17 +80,25 @@ class Collector:
     def from_setting(self, allow: bool, key: str) -> list[Rule]:
         rules = []
         for entry in self._settings[key]:
-            base, pattern = globs.split_glob(entry)
-            if_missing: IfMissing = "report" if key.endswith("deny_write") else ""
-            if key.endswith("allow_write") and not pattern:
-                if_missing = file_or_folder(base)
-            # A real name such as app/[id] means itself.
-            if pattern and os.path.lexists(self._absolute(entry)):
-                rules += self.rules(allow, self._absolute(entry), key, if_missing)
-                if allow:
-                    continue
-            rules += self.rules(allow, self._absolute(base), key, if_missing, pattern)
+            alternatives = expand_braces(entry)
+            if alternatives != [entry] and os.path.lexists(self._absolute(entry)):
+                alternatives = [entry] if allow else [entry, *alternatives]
+            for each in alternatives:
+                rules += self._from_entry(allow, key, each)
         return rules
+
+    def _from_entry(self, allow: bool, key: str, entry: str) -> list[Rule]:
+        base, pattern = globs.split_glob(entry)
+        if_missing: IfMissing = "report" if key.endswith("deny_write") else ""
+        if key.endswith("allow_write") and not pattern:
+            if_missing = file_or_folder(base)
+        rules = []
+        # A real name such as app/[id] means itself.
+        if pattern and os.path.lexists(self._absolute(entry)):
+            rules = self.rules(allow, self._absolute(entry), key, if_missing)
+            if allow:
+                return rules
+        return rules + self.rules(allow, self._absolute(base), key, if_missing, pattern)
 
     def _absolute(self, entry: str) -> str:
         return os.path.join(self._settings.workspace, os.path.expanduser(entry))

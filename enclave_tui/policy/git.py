@@ -1,21 +1,22 @@
 """Finds what git needs to write in a folder, and what it would later run on the host."""
 
 import os
-from collections import deque
 from collections.abc import Iterator
-from itertools import islice
 
 from enclave_tui.base import locations
+from enclave_tui.base.folder_search import listing, search
 from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.policy.git_config import GitConfig, git_text
 from enclave_tui.policy.rules import IfMissing
 
-# The search for nested repositories is bounded, so that a large workspace starts as quickly.
-MAX_NESTING = 3
-MAX_FOLDERS = 200
-MAX_ENTRIES = 2000
-_NOT_SEARCHED = ("node_modules", "__pycache__", "target", "build")
-_MAX_SUBMODULE_DEPTH = 10
+# Tools fill these and remove them whole, which a protected repository in one would prevent.
+_NOT_SEARCHED = (
+    *(".git", "node_modules", "__pycache__", "site-packages", "target", "build"),
+    *(".build", ".cache", ".terraform", ".tox", ".venv"),
+)
+_QUERY = f"repositories outside {_NOT_SEARCHED}"
+# With all of the home writable, so are the shell's start-up files, and a long search gains nothing.
+_DEPTH_AROUND_HOME = 3
 
 
 class GitPaths:
@@ -31,11 +32,12 @@ class GitPaths:
         self.watched: list[str] = []
         self._root = root
         self._global_hooks = global_config["core.hookspath"]
-        self._seen: set[tuple[str, str]] = set()
+        self._seen: set[str] = set()
 
         if not os.path.lexists(f"{root}/.git"):
             self._await_repository(f"{root}/.git")
         home = locations.home()
+        self._holds_home = is_within(home, root)
         candidates = lineage(root) if use_enclosing else [root]
         top = next((tree for tree in candidates if os.path.lexists(f"{tree}/.git")), "")
         # A repository of dotfiles doesn't make the folders below it its projects, nor does one
@@ -43,7 +45,8 @@ class GitPaths:
         if top == root or (top and not is_within(home, top) and _is_private(top)):
             self.top = top
             self._add_work_tree(top)
-        self._add_nested()
+        if not root.endswith("/.git"):
+            self._add_nested()
 
     def _await_repository(self, folder: str) -> None:
         self.watched += [f"{folder}/hooks", f"{folder}/config"]
@@ -76,9 +79,9 @@ class GitPaths:
             self._add_git_folder(common, tree)
 
     def _add_git_folder(self, folder: str, tree: str) -> None:
-        if (folder, tree) in self._seen:
+        if folder in self._seen and (not tree or tree in self.trees):
             return
-        self._seen.add((folder, tree))
+        self._seen.add(folder)
         linked = _subfolders(f"{folder}/worktrees")
         config = GitConfig(
             f"{folder}/config", *(f"{own}/config.worktree" for own in (folder, *linked))
@@ -116,25 +119,28 @@ class GitPaths:
                 self.protected[entry.path] = "report"
 
     def _add_nested(self) -> None:
-        pending, entries_left = deque([(self._root, 0)]), MAX_ENTRIES
-        for _ in range(MAX_FOLDERS):
-            if not pending:
-                break
-            folder, depth = pending.popleft()
-            if depth and os.path.lexists(f"{folder}/.git"):
-                self._add_work_tree(folder)
-            if os.path.isdir(f"{folder}/objects") and _is_git_folder(folder):
+        found = search(self._root, _QUERY, self._visit)
+        self.protected |= dict.fromkeys(found.closed, "")
+        for path in found.paths:
+            folder, _, name = path.rpartition("/")
+            if name != ".git":
                 self._add_git_folder(folder, "")
-            elif depth < MAX_NESTING and entries_left:
-                entries = _listing(folder, min(entries_left, MAX_ENTRIES // 4))
-                entries_left -= len(entries)
-                pending += (
-                    (entry.path, depth + 1)
-                    for entry in entries
-                    if entry.is_dir(follow_symlinks=False)
-                    and not entry.name.startswith(".")
-                    and entry.name not in _NOT_SEARCHED
-                )
+            elif folder != self._root:
+                self._add_work_tree(folder)
+
+    def _visit(
+        self, folder: str, names: list[str], subfolders: list[str]
+    ) -> tuple[list[str], list[str]]:
+        found = [".git"] if ".git" in names else []
+        if "objects" in names and os.path.isdir(f"{folder}/objects") and _is_git_folder(folder):
+            found.append("objects")
+            # A sandbox could dress any folder as a bare repository, to hide those below it.
+            subfolders = [name for name in subfolders if name not in ("objects", "refs")]
+        if self._holds_home:
+            depth = folder.rstrip("/").count("/") - self._root.rstrip("/").count("/")
+            if depth >= _DEPTH_AROUND_HOME or folder in ("/proc", "/sys", "/dev"):
+                return found, []
+        return found, [name for name in subfolders if name not in _NOT_SEARCHED]
 
     def pointers(self) -> list[str]:
         """Returns the .git files of linked work trees. Git prunes those that it can't see."""
@@ -157,20 +163,23 @@ def _real(start: str, path: str) -> str:
     return real_path(os.path.join(start, path))
 
 
-def _listing(folder: str, most: int = MAX_ENTRIES) -> list[os.DirEntry[str]]:
+def _listing(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return list(islice(entries, most))
+            return list(entries)
     except OSError:
         return []
 
 
 def _subfolders(folder: str) -> list[str]:
-    return sorted(entry.path for entry in _listing(folder) if entry.is_dir(follow_symlinks=False))
+    return sorted(f"{folder}/{name}" for name in listing(folder)[1])
 
 
-def _submodules(folder: str, depth: int = 0) -> Iterator[str]:
+def _submodules(folder: str) -> Iterator[str]:
     """Yields the git folders of submodules. Names may hold slashes, so they lie at any depth."""
-    if depth < _MAX_SUBMODULE_DEPTH and not os.path.islink(folder):
-        for path in _subfolders(folder):
-            yield from [path] if _is_git_folder(path) else _submodules(path, depth + 1)
+    pending = [] if os.path.islink(folder) else _subfolders(folder)
+    for path in pending:
+        if _is_git_folder(path):
+            yield path
+        else:
+            pending += _subfolders(path)

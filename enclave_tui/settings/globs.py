@@ -1,10 +1,13 @@
 """Globs in path settings: * and ? within a name, [a-z] for a character, ** across folders."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import pairwise
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.folder_search import Found, is_closed, listing, search
+from enclave_tui.base.paths import lineage
 from enclave_tui.base.spelling import fold, ignores_case
 
 # Each match becomes a mount, and bubblewrap's cost grows with the square of their number.
@@ -32,7 +35,7 @@ def escape_regex(text: str) -> str:
 
 
 def escape_glob(text: str) -> str:
-    return "".join(f"\\{c}" if c in "*?[\\" else c for c in text)
+    return "".join(f"\\{c}" if c in "*?[{\\" else c for c in text)
 
 
 def glob_regex(pattern: str) -> str:
@@ -80,52 +83,78 @@ def matches(pattern: str, relative: str, folder: str) -> bool:
     return bool(matcher(fold(pattern))(fold(relative))) and ignores_case(folder)
 
 
+def name_filter(steps: Iterable[str]) -> Callable[[list[str]], list[str]]:
+    """Returns a quick way to pick the names that may match one of these globs, in any case."""
+    distinct = set(steps)
+    plain = {fold(step) for step in distinct if not has_glob(step) and "\\" not in step}
+    wild = [step for step in distinct if has_glob(step) or "\\" in step]
+    exact, folded = [matcher(step) for step in wild], [matcher(fold(step)) for step in wild]
+
+    def pick(names: list[str]) -> list[str]:
+        # Folding them as one text is many times quicker.
+        forms = fold("/".join(names)).split("/")
+        picked = plain.intersection(forms).union(*(filter(test, forms) for test in folded))
+        as_written = {name for test in exact for name in filter(test, names)}
+        if not picked and not as_written:
+            return []
+        pairs = zip(names, forms, strict=False)
+        return [name for name, form in pairs if form in picked or name in as_written]
+
+    return pick
+
+
 class Finder:
-    """Expands patterns, reading each folder once however many of them pass through it."""
+    """Expands patterns. Those that it is told of at the start share one search for their `**`."""
 
-    def __init__(self) -> None:
-        self._listings: dict[str, tuple[list[str], list[str]]] = {}
+    def __init__(self, expected: Iterable[str] = ()) -> None:
+        self._sought = {step for pattern in expected for step in _after_stars(pattern)}
+        self._searches: dict[tuple[str, str], Found] = {}
 
-    def matches(self, base: str, pattern: str) -> list[str]:
-        steps = pattern.split("/")
-        found: set[str] = set()
-        pending, seen = [(base.rstrip("/"), 0)], set()
-        while pending:
-            folder, index = place = pending.pop()
-            if place in seen or folder in found:
+    def matches(self, base: str, pattern: str, *, with_closed: bool = False) -> list[str]:
+        """Returns the matches. `with_closed` adds the folders that may hold some out of sight."""
+        self._sought.update(_after_stars(pattern))
+        places, anywhere = {base.rstrip("/")}, False
+        closed: set[str] = set()
+        for step in pattern.split("/"):
+            if step == "**":
+                anywhere = True
                 continue
-            seen.add(place)
-            if folder not in self._listings:
-                self._listings[folder] = listing(folder or "/")
-            names, subfolders = self._listings[folder]
-            if steps[index] == "**":
-                pending += [(f"{folder}/{name}", index) for name in subfolders]
-                while steps[index] == "**" and index + 1 < len(steps):
-                    index += 1
-            paths = [f"{folder}/{name}" for name in _matching(steps[index], names, folder)]
-            if index + 1 < len(steps):
-                pending += [(path, index + 1) for path in paths]
-            else:
-                found.update(paths)
-            if len(found) > MAX_MATCHES:
-                raise EnclaveError(
-                    f"{base}/{pattern} matches more than the limit of {MAX_MATCHES} paths. "
-                    "Name the folders that hold them instead."
-                )
+            candidates = [self._below(p) if anywhere else _inside(p) for p in places]
+            closed.update(folder for each in candidates for folder in each.closed)
+            parts = (path.rpartition("/") for each in candidates for path in each.paths)
+            places = {f"{at}/{name}" for at, _, name in parts if _matching(step, [name], at or "/")}
+            anywhere = False
+        places |= closed if with_closed else set()
+        found = [path for path in places if places.isdisjoint(lineage(os.path.dirname(path)))]
+        if len(found) > MAX_MATCHES:
+            raise EnclaveError(
+                f"{base}/{pattern} matches more than the limit of {MAX_MATCHES} paths. "
+                "Name the folders that hold them instead."
+            )
         return sorted(found)
+
+    def _below(self, root: str) -> Found:
+        query = "/".join(["names", *sorted(self._sought)])
+        if (root, query) not in self._searches:
+            pick = name_filter(self._sought)
+            real = os.path.realpath(root or "/")
+            found = search(real, query, lambda _, names, subfolders: (pick(names), subfolders))
+            start = len(real.rstrip("/"))
+            renamed = ([root + path[start:] for path in paths] for paths in found)
+            self._searches[root, query] = Found(*renamed)
+        return self._searches[root, query]
+
+
+def _after_stars(pattern: str) -> list[str]:
+    return [step for before, step in pairwise(pattern.split("/")) if before == "**" != step]
+
+
+def _inside(folder: str) -> Found:
+    if os.path.isdir(folder) and is_closed(os.stat(folder)):
+        return Found([], [folder])
+    return Found([f"{folder}/{name}" for name in listing(folder or "/")[0]], [])
 
 
 def _matching(step: str, names: list[str], folder: str) -> list[str]:
     exact, folded = matcher(step), matcher(fold(step))
     return [name for name in names if exact(name) or (folded(fold(name)) and ignores_case(folder))]
-
-
-def listing(folder: str) -> tuple[list[str], list[str]]:
-    """Returns every name in a folder, and those among them that are folders and not links."""
-    try:
-        with os.scandir(folder) as scan:
-            entries = list(scan)
-        folders = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-        return [entry.name for entry in entries], folders
-    except OSError:
-        return [], []

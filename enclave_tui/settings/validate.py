@@ -6,6 +6,7 @@ from enclave_tui.base import data
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.text import did_you_mean, shortened, visible
+from enclave_tui.settings.braces import MAX_ALTERNATIVES, expand_braces, has_space_in_braces
 from enclave_tui.settings.table import SECTIONS, TABLE, Setting
 
 Values = dict[str, Any]
@@ -19,6 +20,7 @@ MAX_PATTERNS_SIZE = 1_000_000
 HIDDEN_VALUE = "<hidden>"
 OWNED_VARIABLES = ("HOME", "PATH", "TEMP", "TMP", "TMPDIR")
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+"""
+_INVISIBLE = "\u200b\ufeff"
 _TOO_DEEP = "it nests too deeply; settings go two levels deep."
 
 
@@ -180,10 +182,9 @@ def entry_problem(setting: Setting, entry: Any) -> str:
             return mistake and f"{shown}, which would match nothing. {mistake}"
         case "path" if len(entry) > 1000:
             return "has a path longer than the limit of 1000 characters."
-        case "path" if entry.startswith(" ") and entry.lstrip().startswith(("~", "/")):
-            return f"{shown}, which starts with a space. Remove the space."
-        case "path" if _starts_with_variable(entry):
-            return f"{shown}, but variables are not expanded. Use ~ or the full path."
+        case "path":
+            problem = _path_problem(entry)
+            return problem and f"{shown}, {problem}"
         case "variable" if setting.key == "env.pass":
             name = entry.removesuffix("*")
             if name in OWNED_VARIABLES or name.startswith("ENCLAVE_"):
@@ -197,6 +198,23 @@ def entry_problem(setting: Setting, entry: Any) -> str:
             return _unknown(shown, entry, data.agents())
         case "toolchain":
             return _unknown(shown, entry, data.load("builtin/toolchains")["toolchains"])
+    return ""
+
+
+def _path_problem(entry: str) -> str:
+    if entry[0].isspace() or entry[0] in _INVISIBLE:
+        return "which starts with a space. Remove the space, or put ./ before a name that has one."
+    if entry[-1].isspace() or entry[-1] in _INVISIBLE:
+        return "which ends with a space. Remove the space, or put / after a name that has one."
+    if has_space_in_braces(entry):
+        return "which has a space beside a comma or a brace. Remove the space."
+    alternatives = expand_braces(entry)
+    if len(alternatives) > MAX_ALTERNATIVES:
+        return f"whose braces give more than the limit of {MAX_ALTERNATIVES} paths."
+    if "" in alternatives:
+        return "whose braces give an empty path. Remove the extra comma."
+    if any(map(_starts_with_variable, alternatives)):
+        return "but variables are not expanded. Use ~ or the full path."
     return ""
 
 

@@ -69,15 +69,14 @@ def test_odd_dotfiles_do_not_stop_a_launch(home):
 
 
 @pytest.mark.usefixtures("readable_home")
-def test_allow_read_beats_deny_read(home):
+def test_the_more_specific_of_allow_read_and_deny_read_wins(home):
     write(home / "data/open.txt", "open"), write(home / "data/closed.txt", "closed")
     assert works("cat ~/data/closed.txt")
     settings = {DENY_READ: ["~/data"], ALLOW_READ: ["~/data/open.txt"]}
     assert works("cat ~/data/open.txt", settings)
     assert not works("cat ~/data/closed.txt", settings) and not works("ls ~/data", settings)
-    assert works(
-        "cat ~/data/closed.txt", {DENY_READ: ["~/data/closed.txt"], ALLOW_READ: ["~/data"]}
-    )
+    settings = {DENY_READ: ["~/data/closed.txt"], ALLOW_READ: ["~/data"]}
+    assert works("cat ~/data/open.txt", settings) and not works("cat ~/data/closed.txt", settings)
 
 
 def test_a_built_in_secret_is_lifted_only_by_name(home):

@@ -40,7 +40,7 @@ def test_the_exact_arguments(home, workspace):
         Rules(writes),
         network="none",
     )
-    assert bubblewrap.arguments(policy) == [
+    assert bubblewrap.arguments(policy)[0] == [
         *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-cgroup-try"),
         *("--cap-drop", "ALL", "--as-pid-1", "--unshare-net"),
         *("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"),

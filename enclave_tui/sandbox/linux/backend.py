@@ -91,4 +91,4 @@ class Bubblewrap(Backend):
     def finish(self) -> list[str]:
         send(self.channel, "finish")
         messages = iter(lambda: receive(self.channel), ())
-        return [message[1] for message in messages if message[0] == "notice"]
+        return [message[1] for message in messages if message[0] in ("notice", "failed")]

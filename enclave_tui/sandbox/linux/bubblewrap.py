@@ -1,9 +1,11 @@
 """Renders a Policy as bubblewrap's arguments."""
 
 import os
+import sys
 
-from enclave_tui.base.paths import is_device, is_within
+from enclave_tui.base.paths import is_device, is_within, lineage
 from enclave_tui.base.text import command_line, visible
+from enclave_tui.policy.installation import PACKAGE_FOLDER
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.sandbox.linux import layout
@@ -18,18 +20,25 @@ ISOLATION = (
     *("--cap-drop", "ALL", "--as-pid-1"),
 )
 
+# bubblewrap reads the whole table of mounts for each one that it makes. Past this many, the mount
+# monitor makes those that nothing needs until the command starts.
+_FEW_MOUNTS = 100
+
 # Some arguments, and the reason for them.
 _Step = tuple[list[str], str]
 
 
-def arguments(policy: Policy) -> list[str]:
-    return [word for words, _ in _steps(policy, layout.mounts(policy)) for word in words]
+def arguments(policy: Policy) -> tuple[list[str], list[Mount]]:
+    """Returns the arguments, and the places that they leave for the mount monitor to show."""
+    first, later = _divide(policy)
+    shown = [m for m in later if m.access is not Access.HIDDEN and m.around is not Access.WRITE]
+    return [word for words, _ in _steps(policy, first) for word in words], shown
 
 
 def preview(policy: Policy) -> str:
-    mounts = layout.mounts(policy)
-    later = [(_bind(policy, m), m.rule.source) for m in mounts if _is_left_to_monitor(m)]
-    lines = ["bwrap", *_commented(_steps(policy, mounts))]
+    first, rest = _divide(policy)
+    later = [(_bind(policy, mount), mount.rule.source) for mount in rest]
+    lines = ["bwrap", *_commented(_steps(policy, first))]
     if later:
         lines += ["", "# Then, from inside its namespace, before the command starts:"]
     return "\n".join([*lines, *_commented(later)]) + "\n"
@@ -43,6 +52,32 @@ def _commented(steps: list[_Step]) -> list[str]:
         lines.append(f"  {command_line(words)}")
         last = reason
     return lines
+
+
+def _divide(policy: Policy) -> tuple[list[Mount], list[Mount]]:
+    """Returns the mounts that bubblewrap makes, and those that the mount monitor makes."""
+    mounts = layout.mounts(policy)
+    later = {mount.path for mount in mounts if _is_left_to_monitor(mount)}
+    if len(mounts) - len(later) > _FEW_MOUNTS:
+        python = (sys.executable, os.path.realpath(sys.executable), sys.base_prefix, PACKAGE_FOLDER)
+        early = [*python, policy.run_folder, *policy.sockets, *layout.links(policy)]
+        needed = {step for path in early for step in lineage(path)}
+        # Children come first, since what bubblewrap mounts needs all that is above it.
+        for mount in reversed(mounts):
+            if mount.path not in needed and (mount.path in later or _can_wait(mount)):
+                later.add(mount.path)
+            elif mount.path not in later:
+                needed.update(lineage(mount.path))
+    return [m for m in mounts if m.path not in later], [m for m in mounts if m.path in later]
+
+
+def _can_wait(mount: Mount) -> bool:
+    if mount.access is Access.HIDDEN:
+        return not mount.occupied and mount.around is not Access.HIDDEN
+    if mount.access is Access.PRIVATE or mount.around is Access.WRITE or is_device(mount.path):
+        return False
+    # Python's own libraries may lie in any other place that is only shown.
+    return mount.access is Access.WRITE or mount.path.endswith("/.git")
 
 
 def _is_left_to_monitor(mount: Mount) -> bool:
@@ -62,8 +97,6 @@ def _steps(policy: Policy, mounts: list[Mount]) -> list[_Step]:
         steps.append((["--unshare-net"], f'network.mode = "{policy.network}"'))
     sealed = []
     for mount in mounts:
-        if _is_left_to_monitor(mount):
-            continue
         path, source = mount.path, mount.rule.source
         if path == "/dev":
             steps.append((["--dev", path], "devices"))

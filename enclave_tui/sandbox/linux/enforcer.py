@@ -3,7 +3,8 @@
 import errno
 import os
 import stat
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_device, is_within, lineage
@@ -12,10 +13,12 @@ from enclave_tui.policy.rules import Access
 from enclave_tui.process.linux.processes import process_ids
 from enclave_tui.sandbox.linux import layout
 from enclave_tui.sandbox.linux.layout import Guard
-from enclave_tui.sandbox.linux.mounts import Mounts, bind
+from enclave_tui.sandbox.linux.mounts import Mounts, bind, make_read_only
 
 # The path changed under us, which raises another event.
 _CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+# Another mount covers it, or it is closed to the sandbox too.
+_OUT_OF_REACH = (*_CHANGED, errno.EINVAL, errno.EACCES)
 
 
 def working_folders() -> set[str]:
@@ -58,12 +61,24 @@ def _names(table: bytes) -> set[str]:
     return {os.fsdecode(row[7]) for row in rows if len(row) == 8}
 
 
+@contextmanager
+def _protecting(path: str, passing: Container[int | None] = _CHANGED) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in passing:
+            raise OSError(error.errno, f"can't protect {path}: {error.strerror}") from None
+
+
 class Enforcer:
     mounts: Mounts
 
     def __init__(self, policy: Policy) -> None:
         self.guards: dict[str, Guard] = {}
         self._granted: list[str] = []
+        # Where each mount was at the last survey, and the guards that have moved since.
+        self._places: dict[int, str] = {}
+        self._moved: dict[str, Guard] = {}
         self.adopt(policy)
 
     def adopt(self, policy: Policy) -> None:
@@ -89,26 +104,62 @@ class Enforcer:
             # Programs save by renaming, which fails on a mount point.
             self.mounts.uncover(path)
 
+    def survey(self) -> list[str]:
+        """Takes in what the host has done to the mounts, and returns where it has added some.
+
+        A drive that it mounts arrives writable, even in a read-only place.
+        """
+        arrived, before, table = [], self._places, self.mounts.table()
+        self._places = {entry.number: entry.place for entry in table}
+        for number, place, is_writable, follows_host in table:
+            old = before.get(number, "")
+            if old == place or is_within(place, self.policy.run_folder):
+                continue
+            if old in self.guards and os.path.basename(old) == os.path.basename(place):
+                self._moved[place] = self.guards[old]
+            if follows_host:
+                arrived.append(place)
+                if is_writable and self.policy.access(place) is Access.READ:
+                    with _protecting(place, _OUT_OF_REACH):
+                        make_read_only(place)
+        return arrived
+
+    def on_renamed(self, old: str, new: str) -> None:
+        """Notes the guards in a renamed folder, whose mounts may fall off before a survey."""
+        for place in self._places.values():
+            if place in self.guards and place.startswith(f"{old}/"):
+                self._moved[new + place[len(old) :]] = self.guards[place]
+
+    def follow_moves(self) -> bool:
+        """Keeps guarding files whose folder the host has renamed. Returns whether there are any."""
+        moved, self._moved = self._moved, {}
+        for path, guard in moved.items():
+            self.guards.setdefault(path, guard)
+        return bool(moved)
+
     def restrict(self, postponed: Container[str] = ()) -> None:
+        """Makes every guard that is missing."""
         points = self.mounts.points()
+        pinned: set[str] = set()
+        count = len(points)
         for path, guard in self.guards.items():
             if path not in postponed and os.path.lexists(path):
-                try:
-                    self._guard(path, guard, points)
-                except OSError as error:
-                    if error.errno not in _CHANGED:
-                        problem = f"can't protect {path}: {error.strerror}"
-                        raise OSError(error.errno, problem) from None
+                with _protecting(path):
+                    self._guard(path, guard, points, pinned)
         for path in self.policy.pinned:
             if path not in points and self.policy.could_create(path) and os.path.lexists(path):
-                self._pin_ancestors(path, points)
-                self.mounts.pin(path)
+                with _protecting(path):
+                    self._pin_ancestors(path, points, pinned)
+                    self.mounts.pin(path)
+        if len(points) > count:
+            self.survey()
 
-    def _guard(self, path: str, guard: Guard, points: set[str]) -> None:
-        real = path if path in points else os.path.realpath(path)
-        if os.path.islink(path) and os.path.isdir(real) and self.policy.could_create(path):
+    def _guard(self, path: str, guard: Guard, points: set[str], pinned: set[str]) -> None:
+        real = path if path in points else self.mounts.real_path(path)
+        is_link = real != path and os.path.islink(path)
+        if is_link and os.path.isdir(real) and self.policy.could_create(path):
             return  # The sandbox could use such a link to cover a folder that we watch.
-        self._pin_ancestors(path, points)
+        self._pin_ancestors(path, points, pinned)
         if real not in points and not is_device(real):
             if guard.access is Access.HIDDEN:
                 bind(layout.mask_for(self.policy, real), real)
@@ -116,12 +167,14 @@ class Enforcer:
                 bind(real, real, read_only=True)
             points.add(real)
 
-    def _pin_ancestors(self, path: str, points: set[str]) -> None:
-        for folder in list(lineage(path))[1:]:
+    def _pin_ancestors(self, path: str, points: set[str], pinned: set[str]) -> None:
+        for folder in lineage(os.path.dirname(path)):
+            if folder in pinned:
+                return
             movable = self.policy.access(folder) in (Access.WRITE, Access.PRIVATE)
             if movable and folder not in points:
                 self.mounts.pin(folder)
-                points.add(folder)
+            pinned.add(folder)
 
     def open_up(self) -> dict[str, str]:
         """Makes writable what should be and isn't. Call it once the guards below it stand.

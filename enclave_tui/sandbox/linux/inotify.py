@@ -4,44 +4,80 @@ import errno
 import os
 import struct
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.text import short_path
 from enclave_tui.process.linux.libc import call
 
-_MOVED_FROM, _MOVED_TO, _CREATED, _DELETED = 0x40, 0x80, 0x100, 0x200
-_OVERFLOW, _ONLY_FOLDERS = 0x4000, 0x1000000
+_MOVED_FROM, _MOVED_TO, _CREATED, _DELETED, _MOVED_ITSELF = 0x40, 0x80, 0x100, 0x200, 0x800
+_OVERFLOW, _WATCH_ENDED, _ONLY_FOLDERS, _ADD_TO_MASK = 0x4000, 0x8000, 0x1000000, 0x20000000
+_NAMES = _MOVED_FROM | _MOVED_TO | _CREATED | _DELETED
 _HEADER = struct.Struct("iIII")
+# There is no folder there yet, or none that the sandbox could read.
+_NOTHING_TO_WATCH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 
 
 class Changes(NamedTuple):
     new: list[str]
     gone: list[str]
+    # Old and new names, where both folders are watched.
+    renamed: list[tuple[str, str]]
 
 
 class Inotify:
-    def __init__(self) -> None:
-        self.descriptor = call("inotify_init1", os.O_CLOEXEC)
-        self._folders: dict[int, set[str]] = {}
+    """Raises EnclaveError when it can't watch, since a guard could then fall off unnoticed."""
 
-    def watch(self, folder: str) -> bool:
-        """Watches a folder. Returns False when the system has no watches left."""
-        mask = _MOVED_FROM | _MOVED_TO | _CREATED | _DELETED | _ONLY_FOLDERS
+    def __init__(self) -> None:
+        try:
+            self.descriptor = call("inotify_init1", os.O_CLOEXEC)
+        except OSError as error:
+            raise _exhausted("files", error, "instances", 1024) from None
+        # A folder has several names when links or mounts lead to it.
+        self._folders: dict[int, tuple[str, ...]] = {}
+
+    def watch(self, folder: str, *, only_moves: bool = False) -> None:
+        """Watches the names in a folder, or only whether the folder itself moves."""
+        mask = (_MOVED_ITSELF if only_moves else _NAMES) | _ONLY_FOLDERS | _ADD_TO_MASK
         try:
             watch = call("inotify_add_watch", self.descriptor, folder, mask)
         except OSError as error:
-            return error.errno != errno.ENOSPC
-        self._folders.setdefault(watch, set()).add(folder.rstrip("/"))
-        return True
+            if error.errno in _NOTHING_TO_WATCH:
+                return
+            raise _exhausted(short_path(folder), error, "watches", 1048576) from None
+        name, known = folder.rstrip("/"), self._folders.get(watch, ())
+        if name not in known:
+            self._folders[watch] = (*(each for each in known if os.path.isdir(f"{each}/")), name)
 
     def read(self) -> Changes | None:
         """Returns the changes since the last call, or None when the kernel's queue overflowed."""
         data, offset = os.read(self.descriptor, 1 << 16), 0
-        changes = Changes([], [])
+        changes = Changes([], [], [])
+        leaving: dict[int, str] = {}
         while offset < len(data):
-            watch, mask, _, size = _HEADER.unpack_from(data, offset)
+            watch, mask, cookie, size = _HEADER.unpack_from(data, offset)
             offset += _HEADER.size + size
             if mask & _OVERFLOW:
                 return None
-            if name := os.fsdecode(data[offset - size : offset].rstrip(b"\0")):
+            folders = self._folders.get(watch, ())
+            if mask & _WATCH_ENDED:
+                self._folders.pop(watch, None)
+            elif name := os.fsdecode(data[offset - size : offset].rstrip(b"\0")):
                 paths = changes.new if mask & (_MOVED_TO | _CREATED) else changes.gone
-                paths += (f"{folder}/{name}" for folder in self._folders.get(watch, ()))
+                paths += (f"{folder}/{name}" for folder in folders)
+                if cookie in leaving and folders:
+                    changes.renamed.append((leaving[cookie], paths[-1]))
+                elif cookie and folders:
+                    leaving[cookie] = paths[-1]
+            else:
+                changes.gone.extend(folders)
         return changes
+
+
+def _exhausted(what: str, error: OSError, limit: str, enough: int) -> EnclaveError:
+    is_limit = error.errno in (errno.ENOSPC, errno.EMFILE)
+    cause = f"the system has no inotify {limit} left" if is_limit else error.strerror
+    return EnclaveError(
+        f"Can't watch {what}, so a new secret or protected file would go unguarded: {cause}.\n"
+        f"Fix: close programs that watch many files, or raise the limit, as with "
+        f"`sudo sysctl fs.inotify.max_user_{limit}={enough}`"
+    )

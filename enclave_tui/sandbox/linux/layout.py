@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.folder_search import listing
 from enclave_tui.base.paths import is_device, is_within, lineage
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access, Rule
-from enclave_tui.settings.globs import MAX_MATCHES, listing
+from enclave_tui.settings.globs import MAX_MATCHES
 
 
 class Guard(NamedTuple):

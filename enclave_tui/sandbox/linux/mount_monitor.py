@@ -2,22 +2,26 @@
 
 A mount falls off when the host replaces its file, and can't be made on a path that isn't there
 yet. The mount monitor is a process of its own, so that it works while the run is suspended or busy.
+When it can no longer keep them there, it says why and ends the sandbox.
 
 From the run:  ("join", pid), then ("widen", pickled policy, path) or ("finish",)
 To the run:    ("ready",), ("widened", problem), ("notice", text) or ("failed", problem)
 """
 
+import errno
 import os
 import select
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import signal
 from enclave_tui.base.paths import is_within, lineage
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import HOST_WOULD_RUN
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
+from enclave_tui.sandbox.anchors import Anchors
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.linux import landlock
 from enclave_tui.sandbox.linux.enforcer import (
@@ -27,31 +31,42 @@ from enclave_tui.sandbox.linux.enforcer import (
     working_folders,
 )
 from enclave_tui.sandbox.linux.inotify import Changes, Inotify
-from enclave_tui.sandbox.linux.layout import Guard
+from enclave_tui.sandbox.linux.layout import Guard, Mount
 from enclave_tui.sandbox.linux.mounts import Mounts
-from enclave_tui.settings.globs import listing
+from enclave_tui.sandbox.linux.pattern_search import PatternSearch
 
-# Only for what the kernel can't announce: new sockets without Landlock, or when watches run out.
+# Only for what the kernel can't announce: new sockets without Landlock.
 _POLL_SECONDS = 0.1
-_SEARCH_PAUSE_SECONDS = 2
 # A protected folder that has just appeared is probably being filled by a clone or a checkout.
 _GRACE_SECONDS = 3
-# Few enough that the mount monitor's other duties wait a millisecond or so.
-_FOLDERS_PER_STEP = 20
+# How long a run gets to end its sandbox itself. It may be suspended.
+_LAST_SECONDS = 0.05
 
 
-def run_monitor(channel: int, policy: Policy, arrivals: Arrivals) -> None:
+def run_monitor(channel: int, policy: Policy, arrivals: Arrivals, shown: Sequence[Mount]) -> None:
+    """`shown` are the places that bubblewrap has left for us to mount."""
+    init = None
     try:
         monitor = _MountMonitor(channel, policy, arrivals)
         if message := receive(channel):
-            monitor.join(message[1])
+            init = os.pidfd_open(message[1])
+            monitor.join(message[1], shown)
             send(channel, "ready")
             monitor.serve()
+        return
     except OSError as error:
-        fix = "Fix: use Linux 5.12 or later, with a bubblewrap that isn't setuid"
-        send(channel, "failed", f"Can't protect files in the sandbox: {error.strerror}.\n{fix}")
+        problem = f"Can't protect files in the sandbox: {error.strerror}.\nFix: {_fix_for(error)}"
     except EnclaveError as error:
-        send(channel, "failed", str(error))
+        problem = str(error)
+    send(channel, "failed", problem)
+    if init is not None and not select.select([channel], [], [], _LAST_SECONDS)[0]:
+        signal.pidfd_send_signal(init, signal.SIGKILL)
+
+
+def _fix_for(error: OSError) -> str:
+    if error.errno == errno.ENOSPC:
+        return "name folders instead of the files in them, or raise the sysctl fs.mount-max"
+    return "use Linux 5.12 or later, with a bubblewrap that isn't setuid"
 
 
 class _MountMonitor:
@@ -60,17 +75,28 @@ class _MountMonitor:
         self.abi = landlock.abi()
         self.masks_sockets = self.abi < landlock.SOCKET_FILES
         self.folders = working_folders() if self.masks_sockets else set()
-        try:
-            self.inotify: Inotify | None = Inotify()
-        except OSError:
-            self.inotify = None
-        self.must_poll = self.inotify is None
-        self.next_search = 0.0
+        self.inotify = Inotify()
         # A folder → when it becomes read-only.
         self.postponed: dict[str, float] = {}
-        self.search = _PatternSearch(policy, self._watch)
+        self.search = PatternSearch(policy, self._watch)
         self.enforcer = Enforcer(policy)
+        # The matches of denied patterns that have appeared since the launch.
+        self.matches: set[str] = set()
+        masks = (f"{policy.run_folder}/{name}" for name in ("mask", "mask.d", "mask.link"))
+        self.anchors = Anchors(policy, masks)
+        self._watch_anchors()
         self._choose_what_to_watch()
+
+    def _watch_anchors(self) -> None:
+        """Call it among the host's mounts: in a hidden folder the sandbox sees no move."""
+        self.above_anchors = {step for path in self.anchors.identities for step in lineage(path)}
+        self._watch(map(os.path.dirname, self.anchors.identities))
+        for folder in self.above_anchors:
+            self.inotify.watch(folder, only_moves=True)
+
+    def _check_anchors(self) -> None:
+        with self.enforcer.mounts.on_the_host():
+            self.anchors.check()
 
     def _choose_what_to_watch(self) -> None:
         enforcer = self.enforcer
@@ -80,23 +106,26 @@ class _MountMonitor:
         self.on_the_way = {step for path in paths for step in lineage(path)}
         self.watched_folders = sorted(set(map(os.path.dirname, self.on_the_way)))
 
-    def join(self, init_pid: int) -> None:
+    def join(self, init_pid: int, shown: Sequence[Mount]) -> None:
         self.enforcer.mounts = Mounts(init_pid, self.enforcer.policy.run_folder)
+        self.enforcer.mounts.show({each.path: each.access is Access.WRITE for each in shown})
         if self.masks_sockets:
             self._mask_sockets(opening="/")
         self._enforce()
 
     def serve(self) -> None:
-        sources = [self.channel, *([self.inotify.descriptor] if self.inotify else [])]
+        sources, table = [self.channel, self.inotify.descriptor], [self.enforcer.mounts.changes]
         next_poll = 0.0
         self.search.start_over()
         while True:
-            pause = (
-                _POLL_SECONDS if self.must_poll or self.masks_sockets or self.postponed else None
-            )
-            readable, _, _ = select.select(sources, [], [], 0 if self.search.pending else pause)
-            if self.inotify and self.inotify.descriptor in readable:
+            pause = _POLL_SECONDS if self.masks_sockets or self.postponed else None
+            pause = 0 if self.search.pending else pause
+            readable, _, remounted = select.select(sources, [], table, pause)
+            if self.inotify.descriptor in readable:
                 self._on_changes(self.inotify.read())
+            if remounted and (arrived := self.enforcer.survey()):
+                self._guard_matches(self.search.examine(arrived))
+                self._enforce()
             if self.channel in readable:
                 message = receive(self.channel)
                 if message[:1] != ("widen",):
@@ -119,18 +148,21 @@ class _MountMonitor:
         due = [path for path, deadline in self.postponed.items() if deadline <= now]
         for path in due:
             del self.postponed[path]
-        if due or self.must_poll:
+        if due:
             self._enforce()
-        if self.must_poll and self.search.pending:
-            self.next_search = now + _SEARCH_PAUSE_SECONDS
-        elif self.must_poll and now >= self.next_search:
-            self.search.start_over()
 
     def _on_changes(self, changes: Changes | None) -> None:
         if changes is None:
+            # Events were lost, so any guard that has fallen off may have been replaced.
+            self._await(self.enforcer.guards.keys() - self.enforcer.mounts.points())
             self.search.start_over()
             self._enforce()
             return
+        if self.above_anchors.intersection(changes.gone):
+            self._check_anchors()
+        for old, new in changes.renamed:
+            if old in self.on_the_way:
+                self.enforcer.on_renamed(old, new)
         guards = self.enforcer.guards
         for gone in changes.gone:
             if gone in self.on_the_way or gone in guards:
@@ -138,8 +170,15 @@ class _MountMonitor:
                 self._await(path for path in guards if is_within(path, gone))
         matched = self._guard_matches(self.search.examine(changes.new))
         awaited = any(path in self.on_the_way or path in guards for path in changes.new)
-        if matched or awaited or self.enforcer.lone_files.intersection(changes.gone):
+        # A guarded folder may have moved to where we don't watch.
+        moved = self.on_the_way.intersection(changes.gone)
+        if matched or awaited or moved or self.enforcer.lone_files.intersection(changes.gone):
             self._enforce()
+        for path in self.matches.intersection(changes.gone):
+            if not os.path.lexists(path):
+                self.matches.remove(path)
+                guards.pop(path, None)
+                self.arrivals.awaited.pop(path, None)
 
     def _await(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -156,14 +195,18 @@ class _MountMonitor:
             around = policy.access(os.path.dirname(path))
             if path not in guards and access is not around and not rule.allow:
                 guards[path] = Guard(access, rule)
+                self.matches.add(path)
                 self._await([path])
         return len(guards) > before
 
     def _watch(self, folders: Iterable[str]) -> None:
-        if self.inotify and not all(map(self.inotify.watch, folders)):
-            self.must_poll = True
+        for folder in folders:
+            self.inotify.watch(folder)
 
     def _enforce(self) -> dict[str, str]:
+        self.enforcer.survey()
+        if self.enforcer.follow_moves():
+            self._choose_what_to_watch()
         # Watching comes first: what appears after it raises an event, the rest is seen below.
         self._watch(self.watched_folders)
         if lone_files := self.enforcer.lone_files:
@@ -172,6 +215,8 @@ class _MountMonitor:
         self._report_arrivals()
         # What is still awaited can only have appeared since that report, and raises an event.
         self.enforcer.restrict({*self.postponed, *self.arrivals.awaited})
+        # A mask that is missing looks like a path that changed, which `restrict` passes by.
+        self._check_anchors()
         return self.enforcer.open_up()
 
     def _report_arrivals(self) -> None:
@@ -195,6 +240,9 @@ class _MountMonitor:
         policy = pickle.loads(pickled)
         self.arrivals.expect(policy)
         self.enforcer.grant(policy, path)
+        with self.enforcer.mounts.on_the_host():
+            self.anchors.adopt(policy)
+            self._watch_anchors()
         self._choose_what_to_watch()
         # What appeared there since the launch needed no guard while all of it was closed.
         if any(rule.may_match_in(path) for rule in self.search.rules):
@@ -204,42 +252,3 @@ class _MountMonitor:
         if self.masks_sockets:
             self._mask_sockets(opening=path)
         return self._enforce().get(path, "")
-
-
-class _PatternSearch:
-    """Looks for new matches of denied patterns, a few folders at a time."""
-
-    def __init__(self, policy: Policy, watch: Callable[[Iterable[str]], None]) -> None:
-        self.rules = [r for r in (*policy.reads, *policy.writes) if r.pattern and not r.allow]
-        self.pending: list[str] = []
-        self._watch = watch
-
-    def start_over(self) -> None:
-        self.pending = list({rule.path for rule in self.rules})
-
-    def examine(self, paths: list[str]) -> list[str]:
-        """Returns the matches among new paths, and queues their folders for later steps."""
-        if not self.rules:
-            return []
-        return self._matches_among(
-            paths, (p for p in paths if os.path.isdir(p) and not os.path.islink(p))
-        )
-
-    def step(self) -> list[str]:
-        matches = []
-        for _ in range(min(len(self.pending), _FOLDERS_PER_STEP)):
-            folder = self.pending.pop()
-            # Watching comes first: what appears after it raises an event.
-            self._watch([folder])
-            paths, folders = ([os.path.join(folder, n) for n in names] for names in listing(folder))
-            matches += self._matches_among(paths, folders)
-        return matches
-
-    def _matches_among(self, paths: list[str], folders: Iterable[str]) -> list[str]:
-        matches = [path for path in paths if any(rule.covers(path) for rule in self.rules)]
-        self.pending += (
-            folder
-            for folder in folders
-            if folder not in matches and any(rule.may_match_in(folder) for rule in self.rules)
-        )
-        return matches

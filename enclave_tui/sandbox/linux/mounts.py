@@ -8,9 +8,11 @@ import fcntl
 import os
 import stat
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.paths import lineage
 from enclave_tui.process.linux.libc import call
 
 CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
@@ -21,6 +23,16 @@ READ_ONLY, REMOUNT_READ_ONLY = 1, 0x1021
 _NO_SETUID_OR_DEVICES = 0x6
 _DETACH_WITHOUT_FOLLOWING = 0xA
 PRIVATE, _SHARED = 1 << 18, 1 << 20
+# Each takes a descriptor, and the usual limit is 1,024.
+_TREES_AT_ONCE = 200
+
+
+class Entry(NamedTuple):
+    number: int
+    place: str
+    is_writable: bool
+    # Whether what the host mounts there appears here too.
+    follows_host: bool
 
 
 class Mounts:
@@ -34,6 +46,9 @@ class Mounts:
         self._host = os.open("self/ns/mnt", os.O_RDONLY, dir_fd=self._host_proc)
         call("setns", self._sandbox, CLONE_NEWNS)
 
+        # `select` reports an exception on this whenever a mount comes or goes.
+        self.changes = os.open("self/mountinfo", os.O_RDONLY, dir_fd=self._host_proc)
+
         # A place for pins that we can reach by descriptor and the sandbox can't reach at all.
         stash = f"{run_folder}/pins"
         call("mount", "pins", stash, "tmpfs", 0, None)
@@ -45,11 +60,39 @@ class Mounts:
         with open(os.open(name, os.O_RDONLY, dir_fd=self._host_proc), "rb") as file:
             return file.read()
 
+    def table(self) -> list[Entry]:
+        rows = (line.split(b" ", 6) for line in self.read_proc("self/mountinfo").split(b"\n")[:-1])
+        return [
+            Entry(int(row[0]), _unescaped(row[4]), row[5].startswith(b"rw"), b"master:" in row[6])
+            for row in rows
+        ]
+
     def points(self) -> set[str]:
-        lines = self.read_proc("self/mountinfo").split(b"\n")[:-1]
-        places = (line.split(b" ")[4] for line in lines)
-        # The kernel writes spaces and the like as octal escapes.
-        return {os.fsdecode(place.decode("unicode_escape").encode("latin-1")) for place in places}
+        return {entry.place for entry in self.table()}
+
+    def real_path(self, path: str) -> str:
+        """Resolves a path in a few system calls, however long it is."""
+        try:
+            with _closing(os.open(path, os.O_PATH)) as place:
+                if os.readlink(f"self/fd/{place}", dir_fd=self._host_proc) == path:
+                    return path
+        except OSError:
+            pass  # It is a link that leads nowhere.
+        return os.path.realpath(path)
+
+    def show(self, places: Mapping[str, bool]) -> None:
+        """Mounts places of the host before the command starts. Each says if it is writable."""
+        paths = list(places)
+        for start in range(0, len(paths), _TREES_AT_ONCE):
+            batch = paths[start : start + _TREES_AT_ONCE]
+            with self.on_the_host():
+                trees = {path: clone_exactly(path, self._host_proc) for path in batch}
+            _make_mount_points(trees)
+            for path, tree in trees.items():
+                attributes = _NO_SETUID_OR_DEVICES | (0 if places[path] else READ_ONLY)
+                set_attributes(tree, RECURSIVE, add=attributes, propagation=PRIVATE)
+                attach(tree, path)
+                os.close(tree)
 
     def make_writable(self, path: str) -> None:
         """Makes a place writable. Whatever is mounted below it stays as it is."""
@@ -107,6 +150,38 @@ class Mounts:
             bind(path, slot, start=self._stash)
             bind(f"{self._run_folder}/mask.d", slot, start=self._stash)
             self._pinned.add((status.st_dev, status.st_ino))
+
+
+def _unescaped(place: bytes) -> str:
+    """The kernel writes spaces and the like as octal escapes."""
+    return os.fsdecode(
+        place.decode("unicode_escape").encode("latin-1") if b"\\" in place else place
+    )
+
+
+def _make_mount_points(trees: Mapping[str, int]) -> None:
+    """Creates those that are missing, in the read-only stand-ins for hidden folders."""
+    missing: dict[str, list[str]] = {}
+    for path in trees:
+        if (above := next(filter(os.path.lexists, lineage(path)))) != path:
+            missing.setdefault(above, []).append(path)
+    for above, paths in missing.items():
+        with _closing(clone(above)) as writable:
+            set_attributes(writable, 0, clear=READ_ONLY)
+            os.fchdir(writable)
+            for path in paths:
+                name = f"./{path[len(above) :]}"
+                if stat.S_ISDIR(os.fstat(trees[path]).st_mode):
+                    os.makedirs(name, exist_ok=True)
+                else:
+                    os.makedirs(os.path.dirname(name), exist_ok=True)
+                    os.close(os.open(name, os.O_CREAT, 0))
+            os.chdir("/")
+
+
+def make_read_only(path: str) -> None:
+    with _closing(os.open(path, os.O_PATH | os.O_NOFOLLOW)) as place:
+        set_attributes(place, 0, add=READ_ONLY)
 
 
 def join_owner(namespace_path: str) -> int:

@@ -18,6 +18,7 @@ from enclave_tui.sandbox import availability
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.backend import Launched, trial
 from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.sandbox.linux.layout import Mount
 from enclave_tui.sandbox.prepare import IMPORT_US
 
 _INIT = f"{IMPORT_US}; from enclave_tui.sandbox.linux.init import main; main()"
@@ -35,7 +36,8 @@ def start_bubblewrap(
     os.symlink(f"{policy.run_folder}/mask.d/{HIDDEN_NAME}", f"{policy.run_folder}/mask.link")
     for name in ("mask.d", "pins"):
         os.mkdir(f"{policy.run_folder}/{name}", 0)
-    arguments = bubblewrap.arguments(policy) + _keep_launcher_on_path(policy)
+    arguments, shown = bubblewrap.arguments(policy)
+    arguments += _keep_launcher_on_path(policy)
     if len(arguments) > _MAX_ARGUMENTS:
         raise EnclaveError(
             "The filesystem settings need more than the limit of 2900 mounts. "
@@ -59,7 +61,7 @@ def start_bubblewrap(
     for descriptor in (*handed, complaints_end):
         os.close(descriptor)
     send(reaper, "confine", sockets, list(ports))
-    monitor = _fork_monitor(policy, arrivals)
+    monitor = _fork_monitor(policy, arrivals, shown)
 
     with open(information, "rb") as details, open(complaints, errors="replace") as complaint:
         if not (ready := receive(reaper)):
@@ -112,11 +114,11 @@ def _keep_launcher_on_path(policy: Policy) -> list[str]:
     return ["--ro-bind", extended.name, profile]
 
 
-def _fork_monitor(policy: Policy, arrivals: Arrivals) -> int:
+def _fork_monitor(policy: Policy, arrivals: Arrivals, shown: Sequence[Mount]) -> int:
     def main(channel: int) -> None:
         from enclave_tui.sandbox.linux.mount_monitor import run_monitor
 
-        run_monitor(channel, policy, arrivals)
+        run_monitor(channel, policy, arrivals, shown)
 
     return fork_quiet_helper(main)
 

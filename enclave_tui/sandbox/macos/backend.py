@@ -8,6 +8,7 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.process.channel import receive
 from enclave_tui.process.forks import fork_quiet_helper, fork_reaper
 from enclave_tui.sandbox import availability
+from enclave_tui.sandbox.anchors import Anchors
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.backend import Backend, Launched, trial
 from enclave_tui.sandbox.macos import seatbelt
@@ -37,9 +38,11 @@ class Seatbelt(Backend):
 
     def start(self, policy: Policy, arrivals: Arrivals, ports: Sequence[int]) -> Launched:
         self._arrivals, wrapper = arrivals, seatbelt_wrapper(policy)
+        self._anchors = Anchors(policy)
         return Launched(*fork_reaper(), wrapper=wrapper)
 
     def maintain(self) -> list[str]:
+        self._anchors.check()
         return self._arrivals.check()
 
 
