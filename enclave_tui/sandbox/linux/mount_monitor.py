@@ -21,6 +21,7 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import HOST_WOULD_RUN
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
+from enclave_tui.process.linux.libc import call
 from enclave_tui.sandbox.anchors import Anchors
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.linux import landlock
@@ -49,7 +50,7 @@ def run_monitor(channel: int, policy: Policy, arrivals: Arrivals, shown: Sequenc
     try:
         monitor = _MountMonitor(channel, policy, arrivals)
         if message := receive(channel):
-            init = os.pidfd_open(message[1])
+            init = call("pidfd_open", message[1], 0)
             monitor.join(message[1], shown)
             send(channel, "ready")
             monitor.serve()
@@ -59,8 +60,8 @@ def run_monitor(channel: int, policy: Policy, arrivals: Arrivals, shown: Sequenc
     except EnclaveError as error:
         problem = str(error)
     send(channel, "failed", problem)
-    if init is not None and not select.select([channel], [], [], _LAST_SECONDS)[0]:
-        signal.pidfd_send_signal(init, signal.SIGKILL)
+    if init is not None and not select.select([channel, init], [], [], _LAST_SECONDS)[0]:
+        os.kill(message[1], signal.SIGKILL)
 
 
 def _fix_for(error: OSError) -> str:
