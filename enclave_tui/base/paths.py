@@ -46,18 +46,18 @@ class PathSet:
     """A set of paths, which holds each of them under any spelling that its volume accepts."""
 
     def __init__(self, paths: Iterable[str] = ()) -> None:
-        self._alike: dict[str, list[str]] = {}
+        self._alike: dict[str, set[str]] = {}
         for path in paths:
             self.add(path)
 
     def add(self, path: str) -> None:
-        self._alike.setdefault(fold(path), []).append(path)
+        self._alike.setdefault(fold(path), set()).add(path)
 
     def __contains__(self, path: str) -> bool:
         return any(same_path(path, each) for each in self._alike.get(fold(path), ()))
 
-    def __iter__(self) -> Iterator[str]:
-        return (path for alike in self._alike.values() for path in alike)
+    def __len__(self) -> int:
+        return sum(map(len, self._alike.values()))
 
 
 def is_device(path: str) -> bool:

@@ -16,6 +16,7 @@ from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import global_config
 from enclave_tui.policy.links import is_private_file, links_out_of
 from enclave_tui.policy.needs import Needs, expand
+from enclave_tui.policy.other_spellings import spelling_notes
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
 from enclave_tui.policy.projects import git_needs, protections
 from enclave_tui.policy.rules import OUTSIDE, SECRETS, Access, Rule, Rules
@@ -182,7 +183,7 @@ class _Boundary:
                 f"Git can't commit here: {folder} doesn't point back to this workspace. If it is "
                 "the right repository, add it to filesystem.allow_write."
             )
-        policy = policy._replace(notes=tuple(notes))
+        policy = policy._replace(notes=(*notes, *spelling_notes(policy)))
         return profile.limit(policy) if profile else policy
 
     def _reads(self) -> Rules:

@@ -82,7 +82,8 @@ class Rules:
         last, folder, spellings = self._last_at.get("/", 0), fold(path), self._spellings.get
         while folder:
             for spelled in spellings(folder, ()):
-                if (index := self._last_at[spelled]) > last and is_within(path, spelled):
+                index = self._last_at[spelled]
+                if index > last and (path.startswith(spelled) or is_within(path, spelled)):
                     last = index
             folder = folder.rpartition("/")[0]
         return last

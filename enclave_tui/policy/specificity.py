@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from enclave_tui.base.paths import is_within
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.rules import Rule
-from enclave_tui.settings.globs import matcher
+from enclave_tui.settings.globs import matches
 
 
 def by_specificity(
@@ -48,14 +48,14 @@ def _denials_inside(folder: str, denials: Sequence[Rule], collect: Collector) ->
     """Yields the denials, cut down to what they name below a folder."""
     for rule in denials:
         if rule.pattern and is_within(folder, rule.path):
-            names = filter(None, folder[len(rule.path) :].split("/"))
-            for rest in _remainders(rule.pattern, list(names)):
+            names = folder.split("/")[rule.path.rstrip("/").count("/") + 1 :]
+            for rest in _remainders(rule.pattern, list(filter(None, names)), folder):
                 yield from collect.rules(False, folder, rule.source, pattern=rest)
         elif rule.path != folder and is_within(rule.path, folder):
             yield rule
 
 
-def _remainders(pattern: str, names: list[str]) -> list[str]:
+def _remainders(pattern: str, names: list[str], folder: str) -> list[str]:
     """Returns what is left of a glob to match below a path, for each way to match that far."""
     steps, reached = pattern.split("/"), {0}
     for name in names:
@@ -63,6 +63,6 @@ def _remainders(pattern: str, names: list[str]) -> list[str]:
             if step == "**" and index in reached:
                 reached.add(index + 1)
         staying = {index for index in reached if steps[index] == "**"}
-        moving = {index + 1 for index in reached - staying if matcher(steps[index])(name)}
+        moving = {index + 1 for index in reached - staying if matches(steps[index], name, folder)}
         reached = staying | (moving - {len(steps)})
     return ["/".join(steps[index:]) for index in sorted(reached)]

@@ -8,13 +8,14 @@ from pathlib import Path
 from unicodedata import normalize
 
 import pytest
-from support import enclave, write
+from support import enclave, sandboxed, write
 
 from enclave_tui.base import locations
 from enclave_tui.base.paths import PathSet, ends_with, is_within, real_path, same_path
+from enclave_tui.base.workspaces import workspace_at
 from enclave_tui.decision.grants import GrantStore, new_grant
 from enclave_tui.decision.kinds import HostCommand, Write
-from enclave_tui.settings import globs
+from enclave_tui.settings import globs, trust
 
 COMPOSED, DECOMPOSED = (normalize(form, "café") for form in ("NFC", "NFD"))
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a volume that minds case")
@@ -101,9 +102,6 @@ def test_trust_and_unboxexec_hold_under_another_spelling(shop):
 
 
 def test_what_was_stored_under_another_spelling_still_acts(shop):
-    from enclave_tui.base.workspaces import workspace_at
-    from enclave_tui.settings import trust
-
     other = str(shop.parent / "SHOP")
     (shop.parent / "notes").mkdir()
     GrantStore(other).add(new_grant("always", Write(f"{shop.parent}/NOTES")))
@@ -117,6 +115,14 @@ def test_what_was_stored_under_another_spelling_still_acts(shop):
     assert Path(locations.project_state(str(shop)), "logs/old.jsonl").exists()
     ran = enclave("run", "--", "sh", "-c", "echo $KEPT > ~/notes/new")
     assert (shop.parent / "notes/new").read_text() == "kept\n", ran.stderr
+
+
+@on_linux
+def test_a_launch_says_when_a_mount_covers_only_one_spelling(shop, workspace):
+    for folder, is_open in ((shop, True), (workspace, False)):
+        write(folder / ".env", "made up")
+        ran = sandboxed("cat .ENV", {"filesystem.deny_read": [".env"]}, cwd=folder)
+        assert ("ignores case" in ran.stderr) == (ran.stdout == "made up") == is_open
 
 
 def test_a_host_commands_grant_covers_its_folder_in_any_spelling(shop):

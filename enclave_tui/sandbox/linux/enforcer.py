@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_device, is_within, lineage
+from enclave_tui.base.paths import PathSet, is_device, is_within, lineage
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.linux.processes import process_ids
@@ -154,7 +154,7 @@ class Enforcer:
         if len(points) > count:
             self.survey()
 
-    def _guard(self, path: str, guard: Guard, points: set[str], pinned: set[str]) -> None:
+    def _guard(self, path: str, guard: Guard, points: PathSet, pinned: set[str]) -> None:
         real = path if path in points else self.mounts.real_path(path)
         is_link = real != path and os.path.islink(path)
         if is_link and os.path.isdir(real) and self.policy.could_create(path):
@@ -167,7 +167,7 @@ class Enforcer:
                 bind(real, real, read_only=True)
             points.add(real)
 
-    def _pin_ancestors(self, path: str, points: set[str], pinned: set[str]) -> None:
+    def _pin_ancestors(self, path: str, points: PathSet, pinned: set[str]) -> None:
         for folder in lineage(os.path.dirname(path)):
             if folder in pinned:
                 return

@@ -155,7 +155,8 @@ class _MountMonitor:
     def _on_changes(self, changes: Changes | None) -> None:
         if changes is None:
             # Events were lost, so any guard that has fallen off may have been replaced.
-            self._await(self.enforcer.guards.keys() - self.enforcer.mounts.points())
+            points = self.enforcer.mounts.points()
+            self._await({path for path in self.enforcer.guards if path not in points})
             self.search.start_over()
             self._enforce()
             return

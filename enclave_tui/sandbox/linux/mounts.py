@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.paths import lineage
+from enclave_tui.base.paths import PathSet, lineage, same_path
 from enclave_tui.process.linux.libc import call
 
 CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
@@ -67,8 +67,8 @@ class Mounts:
             for row in rows
         ]
 
-    def points(self) -> set[str]:
-        return {entry.place for entry in self.table()}
+    def points(self) -> PathSet:
+        return PathSet(entry.place for entry in self.table())
 
     def real_path(self, path: str) -> str:
         """Resolves a path in a few system calls, however long it is."""
@@ -202,7 +202,7 @@ def _closing(descriptor: int) -> Iterator[int]:
 @contextmanager
 def _open_exactly(path: str, host_proc: int) -> Iterator[int]:
     with _closing(os.open(path, os.O_PATH | os.O_NOFOLLOW)) as place:
-        if os.readlink(f"self/fd/{place}", dir_fd=host_proc) != path:
+        if not same_path(os.readlink(f"self/fd/{place}", dir_fd=host_proc), path):
             raise OSError(0, "a folder on the way has been replaced by a link")
         yield place
 
