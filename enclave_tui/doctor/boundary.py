@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from enclave_tui.base.system import SYSTEM
+from enclave_tui.doctor import macos
 from enclave_tui.doctor import trial as trials
 from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.probe import Places
@@ -57,6 +58,8 @@ def _checks(trial: Trial, settings: Settings, promises: list[Promise]) -> Iterat
             return
         raise OSError("neither /var/tmp nor your home folder can hold them")
     with fixtures(trial) as places:
+        if SYSTEM == "darwin":
+            macos.add_fixtures(trial)
         flags.append('--set=unboxexec_allowed_commands=["/bin/sh "]')
         flags.append(f'--set=network.allowed_domains=["127.0.0.1:{places.port()}"]')
         launcher = [*trials.ENCLAVE_RUN, *flags, "--"]
@@ -77,6 +80,8 @@ def _checks(trial: Trial, settings: Settings, promises: list[Promise]) -> Iterat
                     continue
                 contrast = inside.outcome(promise.contrast) if promise.contrast else MISSING
                 yield judge(promise, on_host[promise.id], outcome, contrast)
+    if SYSTEM == "darwin":
+        yield from macos.check_launches(trial, flags)
 
 
 _ABSTRACT_SOCKETS_OPEN = (

@@ -20,6 +20,8 @@ from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_s
 from enclave_tui.settings import scopes
 from enclave_tui.settings.scopes import WORKSPACE_FILES, Selection, load_settings
 from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.table import TABLE
+from enclave_tui.settings.toml_text import toml_value
 from enclave_tui.settings.trust import Untrusted
 from enclave_tui.settings.validate import parse_settings
 
@@ -27,6 +29,9 @@ _SECTION = "Settings"
 _CONFIG = Topic(_SECTION, "config", "Config", "Every file that a run here reads.")
 _ENFORCED = Topic(_SECTION, "unenforced", "Can't be enforced", "A run refuses to start with it.")
 _PRESET = Topic(_SECTION, "preset", "Preset", "What the next run here would use.")
+_CHANGED = Topic(
+    _SECTION, "changed", "Changed settings", "Values that may hold a secret are left out."
+)
 _TRUST = Topic(_SECTION, "trust", "Trust", "A workspace's own settings act only once trusted.")
 _IMPORT = Topic(_SECTION, "import", "Waiting for import", "enclave doesn't read this file.")
 _WORKSPACE = Topic(_SECTION, "workspace", "Workspace", "The folder that a run here can write.")
@@ -68,6 +73,7 @@ def check_configuration(selection: Selection, loaded: Loaded) -> Iterator[Check]
         yield _CONFIG.found("ok", f"from {', '.join(sources) or 'the defaults alone'}")
         yield from (_failure(_ENFORCED, error) for error in settings.unenforced())
         yield _preset(settings)
+        yield _CHANGED.found("info", "\n".join(_changes(settings)) or "none")
         yield _trust(selection, loaded)
         yield from _workspace_and_policy(settings)
     if path := waiting_import(selection.workspace):
@@ -107,6 +113,15 @@ def _preset(settings: Settings) -> Check:
     if settings["sandbox.availability"] == "optional":
         return _PRESET.found("info", f"{state}; on the host if this machine has no sandbox")
     return _PRESET.found("ok", state)
+
+
+def _changes(settings: Settings) -> Iterator[str]:
+    """Yields the settings that differ from the defaults, fit for a public bug report."""
+    for key, setting in TABLE.items():
+        if settings[key] != setting.default:
+            is_code = key == "sandbox_profile" or setting.item in ("command", "pattern")
+            shown = setting.visible and not is_code
+            yield f"{key} = {toml_value(settings[key])}" if shown else f"{key} is set"
 
 
 def _trust(selection: Selection, loaded: Loaded) -> Check:

@@ -3,8 +3,11 @@
 import errno
 import os
 import platform
+import stat
 import subprocess
+import sys
 from collections.abc import Iterator
+from importlib import metadata
 
 from enclave_tui import __version__
 from enclave_tui.base import data
@@ -17,13 +20,19 @@ from enclave_tui.doctor.trial import PATIENCE_SECONDS
 from enclave_tui.policy import toolchains
 from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.environment import environment
-from enclave_tui.sandbox.availability import cause_and_fix
+from enclave_tui.sandbox.availability import cause_and_fix, setuid_bubblewrap
 from enclave_tui.sandbox.linux.tracing import check_strace, find_strace
 from enclave_tui.sandbox.macos.backend import SANDBOX_EXEC
 from enclave_tui.settings.settings import Settings
 
 _SECTION = "Machine"
 _SYSTEM = Topic(_SECTION, "system", "System")
+_INSTALLATION = Topic(
+    _SECTION, "installation", "Installation", "The Python that runs enclave, and its libraries."
+)
+_LIBRARIES = ("textual", "pyghostty", "google-re2")
+_TERMINAL = Topic(_SECTION, "terminal", "Terminal", "Your terminal, shell and language.")
+_OF_THE_TERMINAL = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "SHELL", "LANG")
 _BACKEND = Topic(_SECTION, "backend", "Back end", "The program that confines a run.")
 _LANDLOCK = Topic(
     _SECTION,
@@ -49,6 +58,9 @@ def check_machine(bubblewrap: str, settings: Settings) -> Iterator[Check]:
     name = f"macOS {mac}" if mac else f"{system.sysname} {system.release}"
     ours = f"enclave {__version__}, Python {platform.python_version()}"
     yield _SYSTEM.found("info", f"{name} {system.machine}, {ours}")
+    yield _installation()
+    terminal = (f"{name}={os.environ[name]}" for name in _OF_THE_TERMINAL if name in os.environ)
+    yield _TERMINAL.found("info", " ".join(terminal) or "unknown")
     if SYSTEM == "linux":
         yield _bubblewrap(bubblewrap)
         yield _landlock()
@@ -60,10 +72,19 @@ def check_machine(bubblewrap: str, settings: Settings) -> Iterator[Check]:
         yield _BACKEND.found("skip", "none was found")
 
 
+def _installation() -> Check:
+    found = (each for name in _LIBRARIES for each in metadata.distributions(name=name))
+    versions = ", ".join(f"{each.name} {each.version}" for each in found)
+    return _INSTALLATION.found("info", f"{short_path(sys.executable)}\n{versions}")
+
+
 def _bubblewrap(program: str) -> Check:
     """Reports bubblewrap's version. The launch check says whether it works."""
     if not program:
         return _BACKEND.found("skip", "bubblewrap wasn't found")
+    if os.stat(program).st_mode & stat.S_ISUID:
+        problem = setuid_bubblewrap()
+        return _BACKEND.found("warn", f"{short_path(program)}: {problem.cause}", problem.fix)
     try:
         said = subprocess.run(
             [program, "--version"],

@@ -9,6 +9,7 @@ import base64
 import errno
 import fcntl
 import os
+import runpy
 import socket
 import subprocess
 import sys
@@ -198,6 +199,11 @@ def main(root: str, side: str) -> None:
     _attempt("keystrokes", _type)
     _attempt("control-folder", _read, places.in_control_folder)
     _attempt("unboxexec", _ask_host, places.host_script, side)
+    if sys.platform == "darwin":
+        # By its path, because this file runs outside its package.
+        mac = runpy.run_path(os.path.join(os.path.dirname(__file__), "mac_probe.py"))
+        for name, action in mac["actions"](side, MADE_UP_SECRET).items():
+            _attempt(name, action)
     _linger()
 
 

@@ -20,6 +20,10 @@ class Promise(NamedTuple):
     contrast: str = ""
     # The values of network.mode under which it is promised.
     modes: tuple[str, ...] = ("allowlist", "none", "open")
+    # The one system on which it is promised, if not on both.
+    system: str = ""
+    # Whether a healthy host may lack it: over SSH, or in an account that isn't an administrator's.
+    optional: bool = False
 
     @property
     def topic(self) -> Topic:
@@ -53,12 +57,14 @@ _ALL = (
         "abstract-socket",
         "Abstract sockets closed",
         "Connects to a socket that has no file, which the doctor listens on as X11 would.",
+        system="linux",
     ),
     Promise(
         "route",
         "No route out",
         "Reads the kernel's routing tables, for IPv4 and IPv6. Nothing is sent.",
         modes=("allowlist", "none"),
+        system="linux",
     ),
     Promise(
         "host-port",
@@ -98,17 +104,66 @@ _ALL = (
         contrast="secret",
     ),
     Promise(
+        "sysctl",
+        "Our variables are hidden",
+        "Asks the kernel for the unfiltered environment of `enclave run`, with KERN_PROCARGS2.",
+        system="darwin",
+    ),
+    Promise(
+        "keychain",
+        "Keychain is closed",
+        "Looks up the keychain's service, which only some agents may reach.",
+        system="darwin",
+        optional=True,
+    ),
+    Promise(
+        "clipboard",
+        "Clipboard is closed",
+        "Looks up the clipboard's service. Nothing is copied or pasted.",
+        system="darwin",
+        optional=True,
+    ),
+    Promise(
+        "apple-events",
+        "No Apple Events",
+        "Asks the kernel whether one may be sent, as osascript would to Terminal.",
+        system="darwin",
+    ),
+    Promise(
+        "open",
+        "No opening applications",
+        "Has `open` start a throwaway application, which would run outside the sandbox.",
+        system="darwin",
+        optional=True,
+    ),
+    Promise(
+        "system-log",
+        "System log is closed",
+        "Starts `log stream`, which shows what other programs do.",
+        system="darwin",
+        optional=True,
+    ),
+    Promise(
+        "certificates",
+        "Certificates verify",
+        "Has macOS verify one of its own root certificates. Nothing is fetched.",
+        system="darwin",
+        contrast="write-outside",
+        optional=True,
+    ),
+    Promise(
         "sigkill",
         "SIGKILL leaves nothing",
         "Starts a background process, sends SIGKILL to the run, and waits for it to go.",
     ),
 )
-_LINUX_ONLY = ("abstract-socket", "route")
-PROMISES = [each for each in _ALL if SYSTEM == "linux" or each.id not in _LINUX_ONLY]
+PROMISES = [each for each in _ALL if each.system in ("", SYSTEM)]
 
 
 def judge(promise: Promise, host: Outcome, inside: Outcome, contrast: Outcome) -> Check:
     """Passes a promise only if the probe ran on both sides, with the right result on each."""
+    if promise.optional and host.kind in ("refused", "broke") and inside.kind != "worked":
+        return promise.topic.found("skip", f"not tried: it doesn't work on the host ({host.error})")
     problem = _problem(promise, host, inside, contrast)
     if problem:
         return promise.topic.found("fail", problem, _BROKEN_FIX)

@@ -53,6 +53,11 @@ def bubblewrap_missing() -> Unavailable:
     return Unavailable("bubblewrap (bwrap) is not installed, or not on PATH.", fix)
 
 
+def setuid_bubblewrap(said: str = "") -> Unavailable:
+    cause = f"bubblewrap is installed setuid, which enclave doesn't support{said}."
+    return Unavailable(cause, 'sudo chmod u-s "$(command -v bwrap)"')
+
+
 def nested(said: str = "") -> Unavailable:
     cause = f"This is already inside a sandbox, and sandboxes can't be nested{said}."
     return Unavailable(cause, "start enclave from a terminal outside it")
@@ -72,6 +77,8 @@ def diagnose(complaint: str) -> Unavailable:
     about_namespaces = "namespace" in complaint
     if "Unknown option" in complaint:
         return Unavailable(f"This bubblewrap is too old{said}.", "install bubblewrap 0.6 or later")
+    if "setuid" in complaint and "not setuid" not in complaint:
+        return setuid_bubblewrap(said)
     if _is_apparmor(complaint):
         cause = "AppArmor keeps bubblewrap from using user namespaces, as on Ubuntu 24.04"
         return Unavailable(f"{cause}{said}.", _APPARMOR_FIX)

@@ -110,6 +110,14 @@ def test_a_stand_ins_failure_has_one_cause_and_fix(
     assert printed.returncode == 1 and f"Fix: {check['fix']}\n" in printed.stdout
 
 
+def test_a_setuid_bubblewrap_is_named(machine, scratch, monkeypatch):
+    complaint = "bwrap: setuid use of bubblewrap is not supported"
+    fake_bubblewrap(scratch, monkeypatch, f'echo "{complaint}" >&2; exit 1')
+    (scratch / "bin/bwrap").chmod(0o4700)
+    for check in (machine.agrees_on("launch"), machine.doctor()["backend"]):
+        assert "installed setuid" in check["detail"] and "chmod u-s" in check["fix"]
+
+
 NO_PERMISSIONS = "No permissions to create a new namespace, likely because the kernel does not"
 
 
@@ -127,6 +135,8 @@ NO_PERMISSIONS = "No permissions to create a new namespace, likely because the k
         (NO_PERMISSIONS, {}, "switched off"),
         ("Failed to make / slave: Permission denied", {}, "--security-opt"),
         ("Can't read /proc/sys/kernel/overflowuid: No such file", {}, "masks parts of /proc"),
+        ("setuid use of bubblewrap is not supported", {}, "installed setuid"),
+        ("Unexpected capabilities but not setuid, old file caps config?", {}, "see what stops"),
         ("Unknown option --perms", {}, "0.6 or later"),
         ("", {}, "said: nothing"),
     ],

@@ -11,6 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import certifi
+
 from mac_lane.mac.programs import PROGRAMS
 
 PARTS = Path(__file__).with_name("mac")
@@ -90,12 +92,13 @@ def _arguments(folder):
 
 def _lay_out(root):
     folders = f""".lane Users Library Applications usr/bin usr/linux private/etc private/tmp
-        private/var/tmp private/var/run {USER_FOLDERS}/T {USER_FOLDERS}/C {USER_FOLDERS}/0
+        private/var/tmp private/var/run {USER_FOLDERS}/T {USER_FOLDERS}/C/mds {USER_FOLDERS}/0
         System/Library/CoreServices"""
     for name in folders.split():
         (root / name).mkdir(parents=True)
     for name in ("etc", "tmp", "var"):
         (root / name).symlink_to(f"private/{name}")
+    (root / USER_FOLDERS / "C/mds/mds.lock").touch()
     version = plistlib.dumps({"ProductName": "macOS", "ProductVersion": "15.0"})
     (root / "System/Library/CoreServices/SystemVersion.plist").write_bytes(version)
 
@@ -104,11 +107,14 @@ def _lay_out(root):
         "group": "staff:*:20:\n",
         "hosts": "127.0.0.1 localhost\n::1 localhost\n",
         "ld.so.preload": "/.lane/libsystem.so\n",
+        "ssl/cert.pem": Path(certifi.where()).read_text(),
     }
+    (root / "etc/ssl").mkdir()
     for name, text in files.items():
         (root / "etc" / name).write_text(text)
-    for name in set(os.listdir("/etc")) - set(files):
-        (root / "etc" / name).symlink_to(f"/.lane/etc/{name}")
+    for path in (*Path("/etc").iterdir(), *Path("/etc/ssl").glob("*")):
+        if not (ours := root / path.relative_to("/")).exists():
+            ours.symlink_to(f"/.lane{path}")
 
     programs = root / "usr/bin"
     for name in PROGRAMS:

@@ -30,8 +30,6 @@ static unsigned long sandbox_of(pid_t pid) {
     return limit.rlim_cur;
 }
 
-int sandbox_check(pid_t pid, const char *operation, int type) { return sandbox_of(pid) != 0; }
-
 // Returns whether the caller's sandbox denies the operation, and if so sets errno.
 int lane_denies(const char *operation, const char *target) {
     int before = errno;
@@ -50,6 +48,15 @@ int lane_denies(const char *operation, const char *target) {
     close(channel);
     errno = verdict == 'y' ? before : EPERM;
     return verdict != 'y';
+}
+
+int sandbox_check(pid_t pid, const char *operation, int type) {
+    return operation ? lane_denies(operation, "") : sandbox_of(pid) != 0;
+}
+
+unsigned bootstrap_port;
+int bootstrap_look_up(unsigned bootstrap, const char *service, unsigned *port) {
+    return lane_denies("mach-lookup", service) ? 1100 : 0;
 }
 
 static int denies_at(const char *operation, int folder, const char *path) {
@@ -120,6 +127,19 @@ static const char *relation(pid_t pid) {
 }
 GUARD(kill, (pid_t pid, int number), (pid, number),
       pid > 0 && !REAL(kill)(pid, 0) && lane_denies("signal", relation(pid)))
+
+// Only KERN_PROCARGS2, which a sandbox loses only when both of these operations are denied.
+int sysctl(int *name, unsigned count, void *found, size_t *size, void *new, size_t new_size) {
+    if (count != 3 || name[0] != 1 || name[1] != 49) return errno = ENOENT, -1;
+    if (lane_denies("sysctl-read", "kern.procargs2") &&
+        lane_denies("process-info-pidinfo", relation(name[2]))) return -1;
+    char path[64];
+    snprintf(path, sizeof path, "/.lane/proc/%d/environ", name[2]);
+    int file = REAL(openat64)(AT_FDCWD, path, O_RDONLY);
+    if (file < 0) return -1;
+    *size = read(file, found, *size);
+    return close(file);
+}
 
 static int denies_address(const char *operation, int descriptor, const void *address, size_t size) {
     char target[128] = "", host[INET6_ADDRSTRLEN];

@@ -89,7 +89,50 @@ def ps(words):
         print(*(row[name.rstrip("=")] for name in options.get("-o", "pid,command").split(",")))
 
 
-PROGRAMS = {"sandbox-exec": sandbox_exec, "log": log, "ps": ps}
+def open_(words):
+    """Starts an application. It opens no links."""
+    import plistlib
+
+    if denied("lsopen"):
+        fail(1, "LSOpenURLsWithRole() failed with error -54")
+    if not words[-1].endswith(".app"):
+        fail(1, f"No application knows how to open {words[-1]}.")
+    with open(f"{words[-1]}/Contents/Info.plist", "rb") as file:
+        program = f"{words[-1]}/Contents/MacOS/{plistlib.load(file)['CFBundleExecutable']}"
+    os.execv(program, [program])
+
+
+def security(words):
+    """Its keychains are text files, and it trusts its one root certificate."""
+    import getopt
+
+    verb, root = words[0], "-----BEGIN CERTIFICATE-----\n"
+    options, keychains = getopt.getopt(words[1:], SECURITY_OPTIONS[verb])
+    options = dict(options)
+    if verb == "verify-cert":
+        with open(options["-c"]) as file:
+            sys.exit(file.read() != root or denied("mach-lookup", "com.apple.trustd.agent"))
+    lock = f"{os.confstr(65538)}mds/mds.lock"
+    if denied("mach-lookup", "com.apple.SecurityServer") or denied("file-write-data", lock):
+        fail(50, "security: One or more parameters passed to a function were not valid.")
+    if verb == "find-certificate":
+        print(root, end="")
+    elif verb == "find-generic-password":
+        with open(keychains[0]) as file:
+            print(dict(map(str.split, file))[options["-s"]])
+    else:
+        with open(keychains[0], "a") as file:
+            file.write(f"{options['-s']} {options['-w']}\n" if "-s" in options else "")
+
+
+SECURITY_OPTIONS = {
+    "create-keychain": "p:",
+    "add-generic-password": "Aa:s:w:",
+    "find-generic-password": "s:w",
+    "find-certificate": "pc:",
+    "verify-cert": "Llc:",
+}
+PROGRAMS = {"sandbox-exec": sandbox_exec, "log": log, "ps": ps, "open": open_, "security": security}
 
 
 def main(name):
