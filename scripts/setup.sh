@@ -23,7 +23,6 @@ install_packages() {
     elif have pacman; then
         as_root pacman -S --noconfirm --needed "$@" || as_root pacman -Sy --noconfirm --needed "$@"
     elif have zypper; then as_root zypper --non-interactive install "$@"
-    elif have apk; then as_root apk add --update-cache "$@"
     elif have brew; then brew install "$@"
     else
         echo "No package manager that this script knows. Install these yourself: $*" >&2
@@ -42,6 +41,10 @@ find_python() {
 }
 
 make_environment() {
+    if ldd /bin/sh 2>&1 | grep -q musl; then
+        echo "enclave-tui can't be installed on Alpine or with musl: pyghostty needs glibc." >&2
+        exit 1
+    fi
     if ! find_python >/dev/null; then
         if have brew; then install_packages python || true
         elif have python3; then install_packages python3.11 || true
@@ -56,7 +59,8 @@ make_environment() {
     "$python" -c 'import ensurepip' 2>/dev/null || install_packages "$(basename "$python")-venv"
     echo "Creating .venv with the versions in requirements.lock" >&2
     "$python" -m venv --clear .venv
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check -r requirements.lock
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --prefer-binary \
+        -r requirements.lock
     .venv/bin/python -m pip install --quiet --disable-pip-version-check \
         --no-deps --no-build-isolation --editable .
 }
@@ -64,6 +68,8 @@ make_environment() {
 if [ "${1:-}" = test-tools ]; then
     missing=
     for tool in curl git gcc jq less tmux vim; do have $tool || missing="$missing $tool"; done
+    # The macOS lane compiles a small library, and Debian's gcc only recommends the headers.
+    ! have apt-get || [ -e /usr/include/stdio.h ] || missing="$missing libc6-dev"
     have top || missing="$missing procps"
     have node || missing="$missing nodejs"
     [ "$(uname -s)" != Linux ] || have strace || missing="$missing strace"

@@ -58,6 +58,12 @@ def on_host(script, **options):
     return subprocess.run(["sh", "-c", script], capture_output=True, text=True, **options)
 
 
+def need_unshare():
+    """Skips the test where only bubblewrap may use user namespaces, as on Ubuntu 24.04."""
+    if on_host("unshare -Urm true").returncode:
+        pytest.skip("needs unshare")
+
+
 def wait_for(condition, what="the condition"):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

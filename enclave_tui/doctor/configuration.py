@@ -92,6 +92,11 @@ def _failure(topic: Topic, error: EnclaveError | OSError) -> Check:
     if isinstance(error, SettingsError) and os.path.isfile(error.source):
         line = f"+{error.line} " if error.line else ""
         fix = f"${{EDITOR:-vi}} {line}{quoted(error.source)}"
+    if isinstance(error, SettingsError):
+        key, quotes, _ = error.problem.partition(' has "')
+        if quotes and key in TABLE and _may_hold_secret(key):
+            problem = f"{key} has a wrong entry. It may hold a secret, so see `enclave config`."
+            error = SettingsError(error.source, problem, error.line)
     return topic.found("fail", str(error), fix)
 
 
@@ -119,9 +124,14 @@ def _changes(settings: Settings) -> Iterator[str]:
     """Yields the settings that differ from the defaults, fit for a public bug report."""
     for key, setting in TABLE.items():
         if settings[key] != setting.default:
-            is_code = key == "sandbox_profile" or setting.item in ("command", "pattern")
-            shown = setting.visible and not is_code
-            yield f"{key} = {toml_value(settings[key])}" if shown else f"{key} is set"
+            hidden = _may_hold_secret(key)
+            yield f"{key} is set" if hidden else f"{key} = {toml_value(settings[key])}"
+
+
+def _may_hold_secret(key: str) -> bool:
+    """People put tokens in command lines, and paste a key where its variable's name belongs."""
+    is_code = key == "sandbox_profile" or TABLE[key].item in ("command", "pattern", "variable")
+    return is_code or not TABLE[key].visible
 
 
 def _trust(selection: Selection, loaded: Loaded) -> Check:

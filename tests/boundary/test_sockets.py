@@ -8,7 +8,17 @@ import sys
 from contextlib import chdir
 
 import pytest
-from support import ENCLAVE, enclave, linux_only, live_shell, on_host, sandboxed, wait_for, write
+from support import (
+    ENCLAVE,
+    enclave,
+    linux_only,
+    live_shell,
+    need_unshare,
+    on_host,
+    sandboxed,
+    wait_for,
+    write,
+)
 
 # Runs its arguments as on a kernel without Landlock.
 WITHOUT_LANDLOCK = """
@@ -160,6 +170,7 @@ wide = "--set=network.mode=open"
 for more in ([wide], [], [wide, '--set=network.unix_sockets=["/tmp/.X11-unix"]']):
     print(subprocess.call([sys.executable, "{scratch}/old.py", "{ENCLAVE}", "run", *more, "true"]))
 """
+    need_unshare()
     argv = ["unshare", "--map-current-user", "--net", sys.executable, "-c", script]
     result = subprocess.run(argv, capture_output=True, text=True)
     assert result.stdout.split() == ["125", "0", "0"] and "X77" in result.stderr

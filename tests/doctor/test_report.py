@@ -66,3 +66,10 @@ def test_a_secret_in_a_mistaken_setting_stays_out(config, workspace, text):
     loaded = load(selection)
     checks = [*check_configuration(selection, loaded), _judge(loaded.settings, test=False)]
     assert checks and SECRET not in json.dumps(checks)
+
+
+def test_an_untrusted_workspaces_secret_stays_out(workspace):
+    write(workspace / "enclave.local.toml", CONFIG.partition("[judge]")[0])
+    selection = Selection(str(workspace))
+    checks = {check.id: check for check in check_configuration(selection, load(selection))}
+    assert checks["trust"].status == "fail" and SECRET not in json.dumps(checks)

@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from support import ENCLAVE, linux_only, repository, write
+from support import ENCLAVE, linux_only, need_unshare, repository, write
 
 from enclave_tui.doctor.promises import PROMISES
 from enclave_tui.doctor.trial import sandbox_problem
@@ -78,6 +79,8 @@ def assert_falls_back_and_says_so(machine, cause):
 @pytest.mark.parametrize("name", REAL)
 def test_a_real_failure_has_one_cause_and_fix(machine, name):
     machine.wrapper, cause, fix = REAL[name]
+    if machine.wrapper[0] == "unshare":
+        need_unshare()
     check = machine.agrees_on("launch")
     assert cause in check["detail"] and fix in check["fix"]
     assert_falls_back_and_says_so(machine, cause)
@@ -108,6 +111,13 @@ def test_a_stand_ins_failure_has_one_cause_and_fix(
     assert cause in check["detail"] and complaint in check["detail"] and fix in check["fix"]
     printed = machine.enclave("doctor")
     assert printed.returncode == 1 and f"Fix: {check['fix']}\n" in printed.stdout
+
+
+def test_the_workflow_loads_the_profile_that_doctor_recommends():
+    workflow = (Path(__file__).parents[2] / ".github/workflows/test.yml").read_text()
+    steps = availability.diagnose("setting up uid map: Permission denied").fix.split(" && ")
+    assert [step for step in steps if step not in workflow.replace(" -y", "")] == []
+    assert "apparmor_restrict_unprivileged_userns" not in workflow
 
 
 def test_a_setuid_bubblewrap_is_named(machine, scratch, monkeypatch):
