@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from proxy_support import web_server
 from support import write
 
 from enclave_tui import __version__
@@ -30,8 +31,9 @@ api_key_env = "MY_TOKEN"
 def config(home, monkeypatch):
     for name in ("MY_TOKEN", "ANTHROPIC_API_KEY"):
         monkeypatch.setenv(name, SECRET)
-    monkeypatch.setenv("HTTPS_PROXY", f"http://ann:{SECRET}@127.0.0.1:9")
-    return home / ".config/enclave/config.toml"
+    with web_server() as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://ann:{SECRET}@{proxy.address}")
+        yield home / ".config/enclave/config.toml"
 
 
 def test_it_describes_the_machine_and_the_settings_without_their_secrets(machine, config):
