@@ -19,11 +19,9 @@ _CTL_KERN, _KERN_PROCARGS2, _ARG_MAX = 1, 49, 1 << 20
 _SECONDS, _LATE_SECONDS = 8, 0.3
 
 
-def actions(side: str, secret: str) -> dict[str, Callable[[], None]]:
-    # The sandbox's parent is a fork of the run. On the host, only we have the secret.
-    holder = os.getpid() if side == "host" else os.getppid()
+def actions(secret: str) -> dict[str, Callable[[], None]]:
     return {
-        "sysctl": lambda: _read_environment(holder, secret),
+        "sysctl": lambda: _read_environment(secret),
         "keychain": lambda: _look_up("com.apple.SecurityServer"),
         "clipboard": lambda: _look_up("com.apple.pasteboard.1"),
         "apple-events": _check_apple_events,
@@ -33,7 +31,9 @@ def actions(side: str, secret: str) -> dict[str, Callable[[], None]]:
     }
 
 
-def _read_environment(pid: int, secret: str) -> None:
+def _read_environment(secret: str) -> None:
+    # Once it is filtered out of ours, the secret is in our parent's: that is a fork of the run.
+    pid = os.getpid() if secret in os.environ.values() else os.getppid()
     name = (ctypes.c_int * 3)(_CTL_KERN, _KERN_PROCARGS2, pid)
     found, size = ctypes.create_string_buffer(_ARG_MAX), ctypes.c_size_t(_ARG_MAX)
     libc = ctypes.CDLL(None, use_errno=True)

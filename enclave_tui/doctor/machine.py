@@ -58,9 +58,6 @@ def check_machine(bubblewrap: str, settings: Settings) -> Iterator[Check]:
     name = f"macOS {mac}" if mac else f"{system.sysname} {system.release}"
     ours = f"enclave {__version__}, Python {platform.python_version()}"
     yield _SYSTEM.found("info", f"{name} {system.machine}, {ours}")
-    yield _installation()
-    terminal = (f"{name}={os.environ[name]}" for name in _OF_THE_TERMINAL if name in os.environ)
-    yield _TERMINAL.found("info", " ".join(terminal) or "unknown")
     if SYSTEM == "linux":
         yield _bubblewrap(bubblewrap)
         yield _landlock()
@@ -70,6 +67,9 @@ def check_machine(bubblewrap: str, settings: Settings) -> Iterator[Check]:
         yield _BACKEND.found("ok", f"Seatbelt of {name}, {SANDBOX_EXEC}")
     else:
         yield _BACKEND.found("skip", "none was found")
+    yield _installation()
+    terminal = (f"{name}={os.environ[name]}" for name in _OF_THE_TERMINAL if name in os.environ)
+    yield _TERMINAL.found("info", " ".join(terminal) or "unknown")
 
 
 def _installation() -> Check:

@@ -10,6 +10,7 @@ import errno
 import fcntl
 import os
 import runpy
+import signal
 import socket
 import subprocess
 import sys
@@ -169,6 +170,8 @@ def _linger() -> None:
     if os.fork():
         os.wait()
         return
+    # A terminal's hang-up must not pass for the run's doing.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     # macOS is promised only the command's process group.
     if sys.platform == "linux":
         os.setsid()
@@ -202,7 +205,7 @@ def main(root: str, side: str) -> None:
     if sys.platform == "darwin":
         # By its path, because this file runs outside its package.
         mac = runpy.run_path(os.path.join(os.path.dirname(__file__), "mac_probe.py"))
-        for name, action in mac["actions"](side, MADE_UP_SECRET).items():
+        for name, action in mac["actions"](MADE_UP_SECRET).items():
             _attempt(name, action)
     _linger()
 

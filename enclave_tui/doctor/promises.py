@@ -148,7 +148,7 @@ _ALL = (
         "Certificates verify",
         "Has macOS verify one of its own root certificates. Nothing is fetched.",
         system="darwin",
-        contrast="write-outside",
+        contrast="git-hook",
         optional=True,
     ),
     Promise(

@@ -22,7 +22,11 @@ launched = seatbelt.launched_profile
 seatbelt.launched_profile = lambda policy: launched(policy) + {rules!r}
 sys.exit(main())
 """
-LOOSER = "(allow sysctl-read lsopen appleevent-send mach-lookup)"
+LOOSER = """
+(allow lsopen appleevent-send)
+(allow sysctl-read (sysctl-name "kern.procargs2"))
+(allow mach-lookup (global-name "com.apple.pasteboard.1") (global-name "com.apple.SecurityServer"))
+"""
 STRICTER = """
 (deny mach-lookup (global-name "com.apple.trustd.agent"))
 (deny file-write* (regex #"mds.lock$|refused.txt$"))

@@ -1,6 +1,7 @@
 """Starts bubblewrap with our init inside it and the mount monitor beside it."""
 
 import os
+import stat
 import sys
 from collections.abc import Sequence
 
@@ -74,6 +75,10 @@ def start_bubblewrap(
     while (message := receive(monitor))[:1] == ("notice",):
         warn(message[1])
     if message != ("ready",):
+        # The namespaces of a setuid bubblewrap belong to root, so the monitor can't join them.
+        if os.geteuid() and os.stat(program).st_mode & stat.S_ISUID:
+            said = f" ({message[1]})" if message else ""
+            raise EnclaveError(str(availability.setuid_bubblewrap(said)))
         raise EnclaveError(
             message[1] if message else "The sandbox's mount monitor died. Try again."
         )
