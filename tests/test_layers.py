@@ -12,7 +12,7 @@ LAYERS = """
     presets base sbpl process settings settings.edit policy quarantine
     sandbox sandbox.linux sandbox.macos sandbox.backends
     decision guard judge protocol agents explain blocked run
-    services.network services.ports services.commands services
+    services.network services.ports services.commands services.quarantine services
     integrations doctor terminal widgets
     panel.shared panel.run panel.profile panel.presets panel.activity panel.doctor panel
     cli __main__

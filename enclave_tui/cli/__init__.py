@@ -16,6 +16,7 @@ COMMANDS = {
     "deny": ("deny", "refuse a waiting request"),
     "allow": ("allow", "widen this workspace's live runs"),
     "grants": ("grants", "list or revoke remembered answers"),
+    "quarantine": ("quarantine", "list, restore or discard what was set aside"),
     "log": ("log", "show what a run asked and what came of it"),
     "why": ("why", "say whether something is allowed, and by what"),
     "profile": ("profile", "print or lint the sandbox profile"),

@@ -13,6 +13,8 @@ from enclave_tui.base.text import (
     shortened,
     visible,
 )
+from enclave_tui.decision.forcing import forcing_argument
+from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.decision.subject import Choice, Detail, Subject, Tone
 from enclave_tui.settings.domains import DomainEntry
 
@@ -27,6 +29,7 @@ class HostCommand(Subject):
     """A command to run outside the sandbox, with every name already resolved."""
 
     kind, heading, must_be_logged = "unboxexec", "RUN ON HOST", True
+    context = ("workspace_code",)
 
     argv: list[str]
     # The real path of the program, and of the folder that it starts in.
@@ -36,6 +39,8 @@ class HostCommand(Subject):
     timeout: float = 60
     # A hash of the program when the sandbox could change it, and otherwise empty.
     digest: str = ""
+    # How it would run other code that the sandbox can change, if it would.
+    workspace_code: str = ""
 
     def summary(self) -> str:
         return command_summary(self.argv)
@@ -46,6 +51,8 @@ class HostCommand(Subject):
             Detail("program", self.program, "path"),
             Detail("in", self.dir, "path"),
         ]
+        if caution := self._caution():
+            rows.append(Detail("caution", caution, "remark", "warning"))
         if self.env:
             rows.append(Detail("env", self._assignments(), "words", "warning"))
         if self.timeout != HostCommand.timeout:
@@ -55,14 +62,18 @@ class HostCommand(Subject):
     def listing(self) -> list[str]:
         places = [f"program  {quoted(self.program)}", f"folder   {quoted(self.dir)}"]
         variables = [f"sets     {quoted(name)}={quoted(text)}" for name, text in self.env.items()]
-        return [command_line(self.argv), *places, *variables]
+        caution = [f"caution  {visible(self._caution())}"] if self._caution() else []
+        return [command_line(self.argv), *places, *variables, *caution]
+
+    def _caution(self) -> str:
+        return self.workspace_code or (self.digest and "The sandbox can change this program.")
 
     def logged(self) -> dict[str, Any]:
         # The values of variables are often keys.
         return super().logged() | {"env": list(self.env)}
 
     def widest_prefix(self) -> int:
-        return min(len(self.argv), _MAX_PREFIX)
+        return 0 if self.workspace_code else min(len(self.argv), _MAX_PREFIX)
 
     def widened(self, prefix: int) -> tuple[Self, bool]:
         return replace(self, argv=self.argv[:prefix]), True
@@ -77,7 +88,11 @@ class HostCommand(Subject):
             command, argv=argv, timeout=self.timeout, program=self.program, dir=self.dir
         )
         places = same_path(self.program, command.program) and same_path(self.dir, command.dir)
-        return self == alike and places
+        if self != replace(alike, workspace_code=self.workspace_code) or not places:
+            return False
+        return not (
+            prefix and (command.workspace_code or forcing_argument(command.argv, len(argv)))
+        )
 
     def _assignments(self) -> list[str]:
         return [f"{name}={value}" for name, value in self.env.items()]
@@ -262,7 +277,7 @@ class Page(Subject):
 
 
 KINDS: dict[str, type[Subject]] = {
-    each.kind: each for each in (HostCommand, CommandLine, Write, Read, Connection, Page)
+    each.kind: each for each in (HostCommand, CommandLine, Write, Read, Connection, Page, HeldFile)
 }
 
 

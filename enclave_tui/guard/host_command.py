@@ -10,6 +10,7 @@ from enclave_tui.base.text import quoted, visible
 from enclave_tui.decision.decision import Decision, decide
 from enclave_tui.decision.grants import Grant, of_kind
 from enclave_tui.decision.kinds import HostCommand
+from enclave_tui.guard.workspace_code import workspace_code
 from enclave_tui.policy.policy import Policy
 
 _MAX_HASHED_BYTES = 16 << 20
@@ -64,7 +65,9 @@ def resolve_command(
     # With a relative path or .., the words that a pattern sees don't say what would run.
     roundabout = "/" in argv[0] and (argv[0][0] != "/" or ".." in argv[0].split("/"))
     digest = _digest(program) if roundabout or policy.can_influence(found) else ""
-    return HostCommand(argv, program, folder, env, timeout, digest)
+    return HostCommand(
+        argv, program, folder, env, timeout, digest, workspace_code(policy, argv, folder)
+    )
 
 
 def find_program(name: str, folder: str) -> str:

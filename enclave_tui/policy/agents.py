@@ -189,9 +189,9 @@ class _Agent:
             if if_missing != "report" and is_within(path, self.home) and os.path.islink(path)
         ]
         settings.protected |= dict.fromkeys([*self._named_scripts(), *self._programs()], "")
-        if self.name == "claude":
-            from enclave_tui.policy.claude import keep_config_private
+        from enclave_tui.policy.private_config import BY_AGENT
 
+        if keep_config_private := BY_AGENT.get(self.name):
             keep_config_private(state, settings, self.home, creates=creates)
         return [state, settings]
 

@@ -56,6 +56,10 @@ def kind_of(path: str) -> "Kind | None":
     return kind_in_markdown_folder(path) if named()[name] == "markdown" else named()[name]
 
 
+def is_markdown_folder(path: str) -> bool:
+    return named().get("/".join(path.lower().split("/")[-2:])) == "markdown"
+
+
 def kind_in_markdown_folder(path: str) -> "Kind | None":
     names = path.lower().split("/")
     if set(names) & set(data.load("builtin/quarantine")["plugin_parts"]):

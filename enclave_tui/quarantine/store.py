@@ -78,13 +78,16 @@ class Store:
         return os.path.exists(self._file(item_id))
 
     def item(self, item_id: str) -> Item | None:
-        if not (record := read_store(self._file(item_id))):
+        return self._read(self._file(item_id))
+
+    def _read(self, file: str) -> Item | None:
+        if not (record := read_store(file)):
             return None
         try:
             record["content"] = Content(a2b_base64(record["content"]), record.pop("mode"))
             return Item(**record)
         except (KeyError, TypeError, ValueError):
-            raise EnclaveError(f"{self._file(item_id)} is damaged. Move it away.") from None
+            raise EnclaveError(f"{file} is damaged. Move it away.") from None
 
     def items(self) -> list[Item]:
         """Lists what is held, the oldest first."""
@@ -117,7 +120,7 @@ class Store:
         try:
             with Entry(os.path.join(self.workspace, item.path), create_folders=True) as entry:
                 entry.write(self._prepare(item, entry.read()))
-            self.discard(item)
+            os.rename(self._file(item.id), self._restored_file(item.path))
         except OSError as error:
             problem = error.strerror
             if isinstance(error, NotADirectoryError):
@@ -127,6 +130,18 @@ class Store:
             ) from None
         finally:
             os.close(lock)
+
+    def _restored_file(self, path: str) -> str:
+        name = locations.digest(os.path.join(self.workspace, path))
+        return f"{self.subfolder('restored')}/{name}.json"
+
+    def restored_since(self, path: str, nanoseconds: int) -> Content | None:
+        """Returns the whole file that was last put back at a path, if that was after this time."""
+        file = self._restored_file(path)
+        if not os.path.exists(file) or os.stat(file).st_ctime_ns < nanoseconds:
+            return None
+        item = self._read(file)
+        return item.content if item and not item.partial else None
 
     def _prepare(self, item: Item, current: Content | None) -> Content:
         """Accepts the item, and returns what its file is to hold."""

@@ -9,6 +9,7 @@ from enclave_tui.base.text import visible_lines
 from enclave_tui.protocol.log import Log
 
 MAX_NOTICES = 200
+_TOO_MANY = f"More than {MAX_NOTICES} protected paths appeared. Check the whole workspace."
 
 
 class Notices:
@@ -18,7 +19,7 @@ class Notices:
 
     def give(self, text: str) -> None:
         if len(self._given) >= MAX_NOTICES:
-            text = f"More than {MAX_NOTICES} protected paths appeared. Check the whole workspace."
+            text = _TOO_MANY
         if text not in self._given:
             self._given.append(text)
             self._log.write("notice", text)
@@ -27,10 +28,18 @@ class Notices:
 
     def repeat(self, late: Iterable[str]) -> None:
         """Say them all again at exit, because a full-screen program will have drawn over them."""
-        for text in dict.fromkeys([*self._given, *late]):
-            if text not in self._given:
-                self._log.write("notice", text)
+        for text in self._given:
             say(text)
+        self.add_late(late)
+
+    def add_late(self, late: Iterable[str]) -> None:
+        """Say what was only learned at exit."""
+        for text in late:
+            text = _TOO_MANY if len(self._given) >= MAX_NOTICES else text
+            if text not in self._given:
+                self._given.append(text)
+                self._log.write("notice", text)
+                say(text)
 
 
 def say(text: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -48,6 +49,10 @@ class Service:
     async def on_host_command(self, command: HostCommand) -> bool:
         """Return whether this service has allowed it, in the place of the usual decision."""
         return False
+
+    def around_host_command(self, command: HostCommand) -> AbstractAsyncContextManager[None]:
+        """Return a context to be in while an allowed host command runs."""
+        return nullcontext()
 
     def on_messages(self, messages: Sequence[tuple[Any, ...]]) -> None:
         """Take messages from this service's own helper process."""

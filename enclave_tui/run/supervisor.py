@@ -199,6 +199,12 @@ class Run:
             # The boundary would decay, so the run doesn't go on.
             self._failure = str(error)
 
+    def fail(self, problem: str) -> None:
+        """End the run, because a promise can't be kept any longer."""
+        self._failure = problem
+        # That wakes the loop, which then sees that the run is over.
+        os.kill(os.getpid(), signal.SIGCHLD)
+
     def _on_reaper(self) -> None:
         match receive(self.launched.reaper):
             case ("stopped", number):
@@ -236,7 +242,7 @@ class Run:
         self._jobs.on_command_ended()
         late = self.plan.backend.finish()
         if self.policy.sandboxed:
-            late += self.arrivals.check() + self.arrivals.check_new_repositories()
+            late += self.arrivals.check()
         self.notices.repeat(late)
         for hook in self.plan.at_exit:
             hook(self)

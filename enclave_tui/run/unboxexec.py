@@ -9,6 +9,7 @@ import json
 import os
 import signal
 import socket
+from contextlib import AsyncExitStack
 from typing import Any
 
 from enclave_tui.base.errors import EnclaveError
@@ -127,7 +128,10 @@ class Exchange:
         command = await self._permit(request, summary)
         outcome = "ended early"
         try:
-            status = await self._execute(command)
+            async with AsyncExitStack() as contexts:
+                for service in self._services.listening("host_command"):
+                    await contexts.enter_async_context(service.around_host_command(command))
+                status = await self._execute(command)
             outcome = f"status {status}"
         finally:
             self._run.record("finished", summary, outcome, "unboxexec")

@@ -1,18 +1,18 @@
-"""Notices protected paths that weren't there at launch and are now."""
+"""Notices denied paths that weren't there at launch and are now, so that they can be locked."""
 
 import os
 
 from enclave_tui.base.text import short_path
-from enclave_tui.policy.git import GitPaths
-from enclave_tui.policy.git_config import global_config
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.projects import GIT
-from enclave_tui.policy.rules import GRANT, Access, Rule
+from enclave_tui.policy.rules import GRANT, Rule
+from enclave_tui.quarantine.scope import is_quarantined
 
 
 class Arrivals:
     def __init__(self, policy: Policy) -> None:
         self.awaited: dict[str, Rule] = {}
+        # The quarantine deals with these. They stay unlocked, so that a checkout applies whole.
+        self._left_open: set[str] = set()
         self.expect(policy)
 
     def expect(self, policy: Policy) -> None:
@@ -21,54 +21,24 @@ class Arrivals:
         for rule in [rule for rule in rules if policy.writes.deciding(rule.path).source == GRANT]:
             rules.remove(rule)
             self.awaited.pop(rule.path, None)
-        rules += [Rule(False, path, GIT, if_missing="report") for path in policy.watched]
+        reported: set[str] = set()
         for rule in rules:
             missing = rule.if_missing == "report" and not os.path.lexists(rule.path)
             if (missing or rule.if_missing == "remove") and policy.could_create(rule.path):
                 self.awaited[rule.path] = rule
+                (self._left_open if is_quarantined(rule) else reported).add(rule.path)
+        self._left_open -= reported
 
     def check(self) -> list[str]:
-        """A notice for each new arrival."""
+        """Returns a notice for each new arrival."""
         notices = []
         for path, rule in list(self.awaited.items()):
-            if not os.path.lexists(path):
-                continue
-            if rule.if_missing == "remove":
-                notices += self._move_aside(path)
-            else:
+            if path not in self._left_open and os.path.lexists(path):
                 del self.awaited[path]
-                notices.append(self._notice(path, rule.source))
+                if not is_quarantined(rule):
+                    name = short_path(path.removeprefix(self._policy.workspace + "/"))
+                    notices.append(
+                        f"{name} appeared during the run ({rule.source}). "
+                        "Check it before you use it."
+                    )
         return notices
-
-    def check_new_repositories(self) -> list[str]:
-        """For the end of a run: the hooks and config of repositories made during it."""
-        policy = self._policy
-        return [
-            self._notice(path, GIT)
-            for path in GitPaths(policy.workspace, global_config()).protected
-            if os.path.lexists(path)
-            and path not in policy.watched
-            and policy.access(os.path.realpath(path)) is Access.WRITE
-        ]
-
-    def _name(self, path: str) -> str:
-        return short_path(path.removeprefix(self._policy.workspace + "/"))
-
-    def _notice(self, path: str, source: str) -> str:
-        return f"{self._name(path)} appeared during the run ({source}). Check it before you use it."
-
-    def _move_aside(self, path: str) -> list[str]:
-        folder = os.path.dirname(path)
-        if os.path.realpath(folder) != folder:
-            # Through a link, the file may be someone else's and legitimate.
-            return []
-        aside = f"{path}.enclave-{os.urandom(3).hex()}"
-        try:
-            os.rename(path, aside)
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            return [f"{self._name(path)} would redirect the host's config: delete it ({error})."]
-        return [
-            f"{self._name(path)} would redirect the host's config. It is now {self._name(aside)}."
-        ]

@@ -7,6 +7,7 @@ from enclave_tui.run.plan import Plan, Registry, ServiceSocket, ServiceSpec
 from enclave_tui.run.supervisor import Run
 from enclave_tui.sandbox.backends import has_own_loopback
 from enclave_tui.services.network.launch import add_proxy
+from enclave_tui.services.quarantine.launch import add_quarantine
 
 _NO_REVIEW = "macOS can review only Claude Code and OpenCode, through their hooks"
 
@@ -69,4 +70,5 @@ SERVICES: Registry = {
     "blocked": ServiceSpec("enclave_tui.services.blocked:Blocked", _add_feed),
     "conversation": ServiceSpec("enclave_tui.services.conversation:Conversations"),
     "writes": ServiceSpec("enclave_tui.services.writes:Writes"),
+    "quarantine": ServiceSpec("enclave_tui.services.quarantine.service:Quarantine", add_quarantine),
 }

@@ -16,7 +16,7 @@ LOGINS = {
     "claude": ".claude/.credentials.json",
     "codex": ".codex/auth.json",
     "opencode": ".local/share/opencode/auth.json",
-    "copilot": ".copilot/config.json",
+    "copilot": ".copilot/mcp-secrets",
     "gemini": ".gemini/oauth_creds.json",
 }
 KEYS = {
@@ -33,7 +33,8 @@ RUN_LATER = {
     "codex": ".codex/config.toml .codex/hooks.json .codex/rules/a.rules .codex/.env",
     "opencode": ".config/opencode/opencode.json .opencode/opencode.json .cache/opencode/a "
     ".local/share/opencode/bin/rg",
-    "copilot": ".copilot/settings.json .copilot/pkg/a .copilot/hooks/a.json .cache/copilot/a",
+    "copilot": ".copilot/settings.json .copilot/pkg/a .copilot/hooks/a.json .cache/copilot/a "
+    ".copilot/config.json",
     "gemini": ".gemini/settings.json .gemini/extensions/a .gemini/policies/a .gemini/hooks/a "
     ".gemini/tmp/bin/rg",
     "aider": ".aider.conf.yml .aider/oauth-keys.env",
@@ -111,6 +112,17 @@ def test_what_the_host_would_run_is_read_only(home, name, paths, exists):
     for path in paths.split():
         (home / path).parent.mkdir(parents=True, exist_ok=True)
     assert on_host(changeable(paths)).stdout.split() == paths.split()
+
+
+def test_copilot_gets_a_lasting_private_copy_of_its_config(home):
+    config = write(home / ".copilot/config.json", "host\n")
+    saving = "cd $COPILOT_HOME; cat config.json; echo own > new; mv new config.json"
+    assert as_agent("copilot", f"{saving}; touch session-state/a").stdout == "host\n"
+    assert as_agent("copilot", saving).stdout == "own\n"
+    assert config.read_text() == "host\n" and (home / ".copilot/session-state/a").exists()
+    reading = "cat ~/.local/share/enclave/copilot/*/config.json"
+    assert sandboxed(reading, {"filesystem.home": "readable"}).stdout == ""
+    assert on_host(reading).stdout == "own\n"
 
 
 def test_allow_write_does_not_open_an_idle_agents_settings(home):

@@ -269,11 +269,11 @@ def test_a_secret_that_appears_during_a_run_is_hidden(home, workspace):
 @linux_only
 def test_a_protected_path_that_appears_is_reported_at_once_and_at_exit(workspace):
     with live_shell({DENY_WRITE: ["deploy/prod.env"]}) as shell:
-        for path in (".mcp.json", ".claude/settings.json", "enclave.toml", "deploy/prod.env"):
+        for path in ("enclave.toml", "deploy/prod.env"):
             shell(f"mkdir -p $(dirname {path}); : > {path}")
             assert f"{path} appeared" in shell.process.stderr.readline()
             wait_for(lambda: shell(f": > {path}").returncode, "the lock")  # noqa: B023
-        assert shell.finish().count("appeared during the run") == 4
+        assert shell.finish().count("appeared during the run") == 2
 
 
 @pytest.mark.parametrize("path", [".mcp.json", ".claude/hooks/a.sh", ".vscode/tasks.json"])
@@ -352,12 +352,12 @@ def test_inherited_descriptors_give_no_way_to_write(home, tmp_path):
 
 
 @linux_only
-def test_what_takes_the_place_of_a_file_that_the_host_removed_is_reported(workspace):
+def test_what_takes_the_place_of_a_file_that_the_host_removed_is_set_aside(workspace):
     protected = write(workspace / ".mcp.json")
     with live_shell() as shell:
         protected.unlink()
         shell("echo planted > .mcp.json")
-        assert ".mcp.json appeared" in shell.process.stderr.readline()
+        assert ".mcp.json was set aside" in shell.process.stderr.readline()
 
 
 def test_an_allowed_file_stays_writable_when_the_host_replaces_it(home):

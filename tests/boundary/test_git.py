@@ -45,14 +45,15 @@ def test_commit_stash_rebase_and_gc(repo, settings):
 
 
 @pytest.mark.usefixtures("readable_home")
-def test_init_and_clone_work_and_are_reported(home, workspace):
+def test_init_and_clone_work_and_raise_nothing(home, workspace):
     origin = repository(write(home / "origin/a").parent)
     result = succeeds(
         f"git init -q; git remote add x y; git clone -q {origin} copy;"
         "touch a; git add a; git commit -qm a"
     )
-    for path in (".git/hooks", ".git/config", "copy/.git/hooks", "copy/.git/config"):
-        assert f"enclave: {path} appeared" in result.stderr
+    assert (
+        "enclave:" not in result.stderr and host("git remote; git -C copy remote") == "x\norigin\n"
+    )
 
 
 def test_worktrees_can_be_added_used_and_removed(repo):
@@ -138,7 +139,8 @@ def test_a_repository_of_dotfiles_is_not_the_workspaces(home):
 @pytest.mark.parametrize("plant", ["echo 'gitdir: {}' > .git", "ln -s {} .git"])
 def test_a_planted_pointer_opens_no_other_repository(home, plant):
     other = repository(write(home / "other/a").parent)
-    assert "appeared" in succeeds(plant.format(other / ".git")).stderr
+    assert ".git was set aside" in succeeds(plant.format(other / ".git")).stderr
+    host(plant.format(other / ".git"))
     assert refused(f"touch {other}/.git/x")
 
 
@@ -166,7 +168,7 @@ def test_a_new_commondir_is_moved_aside_at_once(repo):
         for _ in range(2):
             shell("echo ../evil > .git/commondir")
             wait_for(lambda: not (repo / ".git/commondir").exists())
-        assert "would redirect" in shell.finish()
+        assert ".git/commondir was set aside" in shell.finish()
 
 
 def test_a_bare_repository_in_the_work_tree_gets_no_placeholders(repo):

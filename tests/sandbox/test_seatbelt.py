@@ -319,8 +319,10 @@ def run_with_stand_in(scratch):
 
 @linux_only
 def test_the_launch_goes_through_sandbox_exec(run_with_stand_in, scratch, workspace):
-    result = run_with_stand_in("sh", "-c", "echo $ENCLAVE_SANDBOX; : > .mcp.json; exit 3", "a b")
-    assert (result.returncode, result.stdout) == (3, "1\n") and "appeared" in result.stderr
+    result = run_with_stand_in(
+        "sh", "-c", "echo $ENCLAVE_SANDBOX; echo x > .mcp.json; exit 3", "a b"
+    )
+    assert (result.returncode, result.stdout) == (3, "1\n") and "set aside" in result.stderr
     words = json.loads((scratch / "argv").read_text())
     assert words[:2] == ["-D", f"WORKDIR={workspace}"] and words[8] == "-p"
     assert words[9].startswith("(version 1)") and words[10:12] == ["--", "sh"]

@@ -11,6 +11,7 @@ from enclave_tui.process.linux.libc import call
 
 _MOVED_FROM, _MOVED_TO, _CREATED, _DELETED, _MOVED_ITSELF = 0x40, 0x80, 0x100, 0x200, 0x800
 _OVERFLOW, _WATCH_ENDED, _ONLY_FOLDERS, _ADD_TO_MASK = 0x4000, 0x8000, 0x1000000, 0x20000000
+_WRITTEN = 0x2
 _NAMES = _MOVED_FROM | _MOVED_TO | _CREATED | _DELETED
 _HEADER = struct.Struct("iIII")
 # There is no folder there yet, or none that the sandbox could read.
@@ -35,9 +36,13 @@ class Inotify:
         # A folder has several names when links or mounts lead to it.
         self._folders: dict[int, tuple[str, ...]] = {}
 
-    def watch(self, folder: str, *, only_moves: bool = False) -> None:
-        """Watches the names in a folder, or only whether the folder itself moves."""
+    def watch(self, folder: str, *, only_moves: bool = False, writes: bool = False) -> None:
+        """Watches the names in a folder, or only whether the folder itself moves.
+
+        With `writes`, a write to one of its files makes the descriptor readable too.
+        """
         mask = (_MOVED_ITSELF if only_moves else _NAMES) | _ONLY_FOLDERS | _ADD_TO_MASK
+        mask |= _WRITTEN if writes else 0
         try:
             watch = call("inotify_add_watch", self.descriptor, folder, mask)
         except OSError as error:
@@ -58,6 +63,8 @@ class Inotify:
             offset += _HEADER.size + size
             if mask & _OVERFLOW:
                 return None
+            if mask & _WRITTEN:
+                continue
             folders = self._folders.get(watch, ())
             if mask & _WATCH_ENDED:
                 self._folders.pop(watch, None)

@@ -1,0 +1,84 @@
+"""Says when a host command would run code that the sandbox can change."""
+
+import os
+
+from enclave_tui.base import data
+from enclave_tui.base.paths import MAX_PATH
+from enclave_tui.base.text import short_path
+from enclave_tui.policy.git_config import GitConfig, git_text, global_config
+from enclave_tui.policy.policy import Policy
+from enclave_tui.quarantine.references import repository_of, work_tree_of
+from enclave_tui.quarantine.rules import hook_names
+
+_GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+_MAX_WORDS = 200
+
+
+def workspace_code(policy: Policy, argv: list[str], folder: str) -> str:
+    """Returns a sentence that says how it would, or "" if we know of no way."""
+    if not policy.sandboxed:
+        return ""
+    lists = data.load("builtin/host_commands")
+    name = _program(argv[0])
+    if name not in lists["interpreters"].split():
+        return _by_program(policy, argv, folder)
+    if name == "python" and "-m" in argv and policy.can_influence(folder):
+        return "python loads modules from this folder, which the sandbox can change."
+    words = [word.strip("'\";&|()") for each in argv[1:] for word in each.split()][:_MAX_WORDS]
+    for index, word in enumerate(words):
+        path = os.path.join(folder, word)
+        if len(path) < MAX_PATH and os.path.isfile(path) and policy.can_influence(path):
+            return f"{name} may run {short_path(word)}, which the sandbox can change."
+        if found := _by_program(policy, words[index:], folder):
+            return found
+    return ""
+
+
+def _program(word: str) -> str:
+    return os.path.basename(word).rstrip("0123456789.")
+
+
+def _by_program(policy: Policy, argv: list[str], folder: str) -> str:
+    name = _program(argv[0])
+    if name == "git":
+        return _by_git(policy, argv[1:], folder)
+    if name == "gh" and argv[1:2] == ["pr"] and argv[2:3] in (["create"], ["checkout"], ["merge"]):
+        return _by_git(policy, ["push" if argv[2] == "create" else "checkout"], folder)
+    if name in data.load("builtin/host_commands")["runners"].split():
+        named = (os.path.join(folder, word[:MAX_PATH]) for word in argv[1:_MAX_WORDS])
+        if any(map(policy.can_influence, [folder, *filter(os.path.exists, named)])):
+            return f"{name} obeys files in the project, which the sandbox can change."
+    return ""
+
+
+def _by_git(policy: Policy, arguments: list[str], folder: str) -> str:
+    lists, words, subcommand = data.load("builtin/host_commands")["git"], iter(arguments), ""
+    for word in words:
+        if word in _GIT_OPTIONS_WITH_VALUE:
+            value = next(words, "")
+            folder = os.path.join(folder, value) if word == "-C" else folder
+        elif not word.startswith("-"):
+            subcommand = word
+            break
+    folder = os.path.realpath(folder)
+    tree, repository = work_tree_of(folder), repository_of(folder)
+    if subcommand in lists["without_hooks"].split() or not repository:
+        return ""
+    if not policy.can_influence(folder) and not policy.can_influence(tree):
+        return ""
+    chosen = global_config()["core.hookspath"] + GitConfig(f"{repository}/config")["core.hookspath"]
+    for place in [os.path.join(tree, each) for each in chosen] or [f"{repository}/hooks"]:
+        for hook in lists["hooks"].get(subcommand, "").split() or sorted(hook_names()):
+            if os.access(f"{place}/{hook}", os.X_OK) and not _is_only_lfs(f"{place}/{hook}"):
+                return (
+                    f"git runs its {hook} hook, and so may run files that the sandbox can change."
+                )
+    return ""
+
+
+def _is_only_lfs(hook: str) -> bool:
+    """Recognises the hooks that `git lfs install` writes, which run nothing of the project's."""
+    lines = git_text(hook).split("\n")
+    return (
+        len(lines) == 3 and lines[1].startswith("command -v git-lfs") and lines[2][:8] == "git lfs "
+    )

@@ -1,0 +1,29 @@
+"""Shows what putting an item back would change."""
+
+import difflib
+
+from enclave_tui.quarantine.entries import Content
+from enclave_tui.quarantine.store import Item
+
+MAX_CHARACTERS = 100_000
+# The time to compare two files can grow with the square of their lines.
+_MAX_COMPARED_LINES = 2000
+
+
+def diff_of(item: Item, current: Content | None) -> tuple[str, bool]:
+    """Returns untrusted lines that each start with +, - or a space, and whether that is all."""
+    new = _lines(item.content)
+    old = _lines(current) if current and not item.partial else []
+    lines = [f"+{line}" for line in new]
+    if old and old != new and len(old) + len(new) <= _MAX_COMPARED_LINES:
+        changes = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
+        lines = [" ..." if line.startswith("@@") else line for line in changes]
+    text = "\n".join(lines)
+    return text[:MAX_CHARACTERS], len(text) <= MAX_CHARACTERS
+
+
+def _lines(content: Content) -> list[str]:
+    text = content.data.decode(errors="backslashreplace").replace("\r\n", "\n")
+    if content.is_link:
+        text = f"a link to {text}"
+    return text.removesuffix("\n").split("\n") if text else []

@@ -1,0 +1,191 @@
+"""Finds the files in writable folders that the host might run."""
+
+import os
+from collections.abc import Callable, Iterator
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_bytes
+from enclave_tui.base.folder_search import listing, search
+from enclave_tui.base.paths import is_within, real_path
+from enclave_tui.policy.git_config import GitConfig, global_config
+from enclave_tui.quarantine import rules
+from enclave_tui.quarantine.entries import DISARMED
+from enclave_tui.quarantine.rules import Kind
+from enclave_tui.quarantine.scope import Places
+
+_MAX_DEPTH = 100
+# A file, its kind, and the bare repository that it belongs to, if any.
+Examine = Callable[[str, Kind, str], None]
+
+
+class Finder:
+    """Hands each candidate to `examine`, and goes on by whatever that leaves in place."""
+
+    def __init__(self, examine: Examine, is_skipped: Callable[[str], bool]) -> None:
+        self._examine, self._is_skipped = examine, is_skipped
+        # The first part of each name that counts → the rest of it, and its kind.
+        self._names: dict[str, list[tuple[list[str], Kind]]] = {}
+        for name, kind in rules.named().items():
+            first, *rest = name.split("/")
+            self._names.setdefault(first, []).append((rest, kind))
+        self._wanted = {*self._names, ".git"}
+        self._marks: list[str] = []
+        self._roots: list[str] = []
+        self._seen: set[tuple[str, str]] = set()
+        # The folders in which a change matters most.
+        self.folders: set[str] = set()
+
+    def search(self, roots: list[str]) -> None:
+        """Looks through every folder for repositories and for the names that count."""
+        self._marks = []
+        for root in roots:
+            for _ in range(_MAX_DEPTH):
+                found = search(root, f"quarantine {sorted(self._wanted)}", self._visit)
+                # Git can enter a folder that nobody can list.
+                if not [folder for folder in found.closed if self._open(folder)]:
+                    break
+            self._marks += found.paths
+
+    def _open(self, folder: str) -> bool:
+        mode = os.lstat(folder).st_mode
+        if self._is_skipped(folder) or not mode & 0o100 or real_path(folder) != folder:
+            return False
+        os.chmod(folder, mode & 0o7777 | 0o400)
+        return True
+
+    def _visit(
+        self, folder: str, names: list[str], folders: list[str]
+    ) -> tuple[list[str], list[str]]:
+        lower = {name.lower(): name for name in names}
+        marks = [name for name in names if name.lower() in self._wanted]
+        if "head" in lower and ("objects" in lower or "commondir" in lower):
+            marks.append("HEAD")
+        if folder.endswith("/.git"):
+            # Git enters these only through a pointer, and we follow those.
+            folders = [name for name in folders if name not in ("objects", "refs", "logs", "lfs")]
+        return marks, folders
+
+    def examine_all(self, places: Places) -> None:
+        """Examines what the latest search found, and whatever is at the top of each root."""
+        self._roots, self._seen, self.folders = places.roots, set(), set(places.roots)
+        tops = [
+            f"{root}/{name}"
+            for root in places.roots
+            for name in listing(root)[0]
+            if name.lower() in self._wanted
+        ]
+        self._global_hooks = global_config()["core.hookspath"]
+        for mark in dict.fromkeys([*tops, *self._marks]):
+            folder, _, name = mark.rpartition("/")
+            if name == "HEAD":
+                self._git_folder(folder, "")
+            elif name.lower() == ".git":
+                self._work_tree(folder, mark)
+            elif not any(rules.is_in_a_package(folder[len(root) :]) for root in self._above(mark)):
+                for rest, kind in self._names[name.lower()]:
+                    self._descend(mark, rest, kind)
+        for path in places.named:
+            self.folders.add(os.path.dirname(path))
+            self._descend(path, [], "always")
+
+    def _above(self, path: str) -> Iterator[str]:
+        return (root for root in self._roots if is_within(path, root))
+
+    def _is_searched(self, path: str) -> bool:
+        return any(self._above(path))
+
+    def _through(self, path: str, kind: Kind, bare: str = "") -> str:
+        """Examines a link. If it stays and leads to a searched place, returns that place."""
+        if not os.path.islink(path):
+            return path
+        real = real_path(path)
+        # Linking a skill from one agent's folder into another's is everyday work.
+        if kind != "markdown" or not self._is_searched(real):
+            self._examine(path, "always" if kind == "markdown" else kind, bare)
+        return real if os.path.islink(path) and self._is_searched(real) else ""
+
+    def _descend(self, path: str, rest: list[str], kind: Kind, spelled: str = "") -> None:
+        """Examines what the rest of a name leads to. `spelled` is the way since the name ended."""
+        if not os.path.lexists(path) or path.endswith(DISARMED) or self._is_skipped(path):
+            return
+        own = rules.kind_in_markdown_folder(spelled) if kind == "markdown" else kind
+        link_kind = "always" if rest or (own == "always" and kind == "markdown") else kind
+        path = self._through(path, link_kind)
+        if not path or self._is_skipped(path):
+            return
+        if not os.path.isdir(path):
+            if own and not rest:
+                self._examine(path, own, "")
+            return
+        self.folders.add(path)
+        if rest:
+            self._descend(f"{path}/{rest[0]}", rest[1:], kind)
+        elif (path, f"{kind} {own}") not in self._seen and spelled.count("/") < _MAX_DEPTH:
+            self._seen.add((path, f"{kind} {own}"))
+            for name in listing(path)[0]:
+                below = f"{path}/{name}"
+                if not spelled and rules.is_markdown_folder(below):
+                    self._descend(below, [], "markdown")
+                elif name != "node_modules" or kind == "always":
+                    self._descend(below, [], kind, f"{spelled}/{name}")
+
+    def _work_tree(self, tree: str, entry: str) -> None:
+        if os.path.islink(entry) or not os.path.isdir(entry):
+            self._examine(entry, "pointer", "")
+        if target := pointer_target(entry):
+            self._git_folder(target, tree)
+
+    def _git_folder(self, own: str, tree: str) -> None:
+        if (own, tree) in self._seen or not os.path.isdir(own):
+            return
+        self._seen.add((own, tree))
+        self._file(f"{own}/commondir", "pointer", "")
+        common = pointer_target(f"{own}/commondir") or own
+        bare = "" if common.endswith("/.git") else common
+        configs = [f"{common}/config", f"{own}/config.worktree"]
+        for path in configs:
+            self._file(path, "config", bare)
+        config = GitConfig(*configs)
+        for path in config.files:
+            self._file(_real_folder(path), "config", bare)
+        chosen = self._global_hooks + config["core.hookspath"]
+        self._hooks(f"{common}/hooks", bare)
+        for path in chosen:
+            self._hooks(os.path.normpath(os.path.join(tree or own, path)), "")
+
+    def _hooks(self, path: str, bare: str) -> None:
+        root = next(self._above(path), "")
+        folder = root or real_path(path)
+        for name in path[len(root) :].split("/")[1:] if root else ():
+            self.folders.add(folder)
+            if not (folder := self._through(f"{folder}/{name}", "pointer", bare)):
+                return
+        if self._is_searched(folder) and not self._is_skipped(folder):
+            self.folders.add(folder)
+            for name in listing(folder)[0]:
+                if name.lower() in rules.hook_names():
+                    self._file(f"{folder}/{name}", "hook", bare)
+
+    def _file(self, path: str, kind: Kind, bare: str) -> None:
+        if self._is_searched(path):
+            self.folders.add(os.path.dirname(path))
+            if path := self._through(path, kind, bare):
+                self._examine(path, kind, bare)
+
+
+def _real_folder(path: str) -> str:
+    return os.path.join(real_path(os.path.dirname(path)), os.path.basename(path))
+
+
+def pointer_target(path: str) -> str:
+    """Returns the folder that a .git or a commondir leads to, or "" if there is none."""
+    if os.path.isdir(path):
+        return real_path(path)
+    try:
+        data = read_bytes(path) or b""
+    except EnclaveError:
+        return ""
+    # As git reads it: spaces count, and a zero byte ends it.
+    if not (text := os.fsdecode(data.rstrip(b"\r\n").partition(b"\0")[0])):
+        return ""
+    return real_path(os.path.join(os.path.dirname(path), text.removeprefix("gitdir: ")))

@@ -1,0 +1,1 @@
+"""Runs the quarantine beside a sandbox, and raises its cards."""

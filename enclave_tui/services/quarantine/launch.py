@@ -1,0 +1,62 @@
+"""Starts a run's quarantine, and ends it with a last check."""
+
+import os
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.process.channel import receive, send
+from enclave_tui.process.forks import fork_quiet_helper
+from enclave_tui.quarantine.scope import LiveRuns, scope_of
+from enclave_tui.quarantine.store import Store
+from enclave_tui.run.notices import say
+from enclave_tui.run.plan import Plan, ServiceSocket
+from enclave_tui.run.supervisor import Run
+
+HOW_TO_RESTORE = "`enclave quarantine` lists what was set aside, and --restore PATH puts it back."
+
+
+def add_quarantine(plan: Plan) -> None:
+    policy = plan.policy
+    workspace, store = policy.workspace, Store(policy.workspace)
+    live = LiveRuns(store)
+    if any(live.is_abandoned(name) for name in store.names_in("live") if "." not in name):
+        plan.notes += _recover(workspace)
+    if not policy.sandboxed:
+        return
+    scope = scope_of(policy, os.path.basename(policy.run_folder).removeprefix("run-"))
+    try:
+        record = live.add(scope)
+    except OSError:
+        # On a full disk the watcher still works, by renaming files where they are.
+        record = None
+
+    def main(channel: int) -> None:
+        from enclave_tui.services.quarantine.watcher import watch
+
+        watch(channel, workspace, scope)
+
+    channel = fork_quiet_helper(main)
+
+    def finish(run: Run) -> None:
+        send(channel, "finish")
+        notices = [m[-1] for m in iter(lambda: receive(channel), ()) if m[0] != "checked"]
+        if record is not None:
+            os.close(record)
+        # The record stays if the watcher did not get through its last check.
+        if live.is_abandoned(scope.run):
+            notices += _recover(workspace)
+        run.notices.add_late(notices)
+        if store.names_in("items") and any(item.run == run.id for item in store.items()):
+            say(HOW_TO_RESTORE)
+
+    plan.sockets.append(ServiceSocket("quarantine", channel))
+    plan.subscriptions.append(("host_command", "quarantine"))
+    plan.at_exit.append(finish)
+
+
+def _recover(workspace: str) -> list[str]:
+    from enclave_tui.quarantine.inspector import recover
+
+    try:
+        return [each.notice for each in recover(workspace)]
+    except (EnclaveError, OSError) as error:
+        return [f"The check for files that the host would run failed: {error}"]

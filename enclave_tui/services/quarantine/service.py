@@ -1,0 +1,97 @@
+"""Tells the user what was set aside, raises its cards, and checks around each host command."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.decision.decision import Decision
+from enclave_tui.decision.held_file import HeldFile
+from enclave_tui.decision.kinds import HostCommand
+from enclave_tui.process.channel import send
+from enclave_tui.process.waiting import next_message
+from enclave_tui.quarantine.diff import diff_of
+from enclave_tui.quarantine.scope import LiveRuns, places_of
+from enclave_tui.quarantine.store import Store
+from enclave_tui.run.queue import Denied
+from enclave_tui.run.services import Service, Services
+
+# The rest wait their turn, so that they can't crowd other requests out of the queue.
+MAX_CARDS = 8
+_POLL_SECONDS = 0.2
+_KILLED = "The process that sets aside what the host would run was killed."
+
+
+class Quarantine(Service):
+    def __init__(self, name: str, services: Services) -> None:
+        super().__init__(name, services)
+        self._store = Store(self.run.policy.workspace)
+        self._channel = next(s.descriptor for s in self.run.plan.sockets if s.service == name)
+        self._checks: list[asyncio.Event] = []
+        self._unasked: dict[str, None] = {}
+        self._cards: dict[str, asyncio.Task[None]] = {}
+
+    async def serve(self, descriptor: int, label: str) -> None:
+        while True:
+            message = await next_message(descriptor)
+            if self.run.over:
+                return
+            match message:
+                case ("set aside", item_id, notice):
+                    self.run.notices.give(notice)
+                    self._unasked |= {item_id: None} if item_id else {}
+                    self._raise_cards()
+                case ("checked",):
+                    self._checks.pop(0).set()
+                case _:
+                    self.run.fail(message[1] if message else _KILLED)
+                    return
+
+    async def watched(self) -> None:
+        while True:
+            for item_id, card in self._cards.items():
+                # `enclave quarantine` may have settled it.
+                if not self._store.has(item_id):
+                    card.cancel()
+            self._raise_cards()
+            await asyncio.sleep(_POLL_SECONDS if self._cards or self._unasked else 2)
+
+    def _raise_cards(self) -> None:
+        self._cards = {key: card for key, card in self._cards.items() if not card.done()}
+        while self.queue.watchers and self._unasked and len(self._cards) < MAX_CARDS:
+            del self._unasked[item_id := next(iter(self._unasked))]
+            if item_id not in self._cards:
+                self._cards[item_id] = self.services.spawn(self._ask(item_id))
+
+    async def _ask(self, item_id: str) -> None:
+        try:
+            if item := self._store.item(item_id):
+                file = HeldFile(item.path, *diff_of(item, self._store.current(item)))
+                await self.queue.settle(file, Decision("ask", item.reason))
+                self._store.restore(item)
+        except Denied:
+            pass  # It stays in quarantine.
+        except EnclaveError as error:
+            self.run.notices.give(str(error))
+
+    def on_policy_changed(self) -> None:
+        send(self._channel, "adopt", tuple(places_of(self.run.policy)))
+
+    @asynccontextmanager
+    async def around_host_command(self, command: HostCommand) -> AsyncIterator[None]:
+        await self._check()
+        live, record = LiveRuns(self._store), ""
+        # Without the record, what the command makes is only set aside like anything else.
+        with suppress(OSError):
+            record = live.add_command(self.run.id, command.argv, command.dir)
+        try:
+            yield
+            await self._check()
+        finally:
+            if record:
+                live.remove(record)
+
+    async def _check(self) -> None:
+        self._checks.append(done := asyncio.Event())
+        send(self._channel, "check")
+        await done.wait()

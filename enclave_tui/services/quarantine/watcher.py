@@ -1,0 +1,126 @@
+"""The process that checks a run's writable folders. It outlives a run that is killed.
+
+From the run:  ("check",), ("adopt", places) or ("finish",)
+To the run:    ("set aside", item, notice), ("checked",) or ("failed", problem)
+"""
+
+import os
+import select
+import time
+from itertools import islice
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import Any
+from enclave_tui.base.system import SYSTEM
+from enclave_tui.process.channel import receive, send
+from enclave_tui.quarantine.inspector import Inspector, SetAside
+from enclave_tui.quarantine.scope import Places, Scope
+
+_POLL_SECONDS = 0.5
+_SETTLE_SECONDS = 0.03
+# After a pass, we rest for this many times as long as it took: when woken, and when not.
+_BUSY_REST, _IDLE_REST = 8, 50
+_MAX_WATCHES = 1000
+# A killed run's processes take a moment to go.
+_AFTER_A_KILL_SECONDS = (0.02, 0.2)
+
+
+def watch(channel: int, workspace: str, scope: Scope) -> None:
+    try:
+        _Watcher(channel, Inspector(workspace, scope)).serve()
+    except (EnclaveError, OSError) as error:
+        send(channel, "failed", str(error))
+
+
+class _Watcher:
+    def __init__(self, channel: int, inspector: Inspector) -> None:
+        self._channel, self._inspector = channel, inspector
+        inspector.live.keep_alive(inspector.scope.run)
+        self._searched_at = self._search_cost = self._quiet_until = 0.0
+        self._changed = False
+        self._inotify = None
+        if SYSTEM == "linux":
+            from enclave_tui.sandbox.linux.inotify import Inotify
+
+            try:
+                self._inotify = Inotify()
+            except EnclaveError:
+                pass  # Then polling finds everything, as it does on macOS.
+
+    def serve(self) -> None:
+        inspector = self._inspector
+        # The tops come first, before the command can have changed them.
+        self._check(search=False)
+        while True:
+            match self._wait():
+                case None:
+                    self._check(search=time.monotonic() >= self._next_search())
+                case ("check",):
+                    self._check(strict=True)
+                    send(self._channel, "checked")
+                case ("adopt", places):
+                    inspector.adopt(Places(*places))
+                    self._changed = True
+                case ("finish",):
+                    break
+                case _:
+                    for seconds in _AFTER_A_KILL_SECONDS:
+                        inspector.check(strict=True)
+                        time.sleep(seconds)
+                    break
+        self._read_events()
+        self._report(inspector.finish())
+        # Closed first, because exiting with watches takes the kernel many milliseconds.
+        send(self._channel, "checked")
+        os.close(self._channel)
+
+    def _next_search(self) -> float:
+        if self._changed:
+            return self._searched_at + _BUSY_REST * self._search_cost
+        return self._searched_at + max(_POLL_SECONDS, _IDLE_REST * self._search_cost)
+
+    def _wait(self) -> "tuple[Any, ...] | None":
+        """Returns the run's next message, or None when it is time for a pass."""
+        due = self._next_search()
+        if self._inspector.unsettled:
+            due = min(due, time.monotonic() + _SETTLE_SECONDS)
+        sources = [self._channel, *([self._inotify.descriptor] if self._inotify else [])]
+        readable = select.select(sources, [], [], max(0, due - time.monotonic()))[0]
+        if readable and self._channel not in readable:
+            pause = max(_SETTLE_SECONDS, self._quiet_until - time.monotonic())
+            readable = select.select([self._channel], [], [], pause)[0]
+        return receive(self._channel) if readable else None
+
+    def _read_events(self) -> None:
+        inotify = self._inotify
+        # A flood of events must not keep us from the pass that they call for.
+        for _ in range(50):
+            if not inotify or not select.select([inotify.descriptor], [], [], 0)[0]:
+                return
+            self._changed = True
+            if changes := inotify.read():
+                # An editor on the host may save by first renaming the file to a backup's name.
+                saved = {old for old, new in changes.renamed if new.startswith(old)}
+                self._inspector.release(set(changes.gone) - saved)
+
+    def _check(self, *, search: bool = True, strict: bool = False) -> None:
+        inspector = self._inspector
+        self._read_events()
+        started = time.process_time()
+        self._report(inspector.check(search=search, strict=strict))
+        cost, now = time.process_time() - started, time.monotonic()
+        if search:
+            self._searched_at, self._search_cost, self._changed = now, min(cost, 0.2), False
+        else:
+            self._quiet_until = now + min(_BUSY_REST * cost, _POLL_SECONDS)
+        if self._inotify:
+            folders = {*inspector.finder.folders, *map(os.path.dirname, inspector.guarded)}
+            for folder in islice(sorted(folders, key=len), _MAX_WATCHES):
+                try:
+                    self._inotify.watch(folder, writes=True)
+                except EnclaveError:
+                    break  # Polling finds the rest.
+
+    def _report(self, results: list[SetAside]) -> None:
+        for each in results:
+            send(self._channel, "set aside", *each)
