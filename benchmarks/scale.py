@@ -68,7 +68,9 @@ def settled_megabytes(pid: int) -> float:
 def report_memory(folder: Path) -> None:
     for program in PROGRAMS:
         argv = [*command(program, DOT_ENV), "sh", "-c", "echo; cat"]
-        with subprocess.Popen(argv, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        with subprocess.Popen(
+            argv, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as run:
             run.stdout.readline()
             sizes = [settled_megabytes(run.pid)]
             for turn in range(2):

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable
 
 from enclave_tui.base.errors import SettingsError
-from enclave_tui.base.paths import is_device, is_within, resolve
+from enclave_tui.base.paths import is_device, is_within
 from enclave_tui.policy.needs import Needs
+from enclave_tui.policy.resolver import Resolver
 from enclave_tui.policy.rules import IfMissing, Rule, file_or_folder
 from enclave_tui.settings import globs
 from enclave_tui.settings.braces import expand_braces
@@ -22,7 +23,7 @@ class Collector:
         self._settings = settings
         self.shown_links: dict[str, str] = {}
         self.pinned: dict[str, str] = {}
-        self._resolved: dict[str, tuple[str, dict[str, str]]] = {"": ("/", {})}
+        self._resolve = Resolver().resolve
         # The globs behind each match that allows.
         self.globs_of: dict[Rule, list[Rule]] = {}
         entries = (
@@ -56,15 +57,6 @@ class Collector:
             return rules if self._system == "linux" else [rule, *rules]
         found = (each for match in matches for each in self.rules(False, match, source))
         return [rule, *(each._replace(matched=rule.covers(each.path)) for each in found)]
-
-    def _resolve(self, path: str) -> tuple[str, dict[str, str]]:
-        """Resolves a path. Hundreds of paths share a few folders, so each is resolved only once."""
-        if path not in self._resolved:
-            folder, _, name = path.rpartition("/")
-            start, earlier = self._resolve(folder) if folder.count("/") < 50 else resolve(folder)
-            real, links = resolve(name, start)
-            self._resolved[path] = real, earlier | links
-        return self._resolved[path]
 
     def all(self, allow: bool, paths: Iterable[str], source: str) -> list[Rule]:
         return [rule for path in paths for rule in self.rules(allow, path, source)]

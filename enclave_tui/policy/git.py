@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from enclave_tui.base import locations
 from enclave_tui.base.folder_search import listing, search
-from enclave_tui.base.paths import is_within, lineage, real_path
+from enclave_tui.base.paths import is_within, lineage
 from enclave_tui.policy.git_config import GitConfig, git_text
+from enclave_tui.policy.resolver import Resolver
 from enclave_tui.policy.rules import IfMissing
 
 # Tools fill these and remove them whole, which a protected repository in one would prevent.
@@ -33,6 +34,7 @@ class GitPaths:
         self._root = root
         self._global_hooks = global_config["core.hookspath"]
         self._seen: set[str] = set()
+        self._real = Resolver().real
 
         if not os.path.lexists(f"{root}/.git"):
             self._await_repository(f"{root}/.git")
@@ -62,17 +64,17 @@ class GitPaths:
         else:
             self.protected[entry] = ""
             pointer = ".git" if os.path.isdir(entry) else git_text(entry).removeprefix("gitdir: ")
-            folder = _real(tree, pointer)
-            if not _is_git_folder(folder):
+            folder = self._real(tree, pointer)
+            if (folder in self._seen and tree in self.trees) or not _is_git_folder(folder):
                 return
             # A sandbox could have written the pointer. Only a git folder that points back counts.
             if os.path.basename(os.path.dirname(folder)) == "worktrees":
                 common = os.path.dirname(os.path.dirname(folder))
-                genuine = _real(folder, git_text(f"{folder}/gitdir")) == entry
+                genuine = self._real(folder, git_text(f"{folder}/gitdir")) == entry
             else:
                 common = folder
                 trees = GitConfig(f"{folder}/config")["core.worktree"]
-                genuine = any(_real(folder, back) == tree for back in trees)
+                genuine = any(self._real(folder, back) == tree for back in trees)
         if tree == self.top and not is_within(common, self._root):
             self.outside, self.unconfirmed = (common, "") if genuine else ("", common)
         if genuine or is_within(common, self._root):
@@ -93,10 +95,10 @@ class GitPaths:
             self.protected |= {f"{folder}/hooks": "folder", f"{folder}/config": "file"}
             self.protected[f"{folder}/commondir"] = "remove"
 
-        trees = [tree] if tree else [_real(folder, each) for each in config["core.worktree"]]
+        trees = [tree] if tree else [self._real(folder, each) for each in config["core.worktree"]]
         for own in linked:
             self.protected |= {f"{own}/commondir": "report", f"{own}/gitdir": "report"}
-            trees.append(os.path.dirname(_real(own, git_text(f"{own}/gitdir") or ".git")))
+            trees.append(os.path.dirname(self._real(own, git_text(f"{own}/gitdir") or ".git")))
         self.trees.update(trees)
         for each in trees:
             if os.path.isfile(f"{each}/.git"):
@@ -110,7 +112,7 @@ class GitPaths:
                 self._add_git_folder(module, "")
 
     def _add_hooks(self, folder: str) -> None:
-        if is_within(self._root, os.path.realpath(folder)):
+        if is_within(self._root, self._real(folder)):
             return
         self.protected.setdefault(folder, "report")
         # A hook is often a link to a script in the work tree.
@@ -131,8 +133,10 @@ class GitPaths:
     def _visit(
         self, folder: str, names: list[str], subfolders: list[str]
     ) -> tuple[list[str], list[str]]:
-        found = [".git"] if ".git" in names else []
-        if "objects" in names and os.path.isdir(f"{folder}/objects") and _is_git_folder(folder):
+        # A volume may ignore case, so the names only say where to look.
+        listed = f"/{'/'.join(names)}/".lower()
+        found = [".git"] if "/.git/" in listed and os.path.lexists(f"{folder}/.git") else []
+        if "/objects/" in listed and os.path.isdir(f"{folder}/objects") and _is_git_folder(folder):
             found.append("objects")
             # A sandbox could dress any folder as a bare repository, to hide those below it.
             subfolders = [name for name in subfolders if name not in ("objects", "refs")]
@@ -145,7 +149,7 @@ class GitPaths:
     def pointers(self) -> list[str]:
         """Returns the .git files of linked work trees. Git prunes those that it can't see."""
         paths = (f"{tree}/.git" for tree in sorted(self.trees))
-        real = (path for path in paths if os.path.realpath(path) == path)
+        real = (path for path in paths if self._real(path) == path)
         return [path for path in real if git_text(path).startswith("gitdir: ")]
 
 
@@ -159,10 +163,6 @@ def _is_git_folder(folder: str) -> bool:
     return os.path.lexists(f"{folder}/HEAD") or os.path.isfile(f"{folder}/config")
 
 
-def _real(start: str, path: str) -> str:
-    return real_path(os.path.join(start, path))
-
-
 def _listing(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
@@ -172,12 +172,15 @@ def _listing(folder: str) -> list[os.DirEntry[str]]:
 
 
 def _subfolders(folder: str) -> list[str]:
-    return sorted(f"{folder}/{name}" for name in listing(folder)[1])
+    names = listing(folder)[1] if os.access(folder, os.F_OK) else []
+    return sorted(f"{folder}/{name}" for name in names)
 
 
 def _submodules(folder: str) -> Iterator[str]:
     """Yields the git folders of submodules. Names may hold slashes, so they lie at any depth."""
-    pending = [] if os.path.islink(folder) else _subfolders(folder)
+    pending = _subfolders(folder)
+    if pending and os.path.islink(folder):
+        return
     for path in pending:
         if _is_git_folder(path):
             yield path

@@ -11,7 +11,7 @@ from typing import Any
 from enclave_tui.base import data, locations
 from enclave_tui.base.paths import is_within, lineage, programs_named, real_path, resolve
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.settings import globs
+from enclave_tui.policy.resolver import plain_starts
 from enclave_tui.settings.settings import Settings
 
 _MAX_HEAD_BYTES = 4096
@@ -43,11 +43,8 @@ class Installs:
         self._limited = settings["toolchains.mode"] == "manual" or settings["toolchains.include"]
         self._search_path = settings["env.set"].get("PATH") or os.environ.get("PATH") or os.defpath
         self._folders = [f for f in dict.fromkeys(self._search_path.split(":")) if f[:1] == "/"]
-        allowed = (globs.split_glob(entry)[0] for entry in settings["filesystem.allow_write"])
-        self._writable = _starts(
-            real_path(os.path.join(workspace, os.path.expanduser(path)))
-            for path in (workspace, locations.cache_folder(), *allowed, *granted)
-        )
+        others = (real_path(path) for path in (workspace, locations.cache_folder(), *granted))
+        self._writable = _starts([*others, *plain_starts(settings, "filesystem.allow_write")])
         # These folders, and those above them, hold much more than a toolchain.
         too_broad = [os.path.dirname(workspace), "/usr/local", "/opt", "/tmp", "/run"]
         xdg = [f"${name}" for name in (*locations.XDG_DEFAULTS, "XDG_RUNTIME_DIR")]

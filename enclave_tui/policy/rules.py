@@ -14,6 +14,7 @@ IfMissing = Literal["", "folder", "file", "report", "remove"]
 GRANT = "a grant"
 OUTSIDE = "outside the workspace and filesystem.allow_write"
 SECRETS = "built-in secrets"
+_MAX_REMEMBERED = 20_000
 # A missing allow_write path is created as a folder, unless its name ends like this.
 _FILE_ENDINGS = (
     *(".cfg", ".conf", ".csv", ".db", ".html", ".ini", ".json", ".jsonl", ".lock", ".log", ".md"),
@@ -74,18 +75,28 @@ class Rules:
         for path in self._last_at:
             self._spellings.setdefault(fold(path), []).append(path)
         self._patterned = [i for i, rule in enumerate(self._rules) if rule.pattern][::-1]
+        self._remembered = {"": self._last_at.get("/", 0)}
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self._rules)
 
     def _last_plain(self, path: str) -> int:
-        last, folder, spellings = self._last_at.get("/", 0), fold(path), self._spellings.get
-        while folder:
-            for spelled in spellings(folder, ()):
-                index = self._last_at[spelled]
-                if index > last and (path.startswith(spelled) or is_within(path, spelled)):
-                    last = index
-            folder = folder.rpartition("/")[0]
+        """A launch asks many times about thousands of paths, which share a few folders."""
+        if (last := self._remembered.get(path)) is not None:
+            return last
+        above, unknown = path, []
+        while (last := self._remembered.get(above)) is None:
+            unknown.append(above)
+            above = above.rpartition("/")[0]
+        may_remember = len(self._remembered) < _MAX_REMEMBERED
+        for folder in reversed(unknown):
+            for spelled in self._spellings.get(fold(folder), ()):
+                # What another spelling means depends on the disk, which can change.
+                may_remember = may_remember and spelled == folder
+                if self._last_at[spelled] > last and is_within(folder, spelled):
+                    last = self._last_at[spelled]
+            if may_remember:
+                self._remembered[folder] = last
         return last
 
     def deciding(self, path: str) -> Rule:

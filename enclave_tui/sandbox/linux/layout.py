@@ -34,7 +34,10 @@ def _changes(policy: Policy, rules: Iterable[Rule]) -> list[Mount]:
     found: dict[str, Mount] = {}
     for path in sorted(paths, key=lambda each: each.split("/")):
         access, rule = policy.explain(path)
-        around = next((found[a].access for a in lineage(path) if a in found), Access.HIDDEN)
+        above = path
+        while above and above not in found:
+            above = above.rpartition("/")[0]
+        around = found[above or "/"].access if found else Access.HIDDEN
         own_private_folder = access is Access.PRIVATE and rule.path == path
         if path in ("/", "/dev") or access is not around or own_private_folder:
             found[path] = Mount(path, access, rule, around, occupied=False)
@@ -91,10 +94,11 @@ def mounts(policy: Policy) -> list[Mount]:
         if mount.access is not Access.HIDDEN or os.path.exists(mount.path)
     ]
     below = [*(mount.path for mount in present), *links(policy)]
-    occupied = {folder for path in below for folder in list(lineage(path))[1:]}
+    parents = {path.rpartition("/")[0] for path in below if path != "/"}
+    occupied = {folder for parent in parents for folder in lineage(parent)}
     present += _neighbours(policy, occupied, {*below, *occupied})
     present.sort(key=lambda mount: mount.path.split("/"))
-    return [mount._replace(occupied=mount.path in occupied) for mount in present]
+    return [mount._replace(occupied=True) if mount.path in occupied else mount for mount in present]
 
 
 def _neighbours(policy: Policy, folders: set[str], taken: set[str]) -> Iterator[Mount]:

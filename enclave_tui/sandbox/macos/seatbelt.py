@@ -14,10 +14,11 @@ from enclave_tui.settings.globs import escape_regex, glob_regex
 
 _READS = ("data", "metadata", "xattr")
 _WRITES = ("create", "data", "unlink", "mode", "owner", "flags", "times", "xattr", "acl", "setugid")
+_TERMINALS = '(regex #"^/dev/ttys[0-9]+$")'
 _DEVICES = (
     *(f'(literal "/dev/{name}")' for name in ("null", "zero", "tty", "ptmx", "dtracehelper")),
     '(subpath "/dev/fd")',
-    '(regex #"^/dev/ttys[0-9]+$")',
+    _TERMINALS,
 )
 _KEYCHAIN_SERVICES = ("com.apple.SecurityServer", "com.apple.secd", "com.apple.securityd.xpc")
 _REPORTED = ("(deny file-", "(deny network-", "(deny process-exec")
@@ -43,7 +44,15 @@ def arguments(policy: Policy) -> list[str]:
     defined = [
         word for pair in profile_parameters(policy).items() for word in ("-D", "=".join(pair))
     ]
-    return [*defined, "-p", launched_profile(policy), "--"]
+    return [*defined, "-p", f"{launched_profile(policy)}\n{_other_terminals()}\n", "--"]
+
+
+def _other_terminals() -> str:
+    """Closes them, since a command could otherwise read what is typed there."""
+    ours = [f"(literal {string(os.ttyname(each))})" for each in range(3) if os.isatty(each)]
+    # macOS gives a sandbox this extension for each terminal that it creates.
+    others = _except(_TERMINALS, ['(extension "com.apple.sandbox.pty")', *ours])
+    return _rule("deny file-read-data file-write-data", [others], "your other terminals")
 
 
 def log_tag(policy: Policy) -> str:
