@@ -160,7 +160,7 @@ def test_the_exact_profile_and_arguments(workspace):
     assert launched.count(tag) == sum(map(EXPECTED.count, reported))
     assert seatbelt.arguments(policy) == [
         *("-D", f"WORKDIR={shop}", "-D", "HOME=/Users/ann", "-D", "RUNDIR=/private/tmp/r"),
-        *("-D", "PROXY_PORT=0", "-p", launched, "--"),
+        *("-D", "PROXY_PORT=0", "-p", f"{launched}\n{seatbelt.other_terminals()}\n", "--"),
     ]
 
 

@@ -44,11 +44,11 @@ def arguments(policy: Policy) -> list[str]:
     defined = [
         word for pair in profile_parameters(policy).items() for word in ("-D", "=".join(pair))
     ]
-    return [*defined, "-p", f"{launched_profile(policy)}\n{_other_terminals()}\n", "--"]
+    return [*defined, "-p", f"{launched_profile(policy)}\n{other_terminals()}\n", "--"]
 
 
-def _other_terminals() -> str:
-    """Closes them, since a command could otherwise read what is typed there."""
+def other_terminals() -> str:
+    """Returns the rule that closes other terminals, where a command could read what is typed."""
     ours = [f"(literal {string(os.ttyname(each))})" for each in range(3) if os.isatty(each)]
     # macOS gives a sandbox this extension for each terminal that it creates.
     others = _except(_TERMINALS, ['(extension "com.apple.sandbox.pty")', *ours])
