@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from enclave_tui.base.paths import MAX_LINKS, is_within, lineage
+from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access, Rule
 from enclave_tui.sandbox.refusal_report import Operation, RefusalReport
@@ -13,7 +14,7 @@ from enclave_tui.sandbox.refusal_report import Operation, RefusalReport
 _WRITES = ("write", "folder", "entry")
 BYTECODE = re.compile(r"/__pycache__(/|$)")
 _HARMLESS = re.compile(
-    r"/(\.DS_Store|\.lesshs[tQ]|\.viminf[\w.]+|\.wget-hsts|\.zcompdump[^/]*"
+    r"/(\.DS_Store|\.CFUserTextEncoding|\.lesshs[tQ]|\.viminf[\w.]+|\.wget-hsts|\.zcompdump[^/]*"
     r"|(\.\w+_|\.z|fish_)history[^/]*)$"
 )
 
@@ -35,6 +36,20 @@ def confirm(policy: Policy, report: RefusalReport, folders: Iterable[str]) -> Co
             if confirmed := _check(policy, as_seen(policy, path), report):
                 return confirmed
     return None
+
+
+def in_hidden_place(policy: Policy, report: RefusalReport, folder: str) -> tuple[str, bool] | None:
+    """Finds a missing path in a hidden place, and whether it was written, by the rules alone."""
+    for spelled in reversed(report.paths if report.error == "ENOENT" else ()):
+        path = as_seen(policy, next(_meanings(policy, spelled, [folder])))
+        rule = policy.reads.deciding(path)
+        if not rule.allow and rule.source == HOME and not _is_noise(path, report.operation):
+            return path, report.operation in _WRITES
+    return None
+
+
+def _is_noise(path: str, operation: Operation) -> bool:
+    return operation == "probe" or bool(BYTECODE.search(path) or _HARMLESS.search(path))
 
 
 def _meanings(policy: Policy, path: str, folders: Iterable[str]) -> Iterator[str]:
@@ -93,9 +108,10 @@ def _check(policy: Policy, path: str, report: RefusalReport) -> Confirmed | None
         case "ENOENT":
             # A shell names no verb, but only a write could have been refused a missing file.
             writing = writing or (operation == "open" and not os.path.lexists(path))
-            needed = os.path.dirname(path) if writing and operation != "entry" else path
+            # A rename's last path need not exist.
+            is_new = len(report.paths) > 1 and path.endswith(os.path.basename(report.paths[-1]))
+            needed = os.path.dirname(path) if writing and (operation != "entry" or is_new) else path
             refused = needed != rule.path and os.path.lexists(needed)
     if not refused:
         return None
-    noise = operation == "probe" or bool(BYTECODE.search(path) or _HARMLESS.search(path))
-    return Confirmed(path, writing, operation, access, rule, noise)
+    return Confirmed(path, writing, operation, access, rule, _is_noise(path, operation))

@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.blocked.confirming import Confirmed, confirm
+from enclave_tui.blocked.confirming import Confirmed, as_seen, confirm
 from enclave_tui.blocked.refusal import Refusal
 from enclave_tui.blocked.remedy import Remedy, is_shared, remedy_for
 from enclave_tui.blocked.rows import MAX_EXAMPLES, MAX_ROWS, RefusalRow, RefusalRows
 from enclave_tui.policy.hazards import Hazards
+from enclave_tui.policy.home.reading import read_danger
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.policy.widening import danger_of
 from enclave_tui.sandbox.backends import backend_for
 from enclave_tui.sandbox.refusal_report import RefusalReport
+
+_DANGERS = {"write": danger_of, "read": read_danger}
 
 
 class Feed:
@@ -61,7 +64,7 @@ class Feed:
         for row in self._still_blocked():
             paths = row.paths if len(row.paths) < MAX_EXAMPLES else [*row.paths, row.refusal.target]
             enough = wanted.get(row.refusal.operation)
-            if enough and all(policy.access(path) in enough for path in paths):
+            if enough and all(policy.access(as_seen(policy, path)) in enough for path in paths):
                 self._rows.set_state(row, "allowed")
 
     def allow_hosts(self, covers: Callable[[str], bool]) -> None:
@@ -99,16 +102,16 @@ class Feed:
     def _finished(self, row: RefusalRow) -> Refusal:
         """Adds the danger of a row's proposal. Only rows that are shown pay for the look-up."""
         refusal = row.current()
-        if refusal.operation != "write" or not refusal.proposal or refusal.state != "blocked":
+        if refusal.operation not in _DANGERS or not refusal.proposal or refusal.state != "blocked":
             return refusal
-        danger, obstacle = self._danger(refusal.proposal)
+        danger, obstacle = self._danger(refusal.operation, refusal.proposal)
         if obstacle:
             return refusal._replace(proposal="", create="", advice=obstacle)
         cause = backend_for(self._policy).restart_cause(self._policy, refusal.proposal)
         return refusal._replace(danger=danger, needs_restart=bool(cause))
 
-    def _find_danger(self, proposal: str) -> tuple[str, str]:
+    def _find_danger(self, operation: str, proposal: str) -> tuple[str, str]:
         try:
-            return danger_of(self._policy, proposal, self._hazards), ""
+            return _DANGERS[operation](self._policy, proposal, self._hazards), ""
         except EnclaveError as error:
             return "", str(error)

@@ -9,11 +9,12 @@ from enclave_tui.base import locations
 from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.base.text import short_path
 from enclave_tui.blocked.confirming import BYTECODE, Confirmed
+from enclave_tui.policy.hazards import SECRET
+from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG
 from enclave_tui.policy.rules import OUTSIDE, SECRETS, Access, file_or_folder
 
-_HOME = "filesystem.home"
 # Folders that many programs share, so that one program's need is no reason to open them.
 _SHARED_IN_HOME = (
     *(".local", ".local/lib", ".var", "Desktop", "Documents", "Library", "Library/Caches"),
@@ -46,14 +47,20 @@ def remedy_for(policy: Policy, refused: Confirmed) -> Remedy:
     path, rule = refused.path, refused.rule
     if BYTECODE.search(path):
         return Remedy("__pycache__", advice="Python carries on without its cache of bytecode.")
-    by_default = rule.source in (OUTSIDE, _HOME)
+    by_default = rule.source in (OUTSIDE, HOME)
     if by_default and refused.writing and refused.access is not Access.PRIVATE:
         return _narrowest(policy, refused)
     folder = os.path.dirname(path)
     if by_default or refused.access is Access.PRIVATE:
         place = path if is_shared(policy, folder) else folder
-        return Remedy(place, advice=advice_for(refused), folds=True)
+        if not by_default:
+            return Remedy(place, advice=advice_for(refused), folds=True)
+        if is_within(policy.home, path):
+            return Remedy(path, advice="Allow a folder in it, with enclave allow --read PATH.")
+        return _to_show(place, path)._replace(folds=not is_shared(policy, place))
     place = path if rule.pattern else rule.path
+    if not refused.writing and rule.source.endswith(SECRET):
+        return _to_show(place, path)
     if not refused.writing or rule.source in _ADVICE:
         return Remedy(place, advice=advice_for(refused))
     # A secret or a protected path: no more of it than was asked for.
@@ -61,6 +68,13 @@ def remedy_for(policy: Policy, refused: Confirmed) -> Remedy:
     if needs_folder and is_within(folder, place):
         path = next(step for step in lineage(folder) if step == place or os.path.isdir(step))
     return Remedy(place, path, create=_to_create(path, refused))
+
+
+def _to_show(place: str, path: str) -> Remedy:
+    real = real_path(path)
+    if not os.path.exists(real):
+        return Remedy(place, advice="It isn't there outside the sandbox either.")
+    return Remedy(place, path, "" if real == path else f"It leads to {short_path(real)}.")
 
 
 def advice_for(refused: Confirmed) -> str:
@@ -75,9 +89,7 @@ def advice_for(refused: Confirmed) -> str:
     if source.startswith("the custom profile"):
         return "Change the profile."
     if source == SECRETS and not refused.writing:
-        return f"Only filesystem.allow_read can show a secret. {_ON_THE_HOST}"
-    if source == _HOME:
-        return f"Add it to filesystem.allow_{'write' if refused.writing else 'read'}."
+        return f"It is one of the user's secrets. {_ON_THE_HOST}"
     return _ADVICE.get(source, _ON_THE_HOST)
 
 

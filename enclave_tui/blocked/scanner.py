@@ -15,9 +15,12 @@ _PHRASES: dict[bytes, Error] = {
     b"ermission denied": "EACCES",
     b"esource busy": "EBUSY",
     b"o such file or directory": "ENOENT",
+    b"irectory nonexistent": "ENOENT",
 }
 # A part of each that starts with a rare pair of letters, and so is much quicker to look for.
-_CLUES = dict(zip(_PHRASES, (b"-only file", b"mission den", b"busy", b"uch file or"), strict=True))
+_CLUES = dict(
+    zip(_PHRASES, (b"-only file", b"mission den", b"busy", b"uch file or", b"y nonex"), strict=True)
+)
 _OVERLAP = max(map(len, _PHRASES)) - 1
 _KEPT_BYTES = 8192
 _MAX_LINE = 4500

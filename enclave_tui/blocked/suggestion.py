@@ -25,7 +25,6 @@ from enclave_tui.guard.parts import parts_of
 from enclave_tui.guard.rules import entry_for
 from enclave_tui.guard.ruling import Guard
 from enclave_tui.guard.syntax import commands_in
-from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.policy import Policy
 from enclave_tui.protocol.log import Entry
 from enclave_tui.protocol.log_reading import Tail, files_of, parse
@@ -121,7 +120,7 @@ class _Adviser:
     def __init__(self, settings: Settings, command: Sequence[str]) -> None:
         store = GrantStore(settings.workspace)
         self._command, self._grants = command, store.all()
-        self._policy = build_policy(settings, command, granted=store.writable_paths())
+        self._policy = store.policy(settings, command)
         # What the suggestions picked so far would open.
         self._opened: dict[str, set[str]] = {"write": set(), "read": set()}
         self.left_out: Counter[str] = Counter()

@@ -67,7 +67,7 @@ def _reaches_into(need: Need, denied_paths: list[str]) -> bool:
 
 def _asked_for(entry: Entry) -> Need | None:
     match entry.kind, entry.data:
-        case "write", {"path": str(path)}:
+        case "write" | "read", {"path": str(path)}:
             subject: Any = path
         case "network", {"host": str(host), "port": int() | None as port}:
             subject = str(entry_for(host, port)) if port else host

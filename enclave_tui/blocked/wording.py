@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 
+from enclave_tui.base.paths import is_within
 from enclave_tui.base.text import quoted, short_path, visible
 from enclave_tui.blocked.confirming import Confirmed
 from enclave_tui.blocked.refusal import MORE, Refusal
 from enclave_tui.blocked.remedy import Remedy, advice_for
+from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 
@@ -46,7 +48,7 @@ def _command(row: Refusal, home: str) -> str:
     word = _shell_word(row.proposal, home)
     first = f"{_CREATES[row.create]} {word} && " if row.create else ""
     # Without --danger, so that a pasted line still asks.
-    return f"{first}enclave allow --write {word} --always"
+    return f"{first}enclave allow --{row.operation} {word} --always"
 
 
 def _shell_word(path: str, home: str) -> str:
@@ -60,6 +62,8 @@ def _shell_word(path: str, home: str) -> str:
 
 def for_agent(policy: Policy, refused: Confirmed, remedy: Remedy) -> str:
     """Explains a refusal to an agent. A hidden place gets no proposal, which would leak it."""
+    if refused.rule.source == HOME:
+        return hidden_hint(policy, refused.path, writing=refused.writing)
     if refused.access is not Access.READ or not policy.reads.deciding(remedy.place).allow:
         fix = advice_for(refused)
     elif remedy.proposal:
@@ -72,3 +76,12 @@ def for_agent(policy: Policy, refused: Confirmed, remedy: Remedy) -> str:
     # Quoted, because a tool's output chose these words and the model takes them for ours.
     path = _shell_word(refused.path, policy.home)
     return f"The sandbox blocked {verb} {path} ({rule}). {fix}"
+
+
+def hidden_hint(policy: Policy, path: str, *, writing: bool) -> str:
+    """Tells an agent how to ask for a hidden path, in the same words whether or not it exists."""
+    word = _shell_word(path, policy.home)
+    start = f"The sandbox hides the place of {word}, so it may exist outside ({HOME})."
+    if is_within(policy.home, path):
+        return f"{start} To ask the user for a folder in it, run: enclave allow --read PATH"
+    return f"{start} To ask the user, run: enclave allow --{'write' if writing else 'read'} {word}"

@@ -13,10 +13,13 @@ from enclave_tui.policy.widening import danger_of, real_path_inside
 from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.settings.domains import parse_entry
 
+_STATES = {"read": "readable", "write": "writable"}
+
 
 def describe(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--write", metavar="PATH", help="make this file or folder writable")
+    what.add_argument("--read", metavar="PATH", help="show this hidden file or folder")
     what.add_argument("--domain", metavar="HOST", help="admit this host, *.domain or HOST:PORT")
     parser.add_argument("--always", action="store_true", help="also for this project's later runs")
     add_danger_option(parser)
@@ -26,14 +29,15 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.epilog = """examples:
   enclave allow --write ~/notes
   enclave allow --write ../shared --always
+  enclave allow --read ~/src/other
   enclave allow --domain '*.example.com'
 
 From inside a run, it asks you in the panel."""
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if not (arguments.write or arguments.domain):
-        raise EnclaveError("Name a path after --write, or a host after --domain.")
+    if not (arguments.write or arguments.read or arguments.domain):
+        raise EnclaveError("Name a path after --write or --read, or a host after --domain.")
     inside = bool(os.environ.get("ENCLAVE_SANDBOX"))
     if not inside:
         refuse_inside_a_run()
@@ -44,15 +48,22 @@ def main(arguments: argparse.Namespace) -> int:
         ask_run(query="network.allow", host=entry)
         print(f"{entry} is allowed now.")
         return 0
-    path = os.path.join(current_workspace(), os.path.expanduser(arguments.write))
+    kind = "read" if arguments.read else "write"
+    path = os.path.join(current_workspace(), os.path.expanduser(arguments.read or arguments.write))
     if not inside:
-        real = real_path(path)
-        return _allow_write(
-            real, always=arguments.always, confirmed=arguments.danger, restart=arguments.restart
+        # Whatever reads through a link needs the link too.
+        keeps_link = kind == "read" and real_path(os.path.normpath(path)) == real_path(path)
+        path = os.path.normpath(path) if keeps_link else real_path(path)
+        return _allow_path(
+            kind,
+            path,
+            always=arguments.always,
+            confirmed=arguments.danger,
+            restart=arguments.restart,
         )
     path = real_path_inside(path)
-    ask_run(query="writes.allow", path=path)
-    print(f"{short_path(path)} is writable now. If you are in it, cd into it again.")
+    ask_run(query=f"{kind}s.allow", path=path)
+    print(f"{short_path(path)} is {_STATES[kind]} now. If you are in it, cd into it again.")
     return 0
 
 
@@ -68,18 +79,20 @@ def _allow_domain(entry: str, *, always: bool) -> int:
     return 0
 
 
-def _allow_write(path: str, *, always: bool, confirmed: bool, restart: bool) -> int:
+def _allow_path(kind: str, path: str, *, always: bool, confirmed: bool, restart: bool) -> int:
     from enclave_tui.cli.granting import grant_to
-    from enclave_tui.decision.allowing import sandboxed_policy, save_write
+    from enclave_tui.decision.allowing import sandboxed_policy, save_path
+    from enclave_tui.policy.home.reading import read_danger
 
     (workspace, runs), name = _project(), short_path(path)
     if not confirmed and sys.stdin and sys.stdin.isatty():
-        confirmed = _confirm(danger_of(sandboxed_policy(workspace), path))
+        find_danger = read_danger if kind == "read" else danger_of
+        confirmed = _confirm(find_danger(sandboxed_policy(workspace), path))
     if always:
-        save_write(workspace, path, confirmed=confirmed)
-        print(f"{name} is writable in {_later_runs(workspace)}.")
-    message = {"op": "writes.allow", "path": path, "always": always, "confirmed": confirmed}
-    grant_to(runs, message, f"{name} is writable", restart=restart)
+        save_path(workspace, kind, path, confirmed=confirmed)
+        print(f"{name} is {_STATES[kind]} in {_later_runs(workspace)}.")
+    message = {"op": f"{kind}s.allow", "path": path, "always": always, "confirmed": confirmed}
+    grant_to(runs, message, f"{name} is {_STATES[kind]}", restart=restart)
     return 0
 
 

@@ -5,7 +5,7 @@ Every launch reads the granted paths, so the request kinds are imported only whe
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     from enclave_tui.decision.subject import Subject
+    from enclave_tui.policy.policy import Policy
+    from enclave_tui.settings.settings import Settings
 
     Kind = TypeVar("Kind", bound=Subject)
 
@@ -98,14 +100,29 @@ class GrantStore:
 
     def writable_paths(self) -> dict[str, bool]:
         """Map each granted path to whether the user has confirmed its danger."""
+        return self._paths("write")
+
+    def readable_paths(self) -> dict[str, bool]:
+        """Work as `writable_paths`. A link through which a path was granted follows that path."""
+        return self._paths("read")
+
+    def _paths(self, kind: str) -> dict[str, bool]:
         found = []
         for file, record in self._records():
-            match record:
-                case {"kind": "write", "details": {"path": str(path), **rest}, "created": at}:
-                    found.append((at, path, bool(rest.get("danger"))))
-                case {"kind": "write"}:
+            match record if record and record.get("kind") == kind else None:
+                case {"details": {"path": str(path), **rest}, "created": at}:
+                    found.append((at, 0, path, bool(rest.get("danger"))))
+                    found += [(at, 1, str(rest["via"]), False)] if rest.get("via") else []
+                case {}:
                     raise EnclaveError(f"{file} is damaged. Delete it.")
-        return {path: confirmed for _, path, confirmed in sorted(found)}
+        return {path: confirmed for _, _, path, confirmed in sorted(found)}
+
+    def policy(self, settings: "Settings", command: Sequence[str] = (), **options: str) -> "Policy":
+        """Build the Policy that a launch would, with these grants."""
+        from enclave_tui.policy.build import build_policy
+
+        granted, readable = self.writable_paths(), self.readable_paths()
+        return build_policy(settings, command, granted=granted, readable=readable, **options)
 
     def add(self, grant: Grant) -> None:
         """Store a grant. It replaces an earlier copy only if it confirms a danger as well."""

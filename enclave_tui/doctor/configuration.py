@@ -14,7 +14,7 @@ from enclave_tui.base.text import command_line, quoted, short_path
 from enclave_tui.decision.grants import GrantStore
 from enclave_tui.doctor.check import Check, Status, Topic
 from enclave_tui.integrations.importers import waiting_import
-from enclave_tui.policy.build import BadWorkspace, build_policy, workspace_problem
+from enclave_tui.policy.build import BadWorkspace, workspace_problem
 from enclave_tui.policy.policy import Policy
 from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_sandbox, nested
 from enclave_tui.settings import scopes
@@ -158,7 +158,7 @@ def _workspace_and_policy(settings: Settings) -> Iterator[Check]:
 
 def _policy(settings: Settings) -> Iterator[Check]:
     try:
-        policy = build_policy(settings, granted=GrantStore(settings.workspace).writable_paths())
+        policy = GrantStore(settings.workspace).policy(settings)
     except BadWorkspace as error:
         yield _failure(_WORKSPACE, error)
         return

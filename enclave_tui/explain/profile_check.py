@@ -10,7 +10,6 @@ from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.files import read_text
 from enclave_tui.base.paths import is_within
 from enclave_tui.decision.grants import GrantStore
-from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.needs import expand
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
 from enclave_tui.policy.rules import Access
@@ -46,8 +45,7 @@ def default_parameters(workspace: str) -> dict[str, str]:
 
 
 def next_policy(settings: Settings, command: Sequence[str], system: str) -> Policy:
-    granted = GrantStore(settings.workspace).writable_paths()
-    return build_policy(settings, command, system=system, granted=granted)
+    return GrantStore(settings.workspace).policy(settings, command, system=system)
 
 
 def with_profile(settings: Settings, text: str | None) -> Settings:

@@ -5,7 +5,7 @@ import re
 
 from enclave_tui.base.paths import is_within, lineage, resolve
 from enclave_tui.base.text import quoted, short_path, visible
-from enclave_tui.decision.allowing import decide_write
+from enclave_tui.decision.allowing import decide_read, decide_write
 from enclave_tui.decision.decision import Decision
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG
@@ -21,7 +21,7 @@ _DEVICES = {
 _CUSTOM = "the custom profile"
 _READ_FIXES = {
     SECRETS: "name it in filesystem.allow_read",
-    "filesystem.home": 'add it to filesystem.allow_read, or set filesystem.home = "readable"',
+    "filesystem.home": "add it to filesystem.allow_read",
     "filesystem.deny_read": "take it out of that list, or add it to filesystem.allow_read",
 }
 _WRITE_FIXES = {
@@ -60,6 +60,8 @@ def explain_path(policy: Policy, path: str, *, writing: bool, inside: bool) -> V
         return _verdict("deny", f"{name} is {access.value}", rule, fix)
     if access is Access.HIDDEN:
         fix = _READ_FIXES.get(rule.source, "")
+        if not writing and decide_read(policy, real).verdict == "ask":
+            fix = _read_grant(policy, real, fix, inside=inside)
         if writing and rule.source == "filesystem.home":
             fix = f"add it to filesystem.allow_write{_or_grant(policy, real)}"
         return _verdict("deny", f"{name} is hidden", rule, fix)
@@ -75,6 +77,14 @@ def _from_inside(policy: Policy, real: str, rule: Rule, decision: Decision) -> s
     # This goes by the rules alone: a look into the secret folders would be a blocked read.
     warned = "warns and " if lifted_by_grant(policy, real) else ""
     return f"run this, which {warned}asks the user: enclave allow --write {quoted(real)}"
+
+
+def _read_grant(policy: Policy, real: str, setting: str, *, inside: bool) -> str:
+    command = f"enclave allow --read {quoted(real)}"
+    if inside:
+        warned = "warns and " if lifted_by_grant(policy, real, writing=False) else ""
+        return f"run this, which {warned}asks the user: {command}"
+    return f"{setting}, or run: {command}" if setting else f"run: {command}"
 
 
 def _or_grant(policy: Policy, real: str) -> str:

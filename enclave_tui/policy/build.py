@@ -14,6 +14,8 @@ from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.environment import environment, withheld_key
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import global_config
+from enclave_tui.policy.home import places
+from enclave_tui.policy.home.tool_settings import with_copies
 from enclave_tui.policy.links import is_private_file, links_out_of
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.other_spellings import spelling_notes
@@ -49,8 +51,9 @@ def build_policy(
     system: str = SYSTEM,
     run_id: str = "preview",
     granted: Mapping[str, bool] = {},
+    readable: Mapping[str, bool] = {},
 ) -> Policy:
-    """Builds the Policy without changing any file. `granted` comes from `GrantStore`."""
+    """Builds the Policy without changing any file. The grants come from `GrantStore`."""
     run_folder, agents = locations.run_folder(run_id), agents_of(settings, command)
     if run_id == "preview" and system == "darwin" and run_folder.startswith("/tmp/"):
         # Where a Mac would have it.
@@ -73,18 +76,25 @@ def build_policy(
     if problem := workspace_problem(settings.workspace):
         raise BadWorkspace(problem)
     needs = toolchain_needs(settings, command, agents, list(granted))
-    policy = _Boundary(policy, [*needs, *agent_needs(settings, agents, system)], granted).policy()
+    needs += agent_needs(settings, agents, system)
+    policy = _Boundary(policy, needs, granted, readable).policy()
     if granted:
         from enclave_tui.policy.widening import with_grants
 
-        return with_grants(policy, granted)
-    return policy
+        policy = with_grants(policy, granted)
+    if readable:
+        from enclave_tui.policy.home.reading import with_read_grants
+
+        policy = with_read_grants(policy, readable)
+    return with_copies(policy)
 
 
 class _Boundary:
     """Works out a sandbox's read and write rules from the settings and the needs."""
 
-    def __init__(self, base: Policy, needs: list[Needs], grants: Iterable[str]) -> None:
+    def __init__(
+        self, base: Policy, needs: list[Needs], grants: Iterable[str], readable: Iterable[str]
+    ) -> None:
         self.base = base
         self.settings = settings = base.settings
         self.collect = Collector(settings, base.system)
@@ -94,10 +104,15 @@ class _Boundary:
         above_workspace = list(lineage(base.workspace))[1:]
         self.around = [r for r in self.deny_read if r.path in above_workspace and not r.pattern]
         self.needs = [*needs, self.code, installation.stores(settings), *self._built_in()]
-        self.needs += self._projects()
         self.allow_read = self.collect.from_setting(True, "filesystem.allow_read")
         self.extra_paths = self.collect.from_setting(True, "toolchains.extra_paths")
         self.sockets = self.collect.from_setting(True, "network.unix_sockets")
+        hides_home = settings["filesystem.home"] == "hidden"
+        self.hidden = [base.home, *places.private_places()] if hides_home else []
+        opened = (*self.allow_read, *self.allow_write, *self.extra_paths)
+        shown = [*grants, *readable, *(rule.path for rule in opened if not rule.pattern)]
+        self.hidden_repository = places.hidden_repository(base.workspace, self.hidden, shown)
+        self.needs += self._projects()
         granted = [
             rule
             for each in self.needs
@@ -107,6 +122,13 @@ class _Boundary:
         writable = [base.workspace, *(r.path for r in granted + self.allow_write if not r.pattern)]
         writable += grants
         self.granted = [rule for rule in granted if not self.collect.planted_link(rule, writable)]
+        named = places.named_files(environment(settings, self.needs, base.run_folder), settings)
+        self.harmless = [
+            rule
+            for each in ((places.harmless_settings(), named) if hides_home else (named,))
+            for rule in self.collect.all(True, each.shown, each.source)
+            if not self.collect.planted_link(rule, writable)
+        ]
         refuse_links = self.collect.refuse_planted_links
         refuse_links(self.allow_write + self.extra_paths, writable, strict=False)
         refuse_links(self.allow_read + self.sockets, writable, strict=True)
@@ -127,7 +149,7 @@ class _Boundary:
     def _projects(self) -> list[Needs]:
         workspace, config = self.base.workspace, global_config()
         # With the rest of the work tree hidden, `git add -A` would stage its deletion.
-        sees_around = self.settings["filesystem.home"] == "readable" and not self.around
+        sees_around = not self.hidden_repository and not self.around
         self.git = GitPaths(workspace, config, use_enclosing=sees_around)
         needs = git_needs(self.settings, self.git, config)
         needs += protections(workspace, self.git, is_workspace=True)
@@ -138,7 +160,7 @@ class _Boundary:
 
     def policy(self) -> Policy:
         base, settings, profile = self.base, self.settings, self.profile
-        reads, writes = self._reads(), self._writes()
+        reads, writes = places.with_second_mounts(self._reads(), base.workspace), self._writes()
         if not (hiding := reads.deciding(base.workspace)).allow:
             by_profile = hiding.source.startswith("the custom profile")
             fix = "allow file-read* there" if by_profile else "add it to filesystem.allow_read"
@@ -176,6 +198,8 @@ class _Boundary:
         )
         notes = unreachable_models(settings, base.agents, variables)
         notes += withheld_key(settings, self.needs)
+        if self.hidden_repository:
+            notes.append(places.repository_note(self.hidden_repository))
         if settings.custom_profile and self.allow_write:
             notes += ["filesystem.allow_write is ignored: the custom profile has the write rules."]
         if (folder := self.git.unconfirmed) and policy.access(folder) is not Access.WRITE:
@@ -188,7 +212,6 @@ class _Boundary:
 
     def _reads(self) -> Rules:
         base, collect = self.base, self.collect
-        home_is_readable = self.settings["filesystem.home"] == "readable"
         deny_read, around = self.deny_read, self.around
         # These rules lay out whole folders. Among them the deeper one wins.
         layout = [Rule(True, "/", "the system is readable")]
@@ -197,7 +220,8 @@ class _Boundary:
             layout += [Rule(False, path, TEMPORARY, private=True) for path in sorted(private)]
         # This only records the links that lead to the home folder.
         collect.rules(True, os.path.expanduser("~"), "")
-        layout += [Rule(home_is_readable, base.home, "filesystem.home"), *around]
+        layout += [Rule(False, place, places.HOME) for place in self.hidden if place != base.home]
+        layout += [Rule(not self.hidden, base.home, places.HOME), *self.harmless, *around]
         caches = Rule(False, real_path(locations.cache_folder()), "other projects' caches")
         layout += [caches, Rule(True, base.workspace, "the workspace")]
         for each in self.needs:
@@ -207,6 +231,10 @@ class _Boundary:
             layout.append(rule._replace(if_missing=""))
         if self.profile:
             layout += self.profile.shown_in_tmp()
+        if self.settings.custom_profile:
+            from enclave_tui.policy.custom_profile import written_places
+
+            layout += written_places(base, collect, self.hidden)
         # An entry that only holds a hidden folder around the workspace must not show it.
         above = {step for rule in around for step in list(lineage(rule.path))[1:]}
         layout += [rule for rule in self.allow_read if rule.target in above]

@@ -69,6 +69,21 @@ class OwnNetwork:
         )
 
 
+def written_places(base: Policy, collect: Collector, hidden: list[str]) -> list[Rule]:
+    """Returns the profile's rules that allow writing in a hidden place, which is then shown."""
+    try:
+        writes = LinuxProfile(base, collect).writes if base.settings.custom_profile else []
+    except SettingsError:
+        # A Mac can enforce what Linux can't, and its back end reports a real mistake.
+        return []
+    return [
+        rule._replace(if_missing="")
+        for rule in writes
+        if rule.allow and not is_within(base.home, rule.path)
+        if any(is_within(rule.path, place) for place in hidden)
+    ]
+
+
 class LinuxProfile:
     """A custom profile as rules of a Policy, never looser than written."""
 

@@ -1,6 +1,7 @@
 """Reads git's config files. Asking git would cost a process on every launch."""
 
 import os
+from collections.abc import Iterator
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import SettingsError
@@ -9,6 +10,7 @@ from enclave_tui.base.files import read_bytes
 _MAX_INCLUDE_DEPTH = 10
 # Every key that we use ends in one of these.
 _WANTED = ("path", "worktree", "sfile")
+_ESCAPES = {"n": "\n", "t": "\t", "b": "\b"}
 
 
 class GitConfig:
@@ -28,20 +30,30 @@ class GitConfig:
         if path in self.files or depth > _MAX_INCLUDE_DEPTH:
             return
         self.files.append(path)
-        text, section = git_text(path).removeprefix("\ufeff"), ""
+        text = git_text(path).removeprefix("\ufeff")
         if not any(word in text.lower() for word in _WANTED):
             return
-        import re
-
-        for line in text.replace("\r\n", "\n").replace("\\\n", "").split("\n"):
-            if header := re.match(r'\s*\[([\w-]+)(?:"(?:\\.|[^"\\])*"|[^\]"])*\]', line):
-                section, line = header[1].lower(), line[header.end() :]
-            if pair := re.match(r'\s*([\w-]+)\s*=\s*((?:"(?:\\.|[^"\\])*"|\\.|[^"#;\\])+)', line):
-                key = f"{section}.{pair[1].lower()}"
-                value = re.sub(r'\\(.)|"', r"\1", pair[2].strip())
-                self._values.setdefault(key, []).append(value)
+        for section, _, name, value in entries(text):
+            if value:
+                self._values.setdefault(key := f"{section}.{name}", []).append(value)
                 if key in ("include.path", "includeif.path"):
                     self._read(os.path.join(os.path.dirname(path), self[key][-1]), depth + 1)
+
+
+def entries(text: str) -> Iterator[tuple[str, str, str, str | None]]:
+    """Yields the section, subsection, name and value of each entry. A bare name has no value."""
+    import re
+
+    section = subsection = ""
+    for line in text.replace("\r\n", "\n").replace("\\\n", "").split("\n"):
+        if header := re.match(r'\s*\[([\w-]+)((?:"(?:\\.|[^"\\])*"|[^\]"])*)\]', line):
+            section, line = header[1].lower(), line[header.end() :]
+            subsection = re.sub(r'\\(.)|"', r"\1", header[2].strip().removeprefix("."))
+        if pair := re.match(r'\s*([\w-]+)\s*(?:=((?:"(?:\\.|[^"\\])*"|\\.|[^"#;\\])*))?', line):
+            value = pair[2] and re.sub(
+                r'\\(.)|"', lambda found: _ESCAPES.get(found[1], found[1] or ""), pair[2].strip()
+            )
+            yield section, subsection, pair[1].lower(), value
 
 
 def global_config() -> GitConfig:

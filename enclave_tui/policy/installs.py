@@ -4,11 +4,10 @@ A link or a file that a sandbox could have planted never leads to more than a re
 """
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from enclave_tui.base import data, locations
+from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.paths import is_within, lineage, programs_named, real_path, resolve
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.resolver import plain_starts
@@ -157,14 +156,16 @@ class Installs:
     def _show_virtual_environment(self, needs: Needs, python: str, spec: dict[str, Any]) -> None:
         folder, links = resolve(os.path.dirname(os.path.dirname(python)))
         config = _head(f"{folder}/pyvenv.cfg")
-        base = config and re.search(r"^home *= *(/[^\0\r\n]*)", config, re.MULTILINE)
+        pairs = (line.partition("=") for line in (config or "").replace("\0", "\n").splitlines())
+        homes = (value.lstrip(" ") for name, _, value in pairs if name.rstrip(" ") == "home")
+        base = next((each for each in homes if each.startswith("/")), "")
         if not base:
             return
         if not self._could_be_planted(links):
             needs.links |= links
             self._show_parts(needs, folder, spec)
         # One made with --copies has no link to the Python that it was made from.
-        real, links = resolve(f"{base[1]}/python3")
+        real, links = resolve(f"{base}/python3")
         if os.path.isfile(real) and toolchain_of(real):
             managed = self._show_managers(needs, [real], spec)
             if managed or self._show_installation(needs, real, spec, planted=True):
@@ -211,7 +212,8 @@ def _starts(folders: Iterable[str]) -> tuple[str, ...]:
 
 def _is_release(folder: str) -> bool:
     """Returns whether the folder is named like an unpacked download: node-v22, go1.24.1."""
-    return bool(re.search(r"\d\.\d|-v\d", os.path.basename(folder)))
+    shape = "".join("0" if each.isdigit() else each for each in os.path.basename(folder))
+    return "0.0" in shape or "-v0" in shape
 
 
 def _present(folder: str, entries: Iterable[str]) -> Iterator[str]:

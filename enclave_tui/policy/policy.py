@@ -46,7 +46,9 @@ class Policy(NamedTuple):
     copies: Mapping[str, str] = {}
     # A file to create at launch → the text that it starts with.
     first_files: Mapping[str, str] = {}
-    # A link to create at launch, in a private folder → what it stands for, if that exists.
+    # A file of ours that is out of date → what the launch replaces it with.
+    fresh_files: Mapping[str, bytes] = {}
+    # A link to keep in a private folder → what it stands for. It goes if that doesn't exist.
     private_links: Mapping[str, str] = {}
     # What the user should be told at launch.
     notes: tuple[str, ...] = ()

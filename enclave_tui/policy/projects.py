@@ -29,7 +29,7 @@ def git_needs(settings: Settings, git: GitPaths, config: GitConfig) -> list[Need
     own.protected = dict.fromkeys(config.files, "report")
     # Without them git would commit what is ignored, and under another name.
     named = config["core.excludesfile"] + config["core.attributesfile"] + config["core.hookspath"]
-    own.shown = [*config.files, *filter(os.path.isabs, named)]
+    own.shown = list(filter(os.path.isabs, named))
     repository.shown = list(filter(None, (git.top, git.outside, *git.pointers())))
     if git.outside and settings["sandbox.workspace"] == "read-write":
         repository.writable[git.outside] = ""

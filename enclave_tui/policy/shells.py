@@ -1,11 +1,13 @@
-"""Gives zsh start-up files of ours, which run the user's own and then keep its history private.
+"""Gives a shell a prompt that shows it is sandboxed, and keeps its history private.
 
+zsh gets start-up files of ours, which run the user's own first.
 Apple's /etc/zshrc and many a ~/.zshrc reset HISTFILE to a file that a sandbox can't write.
 """
 
 from enclave_tui.base import locations
 from enclave_tui.policy.installation import launcher_folder
 from enclave_tui.policy.needs import Needs
+from enclave_tui.settings.settings import Settings
 
 # The user's file sees the user's ZDOTDIR, and may move it. zsh must then find our next file.
 _RUN_THE_USERS = """\
@@ -18,12 +20,23 @@ export ZDOTDIR=$_enclave_zdotdir
 _NOTE_HISTORY = "_enclave_history=${HISTFILE-}\n"
 # A user who unsets HISTFILE wants no history.
 _RESTORE_HISTORY = "if [[ -n ${HISTFILE-} ]]; then HISTFILE=$_enclave_history; fi\n"
+# Themes set the prompt anew before each line, so the mark is added as often.
+_ZSH_PROMPT = """\
+if [[ ! -r $_enclave_users_zdotdir/.zshrc ]]; then PROMPT='%B%F{blue}%~%f%b %(?..%F{red})%#%f '; fi
+_enclave_mark() { [[ $PROMPT == *'[sandbox]'* ]] || PROMPT="%F{yellow}[sandbox]%f $PROMPT" }
+precmd_functions+=(_enclave_mark)
+"""
+_BASH_PROMPT = (
+    r"case $PS1 in *'[sandbox]'*) ;; *) "
+    r"[ -r ~/.bashrc ] || PS1='\[\e[1;34m\]\w\[\e[0m\] \$ '; "
+    r"PS1='\[\e[33m\][sandbox]\[\e[0m\] '$PS1;; esac"
+)
 _ZSH_FILES = {
     name: text.replace("@NAME@", name)
     for name, text in {
         ".zshenv": _NOTE_HISTORY + _RUN_THE_USERS + _RESTORE_HISTORY,
         ".zprofile": _RUN_THE_USERS,
-        ".zshrc": _RUN_THE_USERS + _RESTORE_HISTORY,
+        ".zshrc": _RUN_THE_USERS + _RESTORE_HISTORY + _ZSH_PROMPT,
         ".zlogin": _RUN_THE_USERS + _RESTORE_HISTORY,
         ".zlogout": _RUN_THE_USERS,
     }.items()
@@ -35,8 +48,10 @@ def zsh_folder() -> str:
     return f"{launcher_folder()}/zsh-{locations.digest(''.join(_ZSH_FILES.values()))}"
 
 
-def shell_needs() -> Needs:
+def shell_needs(settings: Settings) -> Needs:
     needs, folder = Needs("the shell's start-up files"), zsh_folder()
     needs.variables["ZDOTDIR"] = folder
+    if "PS1" not in settings["env.set"]:
+        needs.variables |= {"PS1": "[sandbox] $PWD $ ", "PROMPT_COMMAND": _BASH_PROMPT}
     needs.first_files = {f"{folder}/{name}": text for name, text in _ZSH_FILES.items()}
     return needs

@@ -8,6 +8,7 @@ from enclave_tui.base import data, locations
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within, real_path
 from enclave_tui.policy.agents import started_program
+from enclave_tui.policy.home.places import private_places
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.shells import shell_needs
 from enclave_tui.settings import globs
@@ -43,7 +44,7 @@ def extra_paths(settings: Settings) -> list[tuple[str, bool]]:
 def toolchain_needs(
     settings: Settings, command: Sequence[str], agents: Sequence[str], granted: Sequence[str]
 ) -> list[Needs]:
-    needs = [_cache_needs(settings), shell_needs()]
+    needs = [_cache_needs(settings), shell_needs(settings)]
     hidden = _hidden_folders(settings, command)
     if not hidden:
         return needs
@@ -74,8 +75,7 @@ def _cache_needs(settings: Settings) -> Needs:
     if " " not in folder:
         # Maven splits this at spaces, whatever the quotes.
         needs.variables["MAVEN_OPTS"] = f"-Dmaven.repo.local={folder}/maven/repository"
-    if not any(entry.endswith(".npmrc") for entry in settings["filesystem.allow_read"]):
-        needs.variables["npm_config_userconfig"] = f"{folder}/npmrc"
+    needs.variables["npm_config_userconfig"] = f"{folder}/npmrc"
     if not os.path.isdir(_first("$UV_PYTHON_INSTALL_DIR", "$XDG_DATA_HOME/uv/python")):
         needs.variables["UV_PYTHON_INSTALL_DIR"] = f"{folder}/uv-python"
 
@@ -102,7 +102,7 @@ def _hidden_folders(settings: Settings, command: Sequence[str]) -> list[str]:
     denied = map(real_path, _absolute(settings, "filesystem.deny_read"))
     folders = [path for path in denied if is_within(settings.workspace, path)]
     if settings["filesystem.home"] == "hidden":
-        folders.append(locations.home())
+        folders += [locations.home(), *private_places()]
     # A Linux sandbox has its own /tmp and /run. fnm, for one, puts a folder in /run on PATH.
     starts = [*os.environ.get("PATH", "").split(":"), *command[:1]]
     handled = (settings.workspace, locations.home(), sys.prefix)

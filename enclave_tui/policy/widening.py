@@ -65,11 +65,14 @@ def refuse_if_uncreatable(path: str) -> None:
         )
 
 
-def lifted_by_grant(policy: Policy, path: str) -> set[str]:
+def lifted_by_grant(policy: Policy, path: str, *, writing: bool = True) -> set[str]:
     """Returns the sources of the rules, other than defaults, that a grant would lift."""
     refuse_system_and_home(path)
     access, deciding = policy.explain(path)
-    in_the_way = [*_denials(policy.reads, path), *_denials(policy.writes, path)]
+    in_the_way = [
+        *_denials(policy.reads, path),
+        *(_denials(policy.writes, path) if writing else ()),
+    ]
     sources = [deciding.source] if access is Access.PRIVATE else [r.source for r in in_the_way]
     for source in sources:
         if source not in DEFAULTS and not source.endswith(_LIFTED_ON_PURPOSE):
@@ -117,16 +120,20 @@ def widened(policy: Policy, path: str) -> Policy:
 def _widened(policy: Policy, path: str, hazards: Hazards, collect: Collector) -> Policy:
     kept = collect.protecting(hazards.inside(path))
     kept = [rule for rule in kept if policy.access(rule.path) is not Access.WRITE]
-    grant, reads = Rule(True, path, GRANT), policy.reads
-    if not reads.deciding(path).allow:
-        secrets = (r._replace(if_missing="") for r in kept if r.source.endswith(SECRET))
-        still_hidden = [rule for rule in secrets if not reads.deciding(rule.path).allow]
-        reads = _opened(reads, grant, still_hidden)
+    grant = Rule(True, path, GRANT)
     return policy._replace(
-        reads=reads,
+        reads=reads_with(policy.reads, grant, kept),
         writes=_opened(policy.writes, grant._replace(if_missing=file_or_folder(path)), kept),
         pinned=tuple(dict.fromkeys((*policy.pinned, *collect.pinned))),
     )
+
+
+def reads_with(reads: Rules, grant: Rule, hazards: list[Rule]) -> Rules:
+    """Shows the grant's path, but none of the secrets among the hazards in it."""
+    if reads.deciding(grant.path).allow:
+        return reads
+    secrets = (r._replace(if_missing="") for r in hazards if r.source.endswith(SECRET))
+    return _opened(reads, grant, [r for r in secrets if not reads.deciding(r.path).allow])
 
 
 def _opened(rules: Rules, grant: Rule, kept: list[Rule]) -> Rules:

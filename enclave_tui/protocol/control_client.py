@@ -199,19 +199,25 @@ async def answer(request_id: str, reply: Answer) -> None:
         )
 
 
-async def allow_write(
-    run: RunInfo, path: str, *, always: bool = False, confirmed: bool = False, restart: bool = False
+async def allow_path(
+    run: RunInfo,
+    kind: str,
+    path: str,
+    *,
+    always: bool = False,
+    confirmed: bool = False,
+    restart: bool = False,
 ) -> Outcome:
-    """Make a path writable. `restart` says that the user agrees to one, should it take that."""
-    message = {"op": "writes.allow", "path": path, "always": always, "confirmed": confirmed}
+    """Allow a "read" or a "write". `restart` says that the user agrees to one, if it takes that."""
+    message = {"op": f"{kind}s.allow", "path": path, "always": always, "confirmed": confirmed}
     if reply := await call_run(run.id, message | {"restart": restart}):
         outcome: Outcome = reply["outcome"]
         return outcome
     if not always:
         raise EnclaveError(_ENDED)
-    from enclave_tui.decision.allowing import save_write
+    from enclave_tui.decision.allowing import save_path
 
-    save_write(run.workspace, path, confirmed=confirmed)
+    save_path(run.workspace, kind, path, confirmed=confirmed)
     return "restart"
 
 

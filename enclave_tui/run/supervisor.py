@@ -12,7 +12,6 @@ from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.sockets import listen_at
 from enclave_tui.base.text import command_summary, visible
 from enclave_tui.decision.grants import GrantStore
-from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.children import reap_children
@@ -57,8 +56,7 @@ class Run:
         self.restarting = False
         self.conversation: Conversation | None = None
         store = GrantStore(settings.workspace, handover.grants if handover else ())
-        granted = store.writable_paths()
-        self.policy = build_policy(settings, command, run_id=self.id, granted=granted)
+        self.policy = store.policy(settings, command, run_id=self.id)
         self.registry, self._trace = registry, trace
         self.was_watched = self._wound_down = False
         self.status: int | None = None

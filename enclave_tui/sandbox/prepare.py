@@ -3,6 +3,7 @@
 import os
 import sys
 
+from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import write_atomically
 from enclave_tui.policy import installation
@@ -56,10 +57,12 @@ def create_missing(policy: Policy) -> None:
     for rule in rules:
         if rule.allow and not os.path.lexists(rule.path):
             _create(rule)
+    for path, content in policy.fresh_files.items():
+        write_atomically(path, content, follow_links=False)
     for new, old in policy.copies.items():
         if not os.path.lexists(new) and os.path.isfile(old):
             with open(old, "rb") as original:
-                write_atomically(new, original.read())
+                write_atomically(new, original.read(), follow_links=False)
     for rule in rules:
         if not rule.allow and not os.path.lexists(rule.path):
             _create(rule)
@@ -67,22 +70,32 @@ def create_missing(policy: Policy) -> None:
         if not os.path.lexists(path) and not policy.can_influence(path):
             write_atomically(path, text.encode())
     for place, target in policy.private_links.items():
-        if os.path.exists(target) and not os.path.lexists(place):
-            _link(place, target)
+        wanted = target if os.path.exists(target) else ""
+        if wanted != (os.readlink(place) if os.path.islink(place) else ""):
+            _link(place, wanted, locations.project_cache(policy.workspace))
 
 
-def _link(place: str, target: str) -> None:
-    folder, name = os.path.split(place)
+def _link(place: str, target: str, root: str) -> None:
+    """Makes, changes or removes a link in a sandbox's own folder, following no link on the way."""
+    *folders, name = os.path.relpath(place, root).split("/")
+    descriptors = []
     try:
-        os.makedirs(folder, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            os.symlink(target, name, dir_fd=descriptor)
-        finally:
-            os.close(descriptor)
+        descriptors.append(os.open(root, os.O_RDONLY | os.O_DIRECTORY))
+        for folder in folders:
+            if not os.access(folder, os.F_OK, dir_fd=descriptors[-1]):
+                os.mkdir(folder, dir_fd=descriptors[-1])
+            flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+            descriptors.append(os.open(folder, flags, dir_fd=descriptors[-1]))
+        if os.path.islink(place):
+            os.unlink(name, dir_fd=descriptors[-1])
+        if target:
+            os.symlink(target, name, dir_fd=descriptors[-1])
     except OSError:
         # The folder is the sandbox's own: if it has made a mess of it, only it does without.
         return
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def _create(rule: Rule) -> None:

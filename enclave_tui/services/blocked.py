@@ -9,6 +9,7 @@ from typing import Any
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path
 from enclave_tui.blocked import remedy, wording
+from enclave_tui.blocked.confirming import in_hidden_place
 from enclave_tui.blocked.feed import Feed
 from enclave_tui.blocked.folders import CommandFolders
 from enclave_tui.blocked.refusal import Refusal
@@ -69,6 +70,9 @@ class Blocked(Service):
         folders = [folder if folder.startswith("/") else f"{policy.workspace}/{folder}"]
         advice: dict[str, str] = {}
         for report in Scanner().feed(text.encode(errors="replace") + b"\n"):
+            if hidden := in_hidden_place(policy, report, folders[0]):
+                path, writing = hidden
+                advice.setdefault(path, wording.hidden_hint(policy, path, writing=writing))
             if not (found := self._feed.see(report, folders, "hook")):
                 continue
             refused, fix = found
@@ -186,7 +190,7 @@ class Blocked(Service):
 
     def _log(self, row: Refusal) -> None:
         self._logged[row.id] = row
-        kind = {"write": "write", "connect": "network"}.get(row.operation, "")
+        kind = {"write": "write", "read": "read", "connect": "network"}.get(row.operation, "")
         self.run.record("refused", wording.headline(row), row.rule, kind, "rule", row._asdict())
 
     def on_ended(self) -> None:

@@ -69,6 +69,7 @@ SERVICES: Registry = {
     "ports": ServiceSpec("enclave_tui.services.ports.service:Ports", _add_ports),
     "blocked": ServiceSpec("enclave_tui.services.blocked:Blocked", _add_feed),
     "conversation": ServiceSpec("enclave_tui.services.conversation:Conversations"),
+    "reads": ServiceSpec("enclave_tui.services.reads:Reads"),
     "writes": ServiceSpec("enclave_tui.services.writes:Writes"),
     "quarantine": ServiceSpec("enclave_tui.services.quarantine.service:Quarantine", add_quarantine),
 }

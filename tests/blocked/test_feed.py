@@ -70,11 +70,11 @@ def test_secrets_and_what_the_host_runs_are_dangerous(feed_with, home, workspace
 def test_no_key_is_offered_where_a_grant_is_no_cure(feed_with, home, workspace):
     repository(workspace)
     write(home / "locked/a")
-    write(home / ".ssh/id")
-    feed = feed_with({"filesystem.deny_write": ["~/locked"]})
+    write(home / "closed/a")
+    feed = feed_with({"filesystem.deny_write": ["~/locked"], "filesystem.deny_read": ["~/closed"]})
     refuse(feed, workspace / ".git/config", error="EBUSY")
     refuse(feed, home / "locked/a")
-    refuse(feed, home / ".ssh/id", "", "EACCES")
+    refuse(feed, home / "closed/a", "", "EACCES")
     rows = refuse(feed, workspace / "enclave.toml")
     assert [row.proposal for row in rows] == [""] * 4
     words = ("unboxexec", "deny_write", "allow_read", "no grant can")

@@ -35,7 +35,7 @@ _ANSWERERS = {
 }
 # These keys of an entry's data repeat its other fields, or are only for the program.
 _NOT_SHOWN = frozenset(("id", "time", "operation", "state", "digest", "parts", "wildcard"))
-_SAID_BY_KIND = {"write": "write ", "network": "connect "}
+_SAID_BY_KIND = {"write": "write ", "read": "read ", "network": "connect "}
 _LABELS = {"argv": "command", "dir": "folder", "env": "sets", "proposal": "to allow"}
 
 # A label, and its untrusted text.

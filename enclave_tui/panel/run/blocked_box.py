@@ -44,6 +44,7 @@ _SHORT_RULES = {
 _VERB_COLUMNS, _WIDE_RULES, _NARROW_RULES = 8, 21, 9
 _WIDE_RULES_FROM = 50
 _DIALOG_COLUMNS = 68
+_ACTIONS = {"connect": "connecting to", "write": "writing to", "read": "reading"}
 
 
 def _target(row: FeedRow, width: int) -> str:
@@ -259,7 +260,9 @@ class BlockedBox(SteadyList[FeedRow]):
 def _proposal(row: FeedRow) -> Field:
     if row.refusal.operation == "connect":
         return Field("allows", [row.refusal.proposal], "bold", quote=False)
-    return path_field("opens", row.refusal.proposal, "bold")
+    return path_field(
+        "shows" if row.refusal.operation == "read" else "opens", row.refusal.proposal, "bold"
+    )
 
 
 def details_dialog(row: FeedRow, fields: Sequence[Field]) -> InfoDialog:
@@ -280,7 +283,7 @@ async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool, l
     run, refusal = row
     is_host = refusal.operation == "connect"
     what = spelled(refusal.proposal if is_host else short_path(refusal.proposal))
-    action = f"connecting to {what}" if is_host else f"writing to {what}"
+    action = f"{_ACTIONS[refusal.operation]} {what}"
     scope = f"always in {short_path(run.workspace)}" if always else "for this run"
     restarts = live and refusal.needs_restart
     if refusal.danger or was_cut:
@@ -308,8 +311,13 @@ async def _send(row: FeedRow, *, always: bool, restart: bool) -> Outcome:
     if refusal.operation == "connect":
         await control.allow_domain(run, refusal.proposal, always=always)
         return "widened"
-    outcome = await control.allow_write(
-        run, refusal.proposal, always=always, confirmed=bool(refusal.danger), restart=restart
+    outcome = await control.allow_path(
+        run,
+        refusal.operation,
+        refusal.proposal,
+        always=always,
+        confirmed=bool(refusal.danger),
+        restart=restart,
     )
     # A run that has ended isn't there to do it, and the next would have to guess.
     remedy.create(refusal.proposal, refusal.create)

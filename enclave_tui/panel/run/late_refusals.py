@@ -10,7 +10,6 @@ from enclave_tui.blocked.folders import CommandFolders
 from enclave_tui.blocked.refusal import MORE, Refusal
 from enclave_tui.blocked.wording import headline
 from enclave_tui.decision.grants import GrantStore
-from enclave_tui.policy.build import build_policy
 from enclave_tui.protocol import log
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.sandbox.availability import backend_name
@@ -36,8 +35,7 @@ def refusals(
     run: RunInfo, settings: Settings, reports: Sequence[RefusalReport], known: Sequence[Refusal]
 ) -> list[Refusal]:
     """Confirm and log the reported refusals that are not among the `known`. This blocks."""
-    granted = GrantStore(run.workspace).writable_paths()
-    feed = Feed(build_policy(settings, run.command, run_id=run.id, granted=granted))
+    feed = Feed(GrantStore(run.workspace).policy(settings, run.command, run_id=run.id))
     folders = CommandFolders(None, run.workspace, " ".join(run.command))
     for report in reports:
         feed.see(report, folders, "pane")
@@ -49,6 +47,6 @@ def refusals(
     if new:
         with closing(log.Log(run.workspace, run.id)) as late:
             for row in new:
-                kind = "write" if row.operation == "write" else ""
+                kind = row.operation if row.operation in ("write", "read") else ""
                 late.write("refused", headline(row), row.rule, kind, "rule", row._asdict())
     return new

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from rich.segment import Segment
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
@@ -18,7 +19,10 @@ from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_program, programs_named
 from enclave_tui.base.text import command_line, short_path, visible
+from enclave_tui.panel.run import start_up_tick
+from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.policy.home.start_up_files import start_up_files
 from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import Hints, clickable
 from enclave_tui.widgets.textual_internals import ChoiceList
@@ -166,6 +170,20 @@ class Launcher(VerticalScroll, can_focus=False):
         self.trace = not self.trace
         self.show_boundary(session)
 
+    @work(group="start-up files")
+    async def toggle_start_up_files(self, session: Session) -> None:
+        try:
+            await start_up_tick.toggle(self.app, user_shell())
+        except EnclaveError as error:
+            report(self.app, error)
+        self.show_boundary(session)
+
+    def offers_files(self, session: Session) -> bool:
+        hides = (
+            session.settings["sandbox.enabled"] and session.settings["filesystem.home"] == "hidden"
+        )
+        return bool(hides and start_up_files(user_shell()))
+
     def show_boundary(self, session: Session) -> None:
         folder = Content(shortened(short_path(session.selection.workspace), _FOLDER_COLUMNS))
         about = (" list even the refusals that a program hides", "$text-muted")
@@ -176,6 +194,9 @@ class Launcher(VerticalScroll, can_focus=False):
             _switch("T", "trace", trace, "app.in_tab('trace')"),
             _switch("P", "preset", preset_name, "app.switch_preset"),
         ]
+        if self.offers_files(session):
+            tick = start_up_tick.tick(user_shell())
+            switches.insert(2, _switch("S", "shell", tick, "app.in_tab('start_up_files')"))
         self.query_one("#switches", Hints).update(Content("\n").join(switches))
         preset = session.settings.preset
         # A preset's description holds only while other settings leave it as it is.

@@ -14,6 +14,7 @@ from textual.widget import Widget
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible_lines
+from enclave_tui.panel.run import start_up_tick
 from enclave_tui.panel.run.answering import Answering
 from enclave_tui.panel.run.error_watcher import ErrorWatcher
 from enclave_tui.panel.run.launcher import Launcher
@@ -174,6 +175,7 @@ class Pane(Widget):
         flags = [
             *launch.selection.flags(),
             *(["--trace"] if self.launcher.trace and sandboxed else []),
+            *(start_up_tick.flags(command) if sandboxed else []),
         ]
         # -P: a module planted in the workspace must not be imported on the host.
         argv = [sys.executable, "-P", "-m", "enclave_tui", "run", *flags, "--", *command]

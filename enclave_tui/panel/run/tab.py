@@ -39,6 +39,7 @@ its waiting requests.
 | `r` `n` | Once the command has ended: run it again, or go back to the launcher |
 | `f` | In the launcher: choose the folder |
 | `T` | In the launcher: trace the run, to list even refusals that a program hides |
+| `S` | In the launcher: let your shell read its start-up files |
 | `esc` | Go back to it |
 """,
     "queue": """
@@ -91,6 +92,7 @@ class RunTab(Tab):
         in_order("z", "zoom", "zoom", "Zoom the pane in or out"),
         Binding("x", "stop", "stop", tooltip="Stop the command"),
         in_order("T", "trace", tooltip="Trace the next run, or stop tracing it"),
+        in_order("S", "start_up_files", tooltip="Show your shell its start-up files, or stop"),
         in_order("f", "folder"),
         Binding("c", "check_again", "check again", tooltip="Check for a sandbox again"),
         Binding("H", "run_on_host", "run on host", tooltip="Run on the host, with no sandbox"),
@@ -266,6 +268,7 @@ class RunTab(Tab):
             "zoom": running,
             "stop": running,
             "trace": not shown,
+            "start_up_files": not shown and self.pane.launcher.offers_files(self.session),
             "folder": not shown,
             "check_again": stuck,
             "run_on_host": stuck,
@@ -277,6 +280,9 @@ class RunTab(Tab):
 
     def action_launcher(self) -> None:
         self.pane.show_launcher()
+
+    def action_start_up_files(self) -> None:
+        self.pane.launcher.toggle_start_up_files(self.session)
 
     def action_trace(self) -> None:
         self.pane.launcher.toggle_trace(self.session)

@@ -68,7 +68,7 @@ class Bubblewrap(Backend):
             send(self.channel, "widen", pickle.dumps(after), path)
             problem = await done
         if problem:
-            raise EnclaveError(f"Can't make {short_path(path)} writable: {problem}.")
+            raise EnclaveError(f"Can't open {short_path(path)} to the sandbox: {problem}.")
 
     async def _reveal(self, policy: Policy, path: str) -> str:
         from enclave_tui.process.waiting import next_message

@@ -5,6 +5,7 @@ import sys
 
 from enclave_tui.base.paths import is_device, is_within, lineage
 from enclave_tui.base.text import command_line, visible
+from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.installation import PACKAGE_FOLDER
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
@@ -107,7 +108,7 @@ def _steps(policy: Policy, mounts: list[Mount]) -> list[_Step]:
                 sealed.append(path)
         elif mount.access is Access.HIDDEN and mount.occupied:
             # What is shown in a hidden home can be listed; in a secret, only reached by name.
-            permissions = "0755" if is_within(policy.home, path) else "0111"
+            permissions = "0755" if is_within(policy.home, path) or source == HOME else "0111"
             steps.append((["--perms", permissions, "--tmpfs", path], source))
             sealed.append(path)
         else:

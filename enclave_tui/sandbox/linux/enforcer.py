@@ -96,9 +96,11 @@ class Enforcer:
         }
 
     def grant(self, policy: Policy, path: str) -> None:
-        """Adopts a policy that has made this path writable."""
+        """Adopts a policy that has made this path readable or writable."""
         lifted = self.guards.pop(path, None)
         self.adopt(policy)
+        if policy.access(path) is not Access.WRITE:
+            return
         self._granted.append(path)
         if lifted and policy.could_create(path) and not os.path.isdir(path):
             # Programs save by renaming, which fails on a mount point.

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable
 
 from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.rules import Access
+from enclave_tui.policy.rules import GRANT, Access, Rule
 from enclave_tui.process.linux.libc import call
 from enclave_tui.sandbox.linux import layout, mounts
 
@@ -16,8 +17,16 @@ def can_reveal(before: Policy, path: str) -> bool:
         rule.may_match_in(path)
         if rule.pattern
         else rule.allow and is_within(rule.path, path) and os.path.lexists(rule.path)
-        for rule in before.reads
+        for rule in (*before.reads, *(each for each in before.writes if each.source == GRANT))
+        if not _is_plain_read_grant(before, rule)
     )
+
+
+def _is_plain_read_grant(policy: Policy, rule: Rule) -> bool:
+    """Tells whether a mount of a folder above would show the same as the rule's own mount."""
+    if rule.source != GRANT or policy.access(rule.path) is not Access.READ:
+        return False
+    return all(r.source == HOME for r in policy.reads if not r.allow and r.covers(rule.path))
 
 
 def reveal(init_pid: int, policy: Policy, path: str) -> None:
@@ -25,6 +34,16 @@ def reveal(init_pid: int, policy: Policy, path: str) -> None:
     host_proc = os.open("/proc", os.O_PATH)
     namespace = mounts.join_owner(f"/proc/{init_pid}/ns/mnt")
     call("unshare", mounts.CLONE_NEWNS)
+    # A path that stays hidden is a link to something that is shown.
+    if policy.access(path) is not Access.HIDDEN:
+        _mount(policy, path, namespace, host_proc)
+    call("setns", namespace, mounts.CLONE_NEWNS)
+    for place, text in layout.links(policy).items():
+        if not os.path.lexists(place) and policy.explain(place)[1].source == HOME:
+            os.symlink(text, _make_room(policy, place))
+
+
+def _mount(policy: Policy, path: str, namespace: int, host_proc: int) -> None:
     # Here, in a copy of the host's mounts, so that the sandbox never sees what they cover.
     for secret in _hidden_below(policy, path):
         mounts.bind(layout.mask_for(policy, secret), secret, read_only=True)
@@ -33,7 +52,11 @@ def reveal(init_pid: int, policy: Policy, path: str) -> None:
     is_folder = os.path.isdir(path)
     call("setns", namespace, mounts.CLONE_NEWNS)
     if not os.path.lexists(path):
-        _make_mount_point(path, is_folder, f"{policy.run_folder}/mask.d")
+        name = _make_room(policy, path)
+        if is_folder:
+            os.mkdir(name)
+        else:
+            os.close(os.open(name, os.O_CREAT, 0))
     mounts.attach(tree, path)
 
 
@@ -44,10 +67,10 @@ def _hidden_below(policy: Policy, path: str) -> Iterable[str]:
             yield place
 
 
-def _make_mount_point(path: str, is_folder: bool, mask: str) -> None:
-    """Creates a mount point in the empty, read-only folder that replaces the hidden one."""
+def _make_room(policy: Policy, path: str) -> str:
+    """Enters a writable view of what replaces a hidden folder. Returns the path's name there."""
     above = next(filter(os.path.lexists, lineage(path)))
-    if os.path.samefile(above, mask):
+    if os.path.samefile(above, f"{policy.run_folder}/mask.d"):
         # Every hidden folder shows the same mask, so this one needs a stand-in of its own.
         call("mount", "hidden", above, "tmpfs", 0, "mode=0111")
         call("mount", None, above, None, mounts.REMOUNT_READ_ONLY, None)
@@ -55,6 +78,5 @@ def _make_mount_point(path: str, is_folder: bool, mask: str) -> None:
     mounts.set_attributes(writable, 0, clear=mounts.READ_ONLY)
     os.fchdir(writable)
     name = os.path.relpath(path, above)
-    os.makedirs(name if is_folder else os.path.dirname(name) or ".", exist_ok=True)
-    if not is_folder:
-        os.close(os.open(name, os.O_CREAT, 0))
+    os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+    return name

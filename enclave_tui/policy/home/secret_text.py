@@ -1,0 +1,58 @@
+"""Takes logins and tokens out of text, and recognises the names of secrets."""
+
+import re
+
+REMOVED = "removed"
+_URL = re.compile(r"([a-z][a-z0-9+.-]{0,20}://)(\S*)", re.IGNORECASE)
+# Go separates its proxies with these.
+_NEXT_URL = re.compile(r"([,|](?=[a-z]{1,20}://|direct\b|off\b))")
+# A long run of both letters and digits, or a very long one of either.
+_TOKEN = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])[\w-]*?[a-zA-Z0-9]{16}[\w-]*")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# These registries take a token as the first step of the path.
+_TOKEN_FIRST = re.compile(
+    r"^((?:[\w.-]+\.fury\.io|dl\.cloudsmith\.io)/)(?!public/|basic/)[^/]+(?=/.)"
+)
+_SECRET_NAME = re.compile(
+    r"token|secret|passw|passphrase|credential|bearer|authorization|api.?key|access.?key"
+    r"|private.?key|(^|[_.-])(key|pass|pwd|pat|auth|dsn)($|[_.=-])",
+    re.IGNORECASE,
+)
+_ASSIGNED_NAME = re.compile(r"(?<![\w.-])([\w.-]+)\s*[=:]|(?<!\S)(--[\w.-]+)")
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def has_login(text: str) -> bool:
+    return bool(re.search(r"://[^\s/:@]*:\S+@", text))
+
+
+def has_token(text: str) -> bool:
+    return bool(_TOKEN.search(text))
+
+
+def cleaned(value: str) -> str | None:
+    """Returns the value with its URLs made harmless, or None if the rest may hold a secret."""
+    parts = _NEXT_URL.split(value)
+    rest = " ".join(_URL.sub("", part) for part in parts)
+    names = ("".join(pair) for pair in _ASSIGNED_NAME.findall(rest))
+    is_path = rest.startswith(("/", "~/")) and " " not in rest
+    if any(map(is_secret_name, names)) or re.search(r"[^\s:]:[^\s/:]+@", rest):
+        return None
+    if has_token(rest) and not is_path:
+        return None
+    return "".join(_URL.sub(_clean_url, part) for part in parts)
+
+
+def _clean_url(url: re.Match[str]) -> str:
+    # A password may hold a slash that nobody escaped, but an npm scope's @ follows a slash.
+    login, rest = "", url[2]
+    if found := re.match(r"(.*[^/])@", rest) or re.match(r"([^/]*:.*)@(?=[\w-]+\.)", rest):
+        login, rest = found[1], rest[found.end() :]
+    rest = _TOKEN_FIRST.sub(rf"\1{REMOVED}", re.split(r"[?#;]", rest)[0])
+    host, slash, path = rest.partition("/")
+    # The URL stays, so that the tool fails there and doesn't turn to a public registry.
+    path = _TOKEN.sub(REMOVED, _UUID.sub(REMOVED, path))
+    return f"{url[1]}{'git@' if login == 'git' else ''}{host}{slash}{path}"
