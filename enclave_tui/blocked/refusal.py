@@ -35,6 +35,8 @@ class Refusal(NamedTuple):
     create: str = ""
     # Whether the live sandbox can't take the proposal on.
     needs_restart: bool = False
+    # For a port of the host, the program that listens there.
+    program: str = ""
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Refusal":

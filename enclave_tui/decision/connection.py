@@ -68,6 +68,8 @@ def decide_connection(policy: Policy, grants: Iterable[Grant], host: str, port: 
         for source, entries in _lists(policy).allowed.items()
         if (listed := covering(entries))
     )
+    if host in LOCALHOST and port in policy.settings["network.host_ports"]:
+        otherwise = Decision("allow", f"port {port} is in network.host_ports")
     denied = _denial(policy, host, port) or _local_name(host, port)
     return decide(denied, granted[entry] if entry else None, next(allowed, None), otherwise)
 
@@ -77,6 +79,10 @@ def decide_direct(policy: Policy, protocol: str, host: str, port: int) -> Decisi
     is_lent = protocol == "tcp" and port in policy.settings["network.host_ports"]
     if is_lent and host in LOCALHOST and policy.network != "open":
         return Decision("allow", f"port {port} is in network.host_ports")
+    is_shared = policy.system == "darwin" and policy.settings["network.loopback"] == "all"
+    if is_shared and protocol == "tcp" and host in LOCALHOST and policy.network != "open":
+        reason = 'network.loopback = "all" admits it, unless the host listens there at launch'
+        return Decision("allow", reason)
     if policy.network == "allowlist" and protocol == "udp":
         return Decision("deny", "the proxy carries only TCP", 'set network.mode = "open"')
     return _by_mode(policy)
@@ -143,4 +149,7 @@ def _fix(address: str, port: int, kind: str) -> str:
 
 
 def _host_port_fix(port: int) -> str:
-    return f"add {port} to network.host_ports and connect to localhost:{port} without the proxy"
+    return (
+        f"run `enclave allow --port {port}` or add it to network.host_ports, "
+        f"and connect to localhost:{port} without the proxy"
+    )

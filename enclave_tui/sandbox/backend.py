@@ -10,6 +10,8 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.process.forks import fork_reaper
 from enclave_tui.sandbox.arrivals import Arrivals
 
+_FIXED = "Seatbelt can't change a live sandbox"
+
 
 class Launched(NamedTuple):
     # Once this process has ended, so has everything that the command started.
@@ -21,6 +23,8 @@ class Launched(NamedTuple):
     init_pid: int | None = None
     # Each is a port, and a socket that listens on it in the sandbox's own network.
     listeners: Sequence[tuple[int, int]] = ()
+    # Raw sockets that hear of each connection which that network refuses.
+    reset_readers: Sequence[int] = ()
 
 
 class NeedsRestart(EnclaveError):
@@ -43,6 +47,8 @@ class Backend:
     # The run calls `maintain` when this descriptor is readable, and at this interval.
     channel: int | None = None
     poll_seconds: float | None = None
+    # Under network.loopback = "all", the ports that the host listened on at launch.
+    closed_ports: Sequence[int] = ()
 
     def render(self, policy: Policy) -> str:
         """Return the text that shows what this back end would be given."""
@@ -65,13 +71,17 @@ class Backend:
 
     def restart_cause(self, policy: Policy, path: str) -> str:
         """Say why opening this path would take a restart, or return "" if it wouldn't."""
-        return "" if self.can_widen else "Seatbelt can't change a live sandbox"
+        return "" if self.can_widen else _FIXED
 
     async def widen(
         self, before: Policy, after: Policy, path: str, adopt: Callable[[], None]
     ) -> None:
         """Open a path in the live sandbox, calling `adopt` before the command can use it."""
         raise NeedsRestart(self.restart_cause(before, path))
+
+    def listen_inside(self, port: int) -> list[int]:
+        """Listen on a port of the live sandbox's own loopback, to lead it to the host's."""
+        raise NeedsRestart(_FIXED)
 
     def finish(self) -> list[str]:
         """Once the command has ended, return the notices that are left."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import certifi
 
-from mac_lane.mac.programs import PROGRAMS
+from mac_lane.mac.programs import PROGRAMS, SYSTEM_PROGRAMS
 
 PARTS = Path(__file__).with_name("mac")
 ROOT = PARTS.parents[2]
@@ -76,7 +76,7 @@ def _arguments(folder):
     words += ["--ro-bind", "/etc", "/.lane/etc", "--ro-bind", "/usr/bin", "/usr/linux/bin"]
     words += ["--ro-bind", root / "usr/bin", "/bin"]
     for path in (*Path("/usr").iterdir(), *Path("/").glob("lib*"), Path("/sbin")):
-        if path != Path("/usr/bin"):
+        if path not in (Path("/usr/bin"), Path("/usr/sbin")):
             words += ["--ro-bind-try", path, path]
     for path in sorted({sys.base_prefix, sys.prefix} - {"/usr"}):
         words += ["--ro-bind", path, path]
@@ -91,7 +91,8 @@ def _arguments(folder):
 
 
 def _lay_out(root):
-    folders = f""".lane Users Library Applications usr/bin usr/linux private/etc private/tmp
+    folders = f""".lane Users Library Applications usr/bin usr/sbin usr/linux private/etc
+        private/tmp
         private/var/tmp private/var/run {USER_FOLDERS}/T {USER_FOLDERS}/C/mds {USER_FOLDERS}/0
         System/Library/CoreServices"""
     for name in folders.split():
@@ -117,10 +118,11 @@ def _lay_out(root):
             ours.symlink_to(f"/.lane{path}")
 
     programs = root / "usr/bin"
-    for name in PROGRAMS:
+    for name in (*PROGRAMS, *SYSTEM_PROGRAMS):
+        path = root / ("usr/bin" if name in PROGRAMS else "usr/sbin") / name
         start = f"import sys; sys.path.append({str(PARTS)!r}); import programs"
-        (programs / name).write_text(f"#!{sys.executable} -IS\n{start}; programs.main({name!r})\n")
-        (programs / name).chmod(0o755)
+        path.write_text(f"#!{sys.executable} -IS\n{start}; programs.main({name!r})\n")
+        path.chmod(0o755)
     # Linux's own programs are in /usr/linux/bin, and some look for their files beside it.
     for name in set(os.listdir("/usr")) - {"bin"}:
         (root / "usr/linux" / name).symlink_to(f"../{name}")

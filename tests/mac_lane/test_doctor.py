@@ -19,7 +19,7 @@ import sys
 from enclave_tui.cli import main
 from enclave_tui.sandbox.macos import seatbelt
 launched = seatbelt.launched_profile
-seatbelt.launched_profile = lambda policy: launched(policy) + {rules!r}
+seatbelt.launched_profile = lambda *given: launched(*given) + {rules!r}
 sys.exit(main())
 """
 LOOSER = """

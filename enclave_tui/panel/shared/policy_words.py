@@ -40,6 +40,8 @@ def network_facts(policy: Policy, grants: Sequence[Grant]) -> Iterator[Fact]:
     else:
         yield Fact("no network: the custom profile allows too little", "warning")
     yield from _each("the host's port {}", settings["network.host_ports"])
+    if policy.system == "darwin" and settings["network.loopback"] == "all":
+        yield Fact("every local port that is free at launch", "warning")
     yield from _each("port {} is published", settings["network.publish_ports"])
 
 

@@ -36,8 +36,12 @@ class SocketMaker:
         os.close(self._channel)
 
 
-def _make(channel: int, init_pid: int) -> None:
+def join_network(init_pid: int) -> None:
     call("setns", join_owner(f"/proc/{init_pid}/ns/net"), _CLONE_NEWNET)
+
+
+def _make(channel: int, init_pid: int) -> None:
+    join_network(init_pid)
     while wanted := receive(channel):
         try:
             made = socket.socket(wanted[0]).detach()

@@ -37,7 +37,12 @@ class Seatbelt(Backend):
         return channel
 
     def start(self, policy: Policy, arrivals: Arrivals, ports: Sequence[int]) -> Launched:
-        self._arrivals, wrapper = arrivals, seatbelt_wrapper(policy)
+        if seatbelt.opens_loopback(policy):
+            from enclave_tui.sandbox.macos.listeners import listening_ports
+
+            admitted = {policy.proxy_port, *seatbelt.listed_ports(policy)}
+            self.closed_ports = sorted(listening_ports() - admitted)
+        self._arrivals, wrapper = arrivals, seatbelt_wrapper(policy, self.closed_ports)
         self._anchors = Anchors(policy)
         return Launched(*fork_reaper(), wrapper=wrapper)
 
@@ -46,14 +51,14 @@ class Seatbelt(Backend):
         return self._arrivals.check()
 
 
-def seatbelt_wrapper(policy: Policy) -> list[str]:
+def seatbelt_wrapper(policy: Policy, closed_ports: Sequence[int] = ()) -> list[str]:
     if policy.settings.custom_profile:
         from enclave_tui.sandbox.macos.seatbelt_proof import prove_boundary
 
-        prove_boundary(policy)
+        prove_boundary(policy, closed_ports)
     if not os.access(SANDBOX_EXEC, os.X_OK):
         raise availability.Unavailable(f"{SANDBOX_EXEC} is missing.", "reinstall macOS's tools")
-    wrapper = [SANDBOX_EXEC, *seatbelt.arguments(policy)]
+    wrapper = [SANDBOX_EXEC, *seatbelt.arguments(policy, closed_ports)]
     # sandbox-exec becomes the command, so only a trial tells its failures from the command's.
     status, complaint = trial([*wrapper, "/usr/bin/true"])
     if "sandbox_apply" in complaint:

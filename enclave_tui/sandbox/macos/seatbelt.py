@@ -39,12 +39,17 @@ SETUID_PROGRAMS = (
 )
 
 
-def arguments(policy: Policy) -> list[str]:
+def arguments(policy: Policy, closed_ports: Iterable[int] = ()) -> list[str]:
     """For sandbox-exec; the command follows them."""
     defined = [
         word for pair in profile_parameters(policy).items() for word in ("-D", "=".join(pair))
     ]
-    return [*defined, "-p", f"{launched_profile(policy)}\n{other_terminals()}\n", "--"]
+    return [
+        *defined,
+        "-p",
+        f"{launched_profile(policy, closed_ports)}\n{other_terminals()}\n",
+        "--",
+    ]
 
 
 def other_terminals() -> str:
@@ -60,14 +65,16 @@ def log_tag(policy: Policy) -> str:
     return f"enclave-{os.path.basename(policy.run_folder)}"
 
 
-def launched_profile(policy: Policy) -> str:
+def launched_profile(policy: Policy, closed_ports: Iterable[int] = ()) -> str:
     """Its denials carry the tag by which the Blocked feed finds them in the system's log."""
     if policy.network == "allowlist" and policy.settings.custom_profile:
         from enclave_tui.policy.custom_profile import OwnNetwork
 
         if not OwnNetwork(policy).admits_proxy():
             policy = policy._replace(proxy_port=0)
-    return profile(policy, log_tag(policy))
+    closed = (f'(remote tcp "*:{port}")' for port in closed_ports)
+    last = _filtered("deny network-outbound", closed, "the ports that the host listens on")
+    return profile(policy, log_tag(policy)) + (last and f"\n{_tagged(last, log_tag(policy))}\n")
 
 
 def profile(policy: Policy, tag: str = "") -> str:
@@ -309,6 +316,11 @@ def listed_ports(policy: Policy) -> list[int]:
     return [*policy.settings["network.host_ports"], *policy.settings["network.publish_ports"]]
 
 
+def opens_loopback(policy: Policy) -> bool:
+    """Say whether every local port is admitted, so that a launch must close the host's."""
+    return policy.network != "open" and policy.settings["network.loopback"] == "all"
+
+
 def _closed_network(policy: Policy) -> list[str]:
     """Only denials with exceptions: an allow could undo a custom profile's own denial."""
     mode = f'network.mode = "{policy.network}"'
@@ -317,11 +329,14 @@ def _closed_network(policy: Policy) -> list[str]:
         # By its parameter, so that a saved copy of this profile serves other runs too.
         reachable.insert(0, '(remote tcp (string-append "localhost:" (param "PROXY_PORT")))')
     ways = "the proxy and listed ports" if policy.network == "allowlist" else "listed ports"
+    if opens_loopback(policy):
+        reachable.append('(remote tcp "localhost:*")')
+        ways = "localhost. A launch also denies the ports that the host listens on"
     outbound = [_except('(remote ip "*:*")', reachable)]
     blocks = [_rule("deny network-outbound", outbound, f"{mode}: only {ways}")]
     # Under the allow-list any port may listen, because a login returns to a random one.
     if policy.network == "none":
-        ports = policy.settings["network.publish_ports"]
+        ports = ["*"] if opens_loopback(policy) else policy.settings["network.publish_ports"]
         inbound = [_except('(local ip "*:*")', [f'(local tcp "localhost:{p}")' for p in ports])]
         blocks.append(_rule("deny network-inbound network-bind", inbound, mode))
     services = _global_names(NETWORK_SERVICES)

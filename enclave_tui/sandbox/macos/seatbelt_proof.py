@@ -1,6 +1,6 @@
 """Checks, before a launch, that what we add to a custom profile really wins over it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from enclave_tui.base.paths import is_within
@@ -10,10 +10,11 @@ from enclave_tui.sandbox.macos import seatbelt
 from enclave_tui.sbpl.decide import Decider
 
 
-def prove_boundary(policy: Policy) -> None:
-    decider = Decider(evaluated(policy, seatbelt.launched_profile(policy)))
+def prove_boundary(policy: Policy, closed_ports: Sequence[int] = ()) -> None:
+    decider = Decider(evaluated(policy, seatbelt.launched_profile(policy, closed_ports)))
     own_lines = policy.settings.custom_profile.count("\n") + 1
-    for operation, target in _must_be_denied(policy):
+    closed = [("network-outbound", f"tcp:localhost:{port}") for port in closed_ports]
+    for operation, target in (*_must_be_denied(policy), *closed):
         verdict = decider.decide(operation, target)
         if verdict.verdict != "deny":
             problem = (
@@ -48,7 +49,8 @@ def _must_be_denied(policy: Policy) -> Iterator[tuple[str, str]]:
 def _ways_out(policy: Policy) -> Iterator[tuple[str, str]]:
     listed = [policy.proxy_port, *seatbelt.listed_ports(policy)]
     unlisted = next(port for port in count(443) if port not in listed)
-    yield "network-outbound", f"tcp:localhost:{unlisted}"
+    if not seatbelt.opens_loopback(policy):
+        yield "network-outbound", f"tcp:localhost:{unlisted}"
     for port in (unlisted, policy.proxy_port):
         yield "network-outbound", f"tcp:example.com:{port}"
     yield "network-outbound", "udp:example.com:53"

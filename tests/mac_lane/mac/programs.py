@@ -132,8 +132,38 @@ SECURITY_OPTIONS = {
     "find-certificate": "pc:",
     "verify-cert": "Llc:",
 }
+
+
+def _listeners():
+    """Maps the inode of each listening TCP socket to its port."""
+    rows = [line.split() for table in ("tcp", "tcp6") for line in _read("net", table).splitlines()]
+    return {row[9]: int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == "0A"}
+
+
+def netstat(words):
+    print("Active Internet connections (including servers)")
+    print("Proto Recv-Q Send-Q  Local Address          Foreign Address        (state)")
+    for port in _listeners().values():
+        print(f"tcp4       0      0  127.0.0.1.{port:<12} *.*                    LISTEN")
+
+
+def lsof(words):
+    import glob
+
+    ports = _listeners()
+    for link in glob.glob("/.lane/proc/[0-9]*/fd/*"):
+        try:
+            if port := ports.get(os.readlink(link).removeprefix("socket:[").rstrip("]")):
+                pid, _, descriptor = link.split("/")[-3:]
+                print(f"p{pid}\nc{_read(pid, 'comm')}f{descriptor}\nn127.0.0.1:{port}")
+        except OSError:
+            continue
+
+
+# These are installed in /usr/sbin.
+SYSTEM_PROGRAMS = {"netstat": netstat, "lsof": lsof}
 PROGRAMS = {"sandbox-exec": sandbox_exec, "log": log, "ps": ps, "open": open_, "security": security}
 
 
 def main(name):
-    PROGRAMS[name](sys.argv[1:])
+    (PROGRAMS | SYSTEM_PROGRAMS)[name](sys.argv[1:])
