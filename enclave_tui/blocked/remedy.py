@@ -10,10 +10,10 @@ from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.base.text import short_path
 from enclave_tui.blocked.confirming import BYTECODE, Confirmed
 from enclave_tui.policy.hazards import SECRET
-from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG
-from enclave_tui.policy.rules import OUTSIDE, SECRETS, Access, file_or_folder
+from enclave_tui.policy.rules import SECRETS, Access, file_or_folder
+from enclave_tui.policy.widening import DEFAULTS
 
 # Folders that many programs share, so that one program's need is no reason to open them.
 _SHARED_IN_HOME = (
@@ -47,7 +47,7 @@ def remedy_for(policy: Policy, refused: Confirmed) -> Remedy:
     path, rule = refused.path, refused.rule
     if BYTECODE.search(path):
         return Remedy("__pycache__", advice="Python carries on without its cache of bytecode.")
-    by_default = rule.source in (OUTSIDE, HOME)
+    by_default = rule.source in DEFAULTS
     if by_default and refused.writing and refused.access is not Access.PRIVATE:
         return _narrowest(policy, refused)
     folder = os.path.dirname(path)

@@ -10,6 +10,7 @@ from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.policy import installation
 from enclave_tui.policy.agents import agent_domains, agent_needs, agents_of, unreachable_models
+from enclave_tui.policy.applications import APPLICATIONS, application_folders
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.environment import environment, withheld_key
 from enclave_tui.policy.git import GitPaths
@@ -75,7 +76,7 @@ def build_policy(
         return policy._replace(environment=environment(settings, (), run_folder))
     if problem := workspace_problem(settings.workspace):
         raise BadWorkspace(problem)
-    needs = toolchain_needs(settings, command, agents, list(granted))
+    needs = toolchain_needs(settings, command, agents, list(granted), system)
     needs += agent_needs(settings, agents, system)
     policy = _Boundary(policy, needs, granted, readable).policy()
     if granted:
@@ -222,6 +223,7 @@ class _Boundary:
         collect.rules(True, os.path.expanduser("~"), "")
         layout += [Rule(False, place, places.HOME) for place in self.hidden if place != base.home]
         layout += [Rule(not self.hidden, base.home, places.HOME), *self.harmless, *around]
+        layout += collect.all(False, application_folders(self.settings, base.system), APPLICATIONS)
         caches = Rule(False, real_path(locations.cache_folder()), "other projects' caches")
         layout += [caches, Rule(True, base.workspace, "the workspace")]
         for each in self.needs:

@@ -8,6 +8,7 @@ from enclave_tui.base import data, locations
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within, real_path
 from enclave_tui.policy.agents import started_program
+from enclave_tui.policy.applications import application_folders
 from enclave_tui.policy.home.places import private_places
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.shells import shell_needs
@@ -42,10 +43,14 @@ def extra_paths(settings: Settings) -> list[tuple[str, bool]]:
 
 
 def toolchain_needs(
-    settings: Settings, command: Sequence[str], agents: Sequence[str], granted: Sequence[str]
+    settings: Settings,
+    command: Sequence[str],
+    agents: Sequence[str],
+    granted: Sequence[str],
+    system: str,
 ) -> list[Needs]:
     needs = [_cache_needs(settings), shell_needs(settings)]
-    hidden = _hidden_folders(settings, command)
+    hidden = _hidden_folders(settings, command) + application_folders(settings, system)
     if not hidden:
         return needs
     from enclave_tui.policy.installs import Installs, known_toolchains, toolchain_of

@@ -7,13 +7,14 @@ from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import PathSet, is_within, lineage, real_path, resolve
 from enclave_tui.base.text import short_path
+from enclave_tui.policy.applications import APPLICATIONS
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.hazards import SECRET, START_UP, Hazards
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG, HOST_WOULD_RUN
 from enclave_tui.policy.rules import GRANT, OUTSIDE, Access, Rule, Rules, file_or_folder
 
-DEFAULTS = (OUTSIDE, "filesystem.home")
+DEFAULTS = (OUTSIDE, APPLICATIONS, "filesystem.home")
 # A grant can lift a rule whose source ends like this, but not the user's denials or our stores.
 _LIFTED_ON_PURPOSE = (*SECRET, GIT, GIT_CONFIG, HOST_WOULD_RUN, START_UP, " would run on the host")
 

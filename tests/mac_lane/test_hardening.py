@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from support import ENCLAVE, sandboxed, write
+from support import ENCLAVE, enclave, sandboxed, write
 
 
 def test_an_agent_with_a_keychain_login_can_take_its_lock():
@@ -14,6 +14,21 @@ def test_an_agent_with_a_keychain_login_can_take_its_lock():
     assert "Operation not permitted" in sandboxed(script).stderr
     beside = sandboxed(f"echo > {os.confstr(65538)}other", {"agents": ["claude"]})
     assert "Operation not permitted" in beside.stderr
+
+
+def test_applications_data_is_hidden_in_a_readable_home_until_it_is_allowed(home, monkeypatch):
+    readable = {"filesystem.home": "readable"}
+    write(home / "Library/Fonts/a", "font")
+    assert sandboxed("cat ~/Library/Fonts/a", readable).stdout == "font"
+    for name in ("Messages", "Mail", "Group Containers", "Application Support/Chat"):
+        script = f"cat '{write(home / 'Library' / name / 'db', 'made up')}'"
+        assert "Operation not permitted" in sandboxed(script, readable).stderr
+    assert enclave("allow", "--always", "--read", f"~/Library/{name}").returncode == 0
+    assert sandboxed(script, readable).stdout == "made up"
+    node = home / "Library/Application Support/fnm/node-versions/v22/installation/bin/node"
+    write(node, "#!/bin/sh\necho v22\n", 0o755)
+    monkeypatch.setenv("PATH", f"{node.parent}:{os.environ['PATH']}")
+    assert sandboxed("node", readable).stdout == "v22\n"
 
 
 def test_git_keeps_the_proxys_password_from_the_users_helper(home, workspace):
