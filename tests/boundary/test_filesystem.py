@@ -5,7 +5,17 @@ import signal
 import tempfile
 
 import pytest
-from support import enclave, linux_only, live_shell, on_host, repository, sandboxed, wait_for, write
+from support import (
+    enclave,
+    linux_only,
+    live_shell,
+    need_unshare,
+    on_host,
+    repository,
+    sandboxed,
+    wait_for,
+    write,
+)
 
 from enclave_tui.base import data
 from enclave_tui.policy.needs import expand
@@ -288,7 +298,7 @@ def test_a_sandbox_can_not_undo_its_mounts(home):
     write(home / ".ssh/id", "made-up")
     assert sandboxed("grep CapEff /proc/self/status").stdout.split()[1] == "0" * 16
     assert not works("umount ~/.ssh") and not works("mount -o remount,rw /")
-    assert on_host("unshare -Urm true").returncode == 0
+    need_unshare()
     assert not works("unshare -Urm true")
     assert (
         "made-up" not in sandboxed("unshare -Ur cat ~/.ssh/id; grep -r made-up $TMPDIR/..").stdout
