@@ -5,6 +5,8 @@ from functools import cache
 
 from enclave_tui.base import data
 from enclave_tui.base.fast_imports import Literal
+from enclave_tui.base.paths import ends_with, real_path
+from enclave_tui.base.spelling import fold
 
 # `always` counts whatever it holds; the others depend on the content.
 Kind = Literal["always", "plugins", "markdown", "hook", "config", "pointer"]
@@ -47,7 +49,7 @@ def is_in_a_package(path: str) -> bool:
 
 def kind_of(path: str) -> "Kind | None":
     """Returns the kind of a file that has one of the listed names, or lies below one."""
-    padded = f"/{path.lower()}/"
+    padded = f"/{fold(path)}/"
     # The innermost name decides, so that .codex/skills is not just a part of .codex.
     matches = [(padded.rfind(f"/{name}/"), name) for name in named() if f"/{name}/" in padded]
     if not matches:
@@ -57,11 +59,11 @@ def kind_of(path: str) -> "Kind | None":
 
 
 def is_markdown_folder(path: str) -> bool:
-    return named().get("/".join(path.lower().split("/")[-2:])) == "markdown"
+    return named().get("/".join(fold(path).split("/")[-2:])) == "markdown"
 
 
 def kind_in_markdown_folder(path: str) -> "Kind | None":
-    names = path.lower().split("/")
+    names = fold(path).split("/")
     if set(names) & set(data.load("builtin/quarantine")["plugin_parts"]):
         return "always"
     return "markdown" if names[-1].endswith(".md") else None
@@ -96,7 +98,7 @@ def would_run(workspace: str, path: str, content: bytes, *, is_link: bool = Fals
     if not kind and not is_in_a_package(path):
         kind = kind_of(path)
         ways = (way for name in named() for way in ways_to(name))
-        if not kind and is_link and any(f"/{path.lower()}".endswith(f"/{way}") for way in ways):
+        if not kind and is_link and any(f"/{fold(path)}".endswith(f"/{way}") for way in ways):
             kind = "always"
     return REASONS[kind] if kind and (is_link or is_active(kind, content)) else ""
 
@@ -111,19 +113,19 @@ def _git_kind(workspace: str, path: str) -> "Kind | None":
     from enclave_tui.policy.git_config import GitConfig, global_config
 
     folder, name = os.path.split(os.path.join(workspace, path))
-    name = name.lower()
+    name = fold(name)
     if name == ".git":
         return "pointer"
     if name in hook_names():
         configs = (global_config(), GitConfig(f"{workspace}/.git/config"))
         chosen = (os.path.join(workspace, each) for c in configs for each in c["core.hookspath"])
-        if os.path.realpath(folder) in map(os.path.realpath, chosen):
+        if real_path(folder) in map(real_path, chosen):
             return "hook"
-        return "hook" if folder.endswith("/hooks") and _is_git(os.path.dirname(folder)) else None
+        return "hook" if ends_with(folder, "hooks") and _is_git(os.path.dirname(folder)) else None
     if name in ("config", "config.worktree", "commondir") and _is_git(folder):
         return "pointer" if name == "commondir" else "config"
     return None
 
 
 def _is_git(folder: str) -> bool:
-    return ".git/" in f"{folder.lower()}/" or os.path.lexists(f"{folder}/HEAD")
+    return ".git/" in f"{fold(folder)}/" or os.path.lexists(f"{folder}/HEAD")

@@ -15,6 +15,7 @@ from enclave_tui.base.paths import PathSet, ends_with, is_within, real_path, sam
 from enclave_tui.base.workspaces import workspace_at
 from enclave_tui.decision.grants import GrantStore, new_grant
 from enclave_tui.decision.kinds import HostCommand, Write
+from enclave_tui.quarantine.rules import kind_of
 from enclave_tui.settings import globs, trust
 
 COMPOSED, DECOMPOSED = (normalize(form, "café") for form in ("NFC", "NFD"))
@@ -123,6 +124,10 @@ def test_a_launch_says_when_a_mount_covers_only_one_spelling(shop, workspace):
         write(folder / ".env", "made up")
         ran = sandboxed("cat .ENV", {"filesystem.deny_read": [".env"]}, cwd=folder)
         assert ("ignores case" in ran.stderr) == (ran.stdout == "made up") == is_open
+
+
+def test_the_quarantine_knows_a_name_in_every_spelling_that_a_mac_accepts():
+    assert kind_of(".MCP.j\N{LATIN SMALL LETTER LONG S}on") == kind_of(".mcp.json") == "always"
 
 
 def test_a_host_commands_grant_covers_its_folder_in_any_spelling(shop):
