@@ -7,6 +7,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_bytes
 from enclave_tui.base.folder_search import listing, search
 from enclave_tui.base.paths import is_within, real_path
+from enclave_tui.base.spelling import fold
 from enclave_tui.policy.git_config import GitConfig, global_config
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import DISARMED
@@ -56,8 +57,8 @@ class Finder:
     def _visit(
         self, folder: str, names: list[str], folders: list[str]
     ) -> tuple[list[str], list[str]]:
-        lower = {name.lower(): name for name in names}
-        marks = [name for name in names if name.lower() in self._wanted]
+        lower = {fold(name): name for name in names}
+        marks = [name for name in names if fold(name) in self._wanted]
         if "head" in lower and ("objects" in lower or "commondir" in lower):
             marks.append("HEAD")
         if folder.endswith("/.git"):
@@ -72,17 +73,17 @@ class Finder:
             f"{root}/{name}"
             for root in places.roots
             for name in listing(root)[0]
-            if name.lower() in self._wanted
+            if fold(name) in self._wanted
         ]
         self._global_hooks = global_config()["core.hookspath"]
         for mark in dict.fromkeys([*tops, *self._marks]):
             folder, _, name = mark.rpartition("/")
             if name == "HEAD":
                 self._git_folder(folder, "")
-            elif name.lower() == ".git":
+            elif fold(name) == ".git":
                 self._work_tree(folder, mark)
             elif not any(rules.is_in_a_package(folder[len(root) :]) for root in self._above(mark)):
-                for rest, kind in self._names[name.lower()]:
+                for rest, kind in self._names[fold(name)]:
                     self._descend(mark, rest, kind)
         for path in places.named:
             self.folders.add(os.path.dirname(path))
@@ -163,7 +164,7 @@ class Finder:
         if self._is_searched(folder) and not self._is_skipped(folder):
             self.folders.add(folder)
             for name in listing(folder)[0]:
-                if name.lower() in rules.hook_names():
+                if fold(name) in rules.hook_names():
                     self._file(f"{folder}/{name}", "hook", bare)
 
     def _file(self, path: str, kind: Kind, bare: str) -> None:
