@@ -15,6 +15,7 @@ from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.environment import environment, withheld_key
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import global_config
+from enclave_tui.policy.hard_links import with_hard_links
 from enclave_tui.policy.home import places
 from enclave_tui.policy.home.tool_settings import with_copies
 from enclave_tui.policy.links import is_private_file, links_out_of
@@ -161,7 +162,10 @@ class _Boundary:
 
     def policy(self) -> Policy:
         base, settings, profile = self.base, self.settings, self.profile
-        reads, writes = places.with_second_mounts(self._reads(), base.workspace), self._writes()
+        reads, writes = (
+            with_hard_links(each, base.workspace) for each in (self._reads(), self._writes())
+        )
+        reads = places.with_second_mounts(reads, base.workspace)
         if not (hiding := reads.deciding(base.workspace)).allow:
             by_profile = hiding.source.startswith("the custom profile")
             fix = "allow file-read* there" if by_profile else "add it to filesystem.allow_read"

@@ -3,6 +3,8 @@
 import os
 
 from enclave_tui.base import data
+from enclave_tui.base.folder_search import listing
+from enclave_tui.base.spelling import fold
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import GitConfig
 from enclave_tui.policy.needs import Needs
@@ -17,9 +19,13 @@ def protections(root: str, git: GitPaths, *, is_workspace: bool = False) -> list
     """Returns what stays read-only in a writable folder, even if missing at a workspace's top."""
     hooks, settings = Needs(GIT), Needs(HOST_WOULD_RUN)
     hooks.protected = git.protected
+    names = data.load("builtin/paths")["protected"]
     for tree in sorted({root, *git.trees}):
-        for name in data.load("builtin/paths")["protected"]:
-            if (is_workspace and tree == root) or os.access(f"{tree}/{name}", os.F_OK):
+        # Thousands of folders may hold none of them, and one listing shows that.
+        listed = {fold(name) for name in listing(tree)[0]} if os.access(tree, os.R_OK) else None
+        for name in names:
+            may_exist = listed is None or name.partition("/")[0].lower() in listed
+            if (is_workspace and tree == root) or (may_exist and os.path.exists(f"{tree}/{name}")):
                 settings.protected[f"{tree}/{name}"] = "report"
     return [hooks, settings]
 

@@ -29,8 +29,9 @@ class Resolver:
         return self.resolve(os.path.join(start, path) if path else start)[0]
 
 
-def plain_starts(settings: Settings, key: str) -> list[str]:
+def plain_starts(settings: Settings, key: str, *, with_globs: bool = True) -> list[str]:
     """Returns the real folders that a path setting's entries start with, up to any glob."""
     real = Resolver().real
-    bases = (split_glob(each)[0] for entry in settings[key] for each in expand_braces(entry))
+    parts = (split_glob(each) for entry in settings[key] for each in expand_braces(entry))
+    bases = (base for base, pattern in parts if with_globs or not pattern)
     return [real(settings.workspace, os.path.expanduser(base)) for base in bases]

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from enclave_tui.base import data, locations
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.paths import is_within, real_path
+from enclave_tui.base.paths import is_within
 from enclave_tui.policy.agents import started_program
 from enclave_tui.policy.applications import application_folders
 from enclave_tui.policy.home.places import private_places
 from enclave_tui.policy.needs import Needs, expand
+from enclave_tui.policy.resolver import plain_starts
 from enclave_tui.policy.shells import shell_needs
 from enclave_tui.settings import globs
 from enclave_tui.settings.settings import Settings
@@ -104,7 +105,7 @@ def _enabled(settings: Settings, id: str) -> bool:
 
 def _hidden_folders(settings: Settings, command: Sequence[str]) -> list[str]:
     """Returns the hidden folders that are broad enough to hold toolchains."""
-    denied = map(real_path, _absolute(settings, "filesystem.deny_read"))
+    denied = plain_starts(settings, "filesystem.deny_read", with_globs=False)
     folders = [path for path in denied if is_within(settings.workspace, path)]
     if settings["filesystem.home"] == "hidden":
         folders += [locations.home(), *private_places()]

@@ -87,7 +87,7 @@ _ROWS = (
     _list("filesystem.deny_read", "path", "Places to hide, besides the built-in secrets.",
           visible=True),
     _list("filesystem.allow_read", "path",
-          "Places to show. Beats deny_read; a built-in secret must be named itself.",
+          "Places to show. A denied path or a built-in secret must be named itself.",
           "allow reading {}", visible=True),
 
     _choice("network.mode", "allowlist", "none allowlist open",

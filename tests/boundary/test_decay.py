@@ -161,3 +161,12 @@ def test_hundreds_of_folders_keep_their_access(home, workspace, home_is):
     script = "touch ~/open/*/a ~/open/notes.md 2>&1 | wc -l; cat ~/shown/*/a; "
     script += "for f in ~/open/x ~/open/7/.git/config .git/config; do touch $f && echo $f; done"
     assert sandboxed(script, settings).stdout.split() == ["0", "made-up"]
+
+
+def test_a_hard_link_in_the_workspace_has_the_denials_of_its_file(home, workspace):
+    repository(workspace)
+    write(home / ".ssh/id", "made-up"), write(home / "notes", "open")
+    write(workspace / ".git/hooks/pre-commit", "old")
+    links = "mkdir a; ln ~/.ssh/id a/key; ln ~/notes a/notes; ln .git/hooks/pre-commit a/hook"
+    assert on_host(f"{links}; cat a/key a/notes; true >> a/hook").stdout == "made-upopen"
+    assert sandboxed("cat a/key a/notes; echo new > a/hook; cat a/hook").stdout == "openold"
