@@ -9,6 +9,7 @@ from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.probe import Places
 from enclave_tui.doctor.probing import DYING_SECONDS, MISSING, Outcome, Side, fixtures, probing
 from enclave_tui.doctor.promises import PROMISES, SECTION, Promise, judge
+from enclave_tui.doctor.quarantine import check_quarantine
 from enclave_tui.doctor.trial import Trial, launch_failure
 from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_sandbox, nested
 from enclave_tui.settings.settings import Settings
@@ -80,6 +81,7 @@ def _checks(trial: Trial, settings: Settings, promises: list[Promise]) -> Iterat
                     continue
                 contrast = inside.outcome(promise.contrast) if promise.contrast else MISSING
                 yield judge(promise, on_host[promise.id], outcome, contrast)
+    yield check_quarantine(trial, flags)
     if SYSTEM == "darwin":
         yield from macos.check_launches(trial, flags)
 

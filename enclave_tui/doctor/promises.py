@@ -8,7 +8,7 @@ from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.probing import Outcome
 
 SECTION = "Boundary"
-_BROKEN_FIX = "run nothing untrusted here, and report the output of `enclave doctor --json`"
+BROKEN_FIX = "run nothing untrusted here, and report the output of `enclave doctor --json`"
 
 
 class Promise(NamedTuple):
@@ -166,7 +166,7 @@ def judge(promise: Promise, host: Outcome, inside: Outcome, contrast: Outcome) -
         return promise.topic.found("skip", f"not tried: it doesn't work on the host ({host.error})")
     problem = _problem(promise, host, inside, contrast)
     if problem:
-        return promise.topic.found("fail", problem, _BROKEN_FIX)
+        return promise.topic.found("fail", problem, BROKEN_FIX)
     if promise.id == "sigkill":
         detail = "a child outlives it on the host, not inside"
     elif promise.id == "allow-list":

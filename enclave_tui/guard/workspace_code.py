@@ -7,10 +7,10 @@ from enclave_tui.base.paths import MAX_PATH
 from enclave_tui.base.text import short_path
 from enclave_tui.policy.git_config import GitConfig, git_text, global_config
 from enclave_tui.policy.policy import Policy
+from enclave_tui.quarantine.expected import git_subcommand
 from enclave_tui.quarantine.references import repository_of, work_tree_of
 from enclave_tui.quarantine.rules import hook_names
 
-_GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _MAX_WORDS = 200
 
 
@@ -52,15 +52,8 @@ def _by_program(policy: Policy, argv: list[str], folder: str) -> str:
 
 
 def _by_git(policy: Policy, arguments: list[str], folder: str) -> str:
-    lists, words, subcommand = data.load("builtin/host_commands")["git"], iter(arguments), ""
-    for word in words:
-        if word in _GIT_OPTIONS_WITH_VALUE:
-            value = next(words, "")
-            folder = os.path.join(folder, value) if word == "-C" else folder
-        elif not word.startswith("-"):
-            subcommand = word
-            break
-    folder = os.path.realpath(folder)
+    lists = data.load("builtin/host_commands")["git"]
+    (subcommand, *_), folder = git_subcommand(arguments, folder)
     tree, repository = work_tree_of(folder), repository_of(folder)
     if subcommand in lists["without_hooks"].split() or not repository:
         return ""

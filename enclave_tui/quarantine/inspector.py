@@ -4,14 +4,16 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from itertools import pairwise
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING, NamedTuple
 from enclave_tui.base.files import write_store
-from enclave_tui.base.paths import is_within, lineage, real_path
+from enclave_tui.base.paths import MAX_PATH, is_within, lineage, real_path
 from enclave_tui.base.text import short_path
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import MAX_BYTES, Content, Entry
+from enclave_tui.quarantine.expected import is_expected
 from enclave_tui.quarantine.finding import Finder, pointer_target
 from enclave_tui.quarantine.references import branch_tips
 from enclave_tui.quarantine.rules import Kind
@@ -25,8 +27,6 @@ if TYPE_CHECKING:
 # A file this young may still be being written. One that stays young waits only so long.
 _SETTLE_NANOSECONDS = 30 * 10**6
 _MAX_WAIT_SECONDS = 0.3
-# With one of these words, a host command that names a folder may set up what is in it.
-_SETTING_UP = {"clone", "init", "config", "install", "submodule", "worktree"}
 
 
 class SetAside(NamedTuple):
@@ -53,6 +53,8 @@ class Inspector:
         # Each file that may stay → its stamp, and its content to put back after a change.
         self._cleared: dict[str, tuple[_Stamp, Content]] = {}
         self._known: set[str] = set()
+        # How deep each file lay that was there before the run.
+        self._depths: dict[_Stamp, int] = {}
         self._existing: set[str] = set()
         self._history: History | None = None
 
@@ -137,17 +139,20 @@ class Inspector:
             return
         if content is None:
             return
-        name = os.path.basename(path)
         is_config = kind == "config" and not content.is_link and len(content.data) <= MAX_BYTES
-        if self._is_old(path, bare) or not self._is_active(path, kind, content):
+        # A project may be renamed with its settings, but they may not move up into another.
+        moved = kind != "pointer" and self._depths.get(stamp, MAX_PATH) <= path.count("/")
+        if moved or self._is_old(path, bare):
+            self._depths.setdefault(stamp, path.count("/"))
+            self._known.add(content.key(path))
             if is_config:
                 self._remember_settings(path, content)
-            elif kind != "pointer" or self._is_old(path, bare):
-                self._known.add(content.key(name))
+        elif not self._is_active(path, kind, content):
+            pass
         elif is_config:
             self._filter(entry, path, content, stamp)
             return
-        elif content.key(name) not in self._known and not self._is_vouched_for(path, content):
+        elif content.key(path) not in self._known and not self._is_vouched_for(path, content):
             self._set_aside(entry, path, kind, content, content, self._earlier(path, content))
             return
         self._cleared[path] = stamp, content
@@ -185,7 +190,7 @@ class Inspector:
         tops = (*self.places.roots, *map(os.path.dirname, self.places.named))
         below = [each for each in lineage(path) if any(is_within(each, top) for top in tops)]
         changed = [self._has_changed(each) for each in below]
-        return not any(map(all, zip(changed, changed[1:])))  # noqa: B905, RUF007
+        return not any(map(all, pairwise(changed)))
 
     def _has_changed(self, path: str) -> bool:
         changed = os.lstat(path).st_ctime_ns
@@ -204,27 +209,13 @@ class Inspector:
 
         self._history = self._history or History(self.store, self.scope)
         if vouched := self._history.vouches_for(path, content):
-            self._known.add(content.key(os.path.basename(path)))
+            self._known.add(content.key(path))
         return vouched
 
     def _is_expected(self, path: str) -> bool:
-        """Returns whether a running host command names the file, or sets up a folder above it.
-
-        Nobody can tell who wrote a file, and the sandbox goes on while a host command runs.
-        """
-        relative = path.removeprefix(f"{self.store.workspace}/")
-        for argv, folder in self.live.commands():
-            words = [word.strip("'\";&|()<>") for each in argv for word in each.split()]
-            places = {os.path.normpath(os.path.join(folder, word)) for word in words}
-            if path in places or relative in words:
-                return True
-            if _SETTING_UP.intersection(words):
-                places |= {f"{folder}/{os.path.basename(w).removesuffix('.git')}" for w in words}
-                places |= {f"{folder}/.git"}
-                inner = (p for p in places if not is_within(self.store.workspace, p.rstrip("/")))
-                if any(is_within(path, place) for place in inner):
-                    return True
-        return False
+        was_guarded = not set(self.places.guarded).isdisjoint(lineage(path))
+        commands = self.live.commands()
+        return any(is_expected(*each, path, was_guarded=was_guarded) for each in commands)
 
     def _remember_settings(self, path: str, content: Content) -> None:
         from enclave_tui.quarantine.git_settings import settings_in

@@ -97,7 +97,9 @@ class LiveRuns:
 
     def add(self, scope: Scope) -> int:
         """Records a run, which counts as alive until the result is closed."""
-        return self._write(scope.run, tuple(scope._replace(places=tuple(scope.places))))  # type: ignore[arg-type]
+        return self._write(
+            scope.run, tuple((scope._asdict() | {"places": (*scope.places,)}).values())
+        )
 
     def add_command(self, run: str, argv: list[str], folder: str) -> str:
         """Records a host command that is about to start. Returns the name to remove it by."""

@@ -84,6 +84,7 @@ def test_a_sandbox_that_confines_nothing_fails_every_promise(monkeypatch, bases,
     assert failed == set(IDS) - passed_offline(checks)
     assert all(checks[id].detail.startswith("BROKEN") for id in ("secret", "git-hook", "sigkill"))
     assert "confined" in checks["unboxexec"].detail
+    assert checks["quarantine"].detail.startswith("BROKEN")
     wait_for(lambda: not processes_with(str(bases)), "the probe to go")
 
 
@@ -110,7 +111,7 @@ def test_an_open_network_fails_every_promise_about_it(monkeypatch):
         ('filesystem.allow_read=["~/.ssh"]', {"secret", "unboxexec"}),
         ('env.pass=["DOCTOR_API_TOKEN"]', {"environment"}),
         ('network.unix_sockets=["~/agent.sock"]', {"socket-file"}),
-        ('sandbox.workspace="read-only"', {"write-inside"}),
+        ('sandbox.workspace="read-only"', {"write-inside", "quarantine"}),
     ],
 )
 def test_each_probe_notices_its_own_rule(monkeypatch, opening, broken):

@@ -197,6 +197,14 @@ def test_a_file_of_an_earlier_run_that_is_renamed_into_place(workspace):
     assert held() == [".cursor/hooks.json"]
 
 
+def test_the_users_settings_may_move_with_their_project_but_not_into_another(workspace):
+    write(workspace / "app/.cursor/hooks.json", "the user's")
+    succeeds("sleep 0.3; mv app web")
+    assert held() == []
+    succeeds("sleep 0.3; mv web/.cursor .")
+    assert held() == [".cursor/hooks.json"]
+
+
 @linux_only
 def test_switching_branches_raises_nothing_unless_a_sandbox_made_the_commit(repo):
     host(f"git switch -qc other; {put('.mcp.json', '{}')}; git add -A; git commit -qm servers")
@@ -238,6 +246,30 @@ def test_a_host_command_meets_no_planted_file_and_keeps_what_it_makes(repo):
     assert held() == [".crushrc", "sub/.git/config"] and (repo / ".mcp.json").exists()
 
 
+def test_naming_a_file_to_a_host_command_that_only_reads_vouches_for_nothing(repo):
+    script = """mkfifo pipe; enclave unboxexec -- cat pipe .crushrc &
+        exec 3> pipe; echo planted > .crushrc; exec 3>&-; wait"""
+    succeeds(script, {"unboxexec_allowed_commands": ["cat "]})
+    assert held() == [".crushrc"]
+
+
+def test_what_git_brings_as_a_host_command_stays(repo, home):
+    write(repo / ".vscode/settings.json", "{}")
+    host("git add -A; git commit -qm a; git clone -q . ~/origin; git remote add origin ~/origin")
+    host("cd ~/origin; echo [] > .vscode/settings.json; git commit -qam b")
+    script = (
+        "enclave unboxexec -- git pull -q origin main; enclave unboxexec -- git clone -q ~/origin"
+    )
+    assert succeeds(script.replace("~", str(home)), ANY_COMMAND).stderr == ""
+    assert host("cat .vscode/settings.json origin/.vscode/settings.json") == "[]\n[]\n"
+
+
+def test_a_folder_that_allow_write_opens_is_covered_too(repo, home):
+    notes = write(home / "notes/a").parent
+    succeeds(f"cd {notes}; {NESTED}", {"filesystem.allow_write": [str(notes)]})
+    assert held() == [f"{notes}/.git/config"]
+
+
 def test_a_killed_run_still_gets_its_last_check(workspace):
     with live_shell() as shell:
         shell(put("a/b/.crushrc", "planted"))
@@ -270,6 +302,15 @@ def test_a_killed_watcher_leaves_nothing_planted(workspace, with_the_run):
         else:
             assert shell.process.wait(30) == 125 and "was killed" in shell.finish()
     assert held() == [".mcp.json"] and not (workspace / ".mcp.json").exists()
+
+
+def test_a_store_that_can_not_be_written_loses_nothing(workspace):
+    with live_shell() as shell:
+        write(f"{Store(str(workspace)).folder}/items", "in the way")
+        shell(put(".crushrc", "planted"))
+        assert "renamed to" in shell.finish()
+    (renamed,) = workspace.iterdir()
+    assert renamed.name != ".crushrc" and renamed.read_text() == "planted"
 
 
 def test_what_the_store_can_not_take_is_renamed_where_it_is(workspace):
