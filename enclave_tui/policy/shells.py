@@ -26,10 +26,12 @@ if [[ ! -r $_enclave_users_zdotdir/.zshrc ]]; then PROMPT='%B%F{blue}%~%f%b %(?.
 _enclave_mark() { [[ $PROMPT == *'[sandbox]'* ]] || PROMPT="%F{yellow}[sandbox]%f $PROMPT" }
 precmd_functions+=(_enclave_mark)
 """
+# The system's prompt is replaced, that of the user's files is marked, and any other is left alone.
+_BASH_MARK = r"\[\e[33m\][sandbox]\[\e[0m\] "
 _BASH_PROMPT = (
-    r"case $PS1 in *'[sandbox]'*) ;; *) "
-    r"[ -r ~/.bashrc ] || PS1='\[\e[1;34m\]\w\[\e[0m\] \$ '; "
-    r"PS1='\[\e[33m\][sandbox]\[\e[0m\] '$PS1;; esac"
+    "if [[ $PS1 == *'[sandbox]'* ]]; then :; "
+    f"elif [[ -r ~/.bashrc ]]; then PS1='{_BASH_MARK}'$PS1; "
+    rf"elif [[ $PS1 == *\\[hsu]* ]]; then PS1='{_BASH_MARK}\[\e[1;34m\]\w\[\e[0m\] \$ '; fi"
 )
 _ZSH_FILES = {
     name: text.replace("@NAME@", name)

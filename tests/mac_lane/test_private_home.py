@@ -1,0 +1,26 @@
+"""On a Mac too the home is hidden, tools keep their settings, and a read can be allowed."""
+
+from support import enclave, sandboxed, write
+
+
+def test_the_home_and_other_users_are_hidden(home, scratch):
+    paths = [
+        write(home / "diary", "a"),
+        write(scratch / "bob/diary", "b"),
+        write(home / ".inputrc", "c"),
+    ]
+    script = f"cat {' '.join(map(str, paths))}"
+    assert sandboxed(script).stdout == "c"
+    assert sandboxed(script, {"filesystem.home": "readable"}).stdout == "abc"
+    assert enclave("allow", "--read", "~/diary", "--always").returncode == 0
+    assert sandboxed(script).stdout == "ac"
+
+
+def test_tools_get_their_settings_by_variables(home):
+    write(home / ".gitconfig", "[user]\nname = Ann\n[github]\ntoken = made-up\n")
+    write(home / ".yarnrc.yml", "enableScripts: false\nnodeLinker: pnp\nnpmAuthToken: made-up\n")
+    write(".yarnrc.yml", "nodeLinker: node-modules\n")
+    result = sandboxed(
+        "git config --global -l; env | grep -E '^YARN_(ENABLE|NODE|NPM)'; cat ~/.gitconfig"
+    )
+    assert result.stdout == "user.name=Ann\nYARN_ENABLE_SCRIPTS=false\n"

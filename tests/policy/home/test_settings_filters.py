@@ -1,0 +1,96 @@
+"""A copy keeps what its allow-list names, and nothing that may be a secret."""
+
+import tomllib
+
+import pytest
+from support import write
+
+from enclave_tui.base import data
+from enclave_tui.policy.home.secret_text import cleaned
+from enclave_tui.policy.home.settings_filters import Filter
+from enclave_tui.policy.home.start_up_files import secret_variables
+from enclave_tui.policy.home.tool_settings import file_status
+
+TOKEN = "a1b2c3d4e5f6g7h8i9j0"
+FILES = {
+    "npm": ("registry=https://r.example/\n//r.example/:_authToken=S\n", "r.example"),
+    "yarn": (
+        'npmScopes:\n  corp:\n    npmRegistryServer: "https://u:S@r.example" # S\n'
+        "    npmAuthToken: S\nplugins:\n  - path: S\n",
+        '{"corp": {"npmRegistryServer": "https://r.example"}}',
+    ),
+    "yarn-classic": ('# S\n"@c:registry" "https://r.example"\n"//r/:_authToken" S\n', "r.example"),
+    "pip": ("[install]\nindex_url: https://S@r.example\nclient-cert = S\n", "r.example"),
+    "uv": ('[[index]]\nurl = "https://u:S@r.example"\npassword = "S"\n', "r.example"),
+    "cargo": ('[env]\nA = "S"\n[source.crates-io]\nreplace-with = "corp"\n', '"corp"'),
+    "maven": (
+        "<settings><!-- S --><profiles><profile><id>corp</id><properties><pw>S</pw></properties>"
+        "<repositories><repository><url>https://u:S@r.example</url></repository></repositories>"
+        "</profile></profiles></settings>",
+        "<url>https://r.example</url>",
+    ),
+    "gradle": ("pw=a\\\n  org.gradle.caching=S\nrepoUrl : https\\://u\\:S@r.example\n", "//r.ex"),
+    "go": ("GOPROXY=https://u:S@a.example|https://S@b.example\nGOAUTH=S\n", "e|https://b.example"),
+    "git": ('[credential]\nhelper = !echo S\n[core]\neditor = "vi -n" ; S\n', '"vi -n"'),
+}
+
+
+def copy_of(tool, content, folder):
+    (folder / "original").write_bytes(content)
+    made = Filter(data.load("builtin/tool_settings")[tool], "", file_status)
+    made.copy([str(folder / "original")])
+    return "".join(made.copies.values())
+
+
+@pytest.mark.parametrize("tool", data.load("builtin/tool_settings"))
+def test_settings_stay_and_secrets_go_however_the_file_is_saved(tool, scratch):
+    text, kept = FILES[tool]
+    text = text.replace("Scopes", "@@").replace("Server", "##").replace("S", "hunter")
+    text = text.replace("@@", "Scopes").replace("##", "Server")
+    copy = copy_of(tool, text.encode(), scratch)
+    assert kept in copy and "hunter" not in copy
+    for encoding in ("utf-8-sig", "utf-16"):
+        assert copy_of(tool, text.replace("\n", "\r\n").encode(encoding), scratch) == copy
+    assert "=" not in copy_of(tool, b"", scratch)
+
+
+def test_toml_keeps_its_types_and_order(scratch):
+    text = (
+        'offline = true\n[[index]]\nurl = "https://a"\n[[index]]\nurl = "https://b"\ndefault = true'
+    )
+    assert tomllib.loads(copy_of("uv", text.encode(), scratch)) == tomllib.loads(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("https://ann:p@ss/word@r.example/a", "https://r.example/a"),
+        ("https://ann:pass/@r.example/a", "https://r.example/a"),
+        ("https://r.example/a?key=x#y", "https://r.example/a"),
+        ("https://r.example/@corp/a", "https://r.example/@corp/a"),
+        (f"https://r.example/{TOKEN}/simple", "https://r.example/removed/simple"),
+        ("https://npm.fury.io/short/me/", "https://npm.fury.io/removed/me/"),
+        ("sparse+https://u:p@r.example/", "sparse+https://r.example/"),
+        ("ssh://git@r.example/", "ssh://git@r.example/"),
+        ("git@r.example:", "git@r.example:"),
+        ("-Xmx2g -Dfile.encoding=UTF-8", "-Xmx2g -Dfile.encoding=UTF-8"),
+        ("-Xmx2g -Dhttp.proxyPassword=x", None),
+        ("publish --token x", None),
+        ("ann:pass@r.example", None),
+        (TOKEN, None),
+    ],
+)
+def test_values(value, expected):
+    assert cleaned(value) == expected
+
+
+def test_the_secrets_in_start_up_files_are_named(home):
+    write(
+        home / ".bashrc",
+        f"export GH_TOKEN='x' EDITOR=vi\r\n# export OLD={TOKEN}\nDB=postgres://a:b@c/d\n"
+        'PATH=$PATH:~/bin\nAPI_KEY="$(pass show api)"\nKEYTIMEOUT=1\n',
+    )
+    write(home / ".bashrc.d/work", "MY_PASSWORD=x")
+    write(home / ".config/fish/config.fish", "set -gx NPM_TOKEN x\nset -g fish_greeting hi")
+    assert secret_variables("/bin/bash") == ["GH_TOKEN", "OLD", "DB", "MY_PASSWORD"]
+    assert secret_variables("fish") == ["NPM_TOKEN"]
