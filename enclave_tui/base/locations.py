@@ -72,6 +72,15 @@ def private_settings(workspace: str) -> str:
     return os.path.join(config_folder(), "projects", f"{project_key(workspace)}.toml")
 
 
+def note_workspace(workspace: str) -> None:
+    """Records whose state this is, so that `enclave prune` can tell when the workspace is gone."""
+    try:
+        with open(f"{project_state(workspace)}/workspace", "xb") as file:
+            file.write(os.fsencode(workspace))
+    except OSError:
+        pass  # It is there already, or else the state is only kept for longer.
+
+
 def project_cache(workspace: str) -> str:
     return os.path.join(cache_folder(), project_key(workspace))
 

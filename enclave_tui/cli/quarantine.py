@@ -4,11 +4,11 @@ import argparse
 import json
 import os
 import sys
-import termios
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import short_path, warn
+from enclave_tui.cli.confirming import confirm
 from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
 from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.quarantine.diff import diff_of
@@ -71,12 +71,7 @@ def _restore(store: Store, items: list[Item], *, ask: bool) -> int:
     if ask:
         for item in latest.values():
             print("\n    ".join(HeldFile(item.path, *diff_of(item, store.current(item))).listing()))
-        if not (os.isatty(0) and os.isatty(1)):
-            raise EnclaveError("There is no terminal to ask on. To put it back, add --yes.")
-        # What was typed before the question appeared is no answer to it.
-        termios.tcflush(0, termios.TCIFLUSH)
-        print("The host will be able to run this. Put it back? [y/N] ", end="", flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if not confirm("The host will be able to run this. Put it back?", "To put it back"):
             return 1
     for item in latest.values():
         store.restore(item)

@@ -58,6 +58,14 @@ class Policy(NamedTuple):
         """Whether the commands that the command starts need a ruling."""
         return self.settings["guard.mode"] != "off" or bool(self.settings["guard.denied_commands"])
 
+    @property
+    def takes_checkpoints(self) -> bool:
+        """Whether they are on, and the command can change anything in the workspace."""
+        settings = self.settings
+        writable = settings["sandbox.workspace"] == "read-write" or not self.sandboxed
+        inside = (r for r in self.writes if r.allow and is_within(r.path, self.workspace))
+        return bool(settings["checkpoints.enabled"] and (writable or any(inside)))
+
     def explain(self, real_path: str) -> tuple[Access, Rule]:
         """Returns what the command can do with a path, and the rule that settles it."""
         read, write = self.reads.deciding(real_path), self.writes.deciding(real_path)

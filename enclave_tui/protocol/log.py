@@ -94,6 +94,7 @@ class Log:
         try:
             os.makedirs(locations.state_folder(), mode=0o700, exist_ok=True)
             os.makedirs(folder, mode=0o700, exist_ok=True)
+            locations.note_workspace(workspace)
             self._prune()
         except OSError as error:
             raise EnclaveError(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-from enclave_tui.base.fast_imports import TYPE_CHECKING, Literal, NamedTuple
+from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, Literal, NamedTuple
 from enclave_tui.base.paths import is_program
 from enclave_tui.policy.policy import Policy
 from enclave_tui.run.job_control import JobControl
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from enclave_tui.run.supervisor import Run
 
 # What can load a service, besides a message or a connection for it.
-Event = Literal["refused", "watched", "host_command"]
+Event = Literal["refused", "watched", "host_command", "command"]
 
 
 class ServiceSocket(NamedTuple):
@@ -51,6 +51,12 @@ class Plan:
         # Each port to listen on in the sandbox's own network, and the service that gets it.
         self.inner_ports: dict[int, str] = {}
         self.subscriptions: list[tuple[Event, str]] = []
+        # These are called once the workspace is ready, so that their work overlaps the sandbox's
+        # start; and then just before the command starts, which they may prevent by raising.
+        self.beside_start: list[Callable[[Run], None]] = []
+        self.before_command: list[Callable[[Run], None]] = []
+        # What a `before_start` hook leaves for its service, by the service's name.
+        self.prepared: dict[str, Any] = {}
         # These are called once the command and all that it started have ended.
         self.at_exit: list[Callable[[Run], None]] = []
         # How commands are reviewed, as in RunInfo, and the service that gets each held execve.

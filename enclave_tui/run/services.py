@@ -50,6 +50,9 @@ class Service:
         """Return whether this service has allowed it, in the place of the usual decision."""
         return False
 
+    async def before_command(self, line: str) -> None:
+        """Hold a hooked agent's command line back for a moment, once it has passed review."""
+
     def around_host_command(self, command: HostCommand) -> AbstractAsyncContextManager[None]:
         """Return a context to be in while an allowed host command runs."""
         return nullcontext()

@@ -82,6 +82,8 @@ class Run:
     def run(self, jobs: JobControl) -> int:
         """Return the command's status, which is negative for a signal."""
         self._jobs = jobs
+        # Each signal that arrives can be read here as one byte.
+        self.signals = jobs.wakeups
         policy = self.policy
         control_path = directory.run_socket(self.id, os.getpid())
         locations.make_private(locations.control_folder())
@@ -94,8 +96,10 @@ class Run:
                     spec.before_start(plan)
             self._start(plan)
             self.control_listener = listen_at(control_path)
-            self.tell_reaper("start", plan.job(self.launched.wrapper, jobs))
             try:
+                for hook in plan.before_command:
+                    hook(self)
+                self.tell_reaper("start", plan.job(self.launched.wrapper, jobs))
                 if plan.holder:
                     self._take_held_commands()
                 folder.sweep_abandoned()
@@ -150,6 +154,8 @@ class Run:
         self.arrivals = Arrivals(policy)
         for note in (*plan.notes, *self.arrivals.check()):
             say(note)
+        for hook in plan.beside_start:
+            hook(self)
         self.launched = launched = plan.backend.start(policy, self.arrivals, list(plan.inner_ports))
         for port, listener in launched.listeners:
             plan.sockets.append(ServiceSocket(plan.inner_ports[port], listener, str(port)))
@@ -252,4 +258,6 @@ class Run:
             for line in [] if self.was_watched or self.restarting else lines:
                 say(line)
         outcome = visible(self._failure or f"status {self.status}")
+        if self.status is None and not self._failure:
+            outcome = "not started"
         self.record("exited", command_summary(self.command), outcome)

@@ -42,6 +42,8 @@ class Review(Service):
                         lambda grants: self.guard.rule_line(line, folder, grants),
                         CommandLine(line, folder, source),
                     )
+                for service in self.services.listening("command"):
+                    await service.before_command(line)
                 return {}
             case {"query": "review.explain", "line": str(line), "dir": str(folder)}:
                 ruling = self.guard.rule_line(line, self._folder(folder, line), self.queue.grants())

@@ -1,0 +1,1 @@
+"""Checkpoints of a workspace, what differs between them, and undo."""

@@ -1,0 +1,174 @@
+"""A workspace's checkpoints, for the commands and the panel.
+
+Every call blocks, and one History serves one thread at a time. A tree is named by its root: a
+checkpoint's `root`, or what `now` returns. Paths are relative to the workspace, and untrusted.
+"""
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.text import visible
+from enclave_tui.checkpoints import changes, file_diff
+from enclave_tui.checkpoints.changes import Change, Summary
+from enclave_tui.checkpoints.file_diff import FileDiff
+from enclave_tui.checkpoints.gaps import new_rebuildable, serious_gaps
+from enclave_tui.checkpoints.journal import Checkpoint
+from enclave_tui.checkpoints.preview import Preview
+from enclave_tui.checkpoints.restore import Outcome, Restorer
+from enclave_tui.checkpoints.store import Limits, Store
+from enclave_tui.checkpoints.trees import REASONS, Trees
+from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, is_locked, plan_undo
+
+# Each round opens one more level of folders whose permissions were taken away.
+_MAX_UNLOCKS = 20
+
+
+class LeftOut(NamedTuple):
+    path: str
+    reason: str
+    # In bytes, for a file that is too large.
+    size: int
+
+
+class History:
+    def __init__(self, workspace: str, limits: Limits) -> None:
+        """`limits` comes from `store.limits_of(settings)`."""
+        self.workspace, self._limits = workspace, limits
+        self._view = Store(workspace, limits)
+        self._objects = Preview(self._view.folder, workspace)
+        self._view.objects = self._objects
+        self._view.trees = self._trees = Trees(self._objects.read)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """Lists them, newest last, without those that only say that the next one's tree settled."""
+        listed = self._view.journal.all()
+        shown = [a for a, b in pairwise(listed) if a.kind != "settled" or a.root != b.root]
+        return shown + listed[-1:]
+
+    def find(self, name: str = "") -> Checkpoint:
+        """Returns a checkpoint by its ID, a run's first by the run's, or the latest run's first."""
+        listed = self._view.journal.all()
+        if name:
+            found = [c for c in listed if c.id == name] or [c for c in listed if c.run == name][:1]
+        else:
+            found = [c for c in listed if c.kind == "start"] or [c for c in listed if not c.run]
+        if found:
+            return found[-1]
+        if name:
+            hint = "`enclave checkpoint --list` shows them"
+            raise EnclaveError(f"This workspace has no checkpoint or run {visible(name)}. {hint}.")
+        raise EnclaveError(
+            "This folder has no checkpoints. Go to the folder in which the run started, or take "
+            "one with `enclave checkpoint`."
+        )
+
+    def take(self, label: str = "") -> tuple[Checkpoint, list[str]]:
+        """Takes a checkpoint. Returns it, with lines that say what it leaves out."""
+        store = Store(self.workspace, self._limits)
+        with store.lock:
+            checkpoint = store.take("manual", label)
+            notes = [serious_gaps(store, checkpoint, set()), new_rebuildable(store, checkpoint)]
+            store.save_cache()
+            store.expire(checkpoint)
+        return checkpoint, [note for note in notes if note]
+
+    def left_out(self, checkpoint: Checkpoint) -> list[LeftOut]:
+        """Lists what a checkpoint doesn't cover, the most serious first."""
+        order = list(REASONS)
+        gaps = self._trees.gaps(checkpoint.root)
+        ranked = sorted(gaps, key=lambda gap: (order.index(gap[1].ref), -gap[1].size))
+        return [LeftOut(path, REASONS[entry.ref], entry.size) for path, entry in ranked]
+
+    def now(self, base: Checkpoint | None = None) -> str:
+        """Returns the workspace's present root, covering what `base` does. It writes nothing."""
+        return self._view.look(base)
+
+    def changes(self, old: str, new: str, paths: Sequence[str] = ()) -> list[Change]:
+        found = changes.changes_between(self._objects, self._trees, old, new)
+        return [
+            each
+            for each in found
+            if changes.is_selected(each.path, paths)
+            or (each.git and any(changes.is_selected(path, [each.path]) for path in paths))
+        ]
+
+    def summary(self, old: str, found: Sequence[Change]) -> Summary:
+        return changes.summarise(found, changes.own_files(self._trees, old))
+
+    def diff(self, change: Change, max_lines: int = file_diff.MAX_LINES) -> FileDiff:
+        """Returns a change's diff and line counts. With `max_lines` 0 it has only the counts."""
+        return file_diff.file_diff(self._trees, change, max_lines)
+
+    def plan_undo(self, target: Checkpoint, paths: Sequence[str] = ()) -> UndoPlan:
+        """Plans an undo of everything or of some paths. One that is named exactly is never left."""
+        root, listed = self.now(target), self._listed_with(target)
+        for path in paths:
+            if not any(self._trees.find(each, path) for each in (target.root, root)):
+                raise EnclaveError(
+                    f"{visible(path)} is neither in checkpoint {target.id} nor covered now. "
+                    "`enclave changes` lists what differs."
+                )
+        return plan_undo(self._trees, self.workspace, listed, target, root, paths)
+
+    def _listed_with(self, target: Checkpoint) -> list[Checkpoint]:
+        listed = self._view.journal.all()
+        if target not in listed:
+            raise EnclaveError(f"Checkpoint {target.id} has been removed. Choose another.")
+        return listed
+
+    def planned_changes(self, plan: UndoPlan) -> list[Change]:
+        """Returns the changes that a plan reverses, wholly or in part."""
+        touched = {path for step in plan.steps for path in (step.path or ".", step.git)}
+        found = self.changes(plan.target.root, plan.root)
+        listed = {each.path for each in found}
+        # What differs in a git folder may be too slight for words.
+        silent = sorted({step.git for step in plan.steps if step.git} - listed)
+        roots = (plan.target.root, plan.root)
+        return [each for each in found if each.path in touched] + [
+            changes.change_of(path, *(self._trees.find(root, path) for root in roots))
+            for path in silent
+        ]
+
+    def undo(self, plan: UndoPlan) -> Outcome:
+        """Takes a checkpoint, then does those steps of the plan that still apply as shown."""
+        store, target, run = Store(self.workspace, self._limits), plan.target, os.urandom(3).hex()
+        shown, unlocked = set(plan.steps), list[str]()
+        with store.lock:
+            self._listed_with(target)
+            before = store.take("undo", f"undo to {target.id}", run=run, base=target)
+            outcome = Outcome(before.id, [], [], [])
+            restorer = Restorer(self.workspace, store.objects, outcome, target.run)
+            for _ in range(_MAX_UNLOCKS):
+                listed = store.journal.all()
+                fresh = plan_undo(
+                    store.trees, self.workspace, listed, target, before.root, plan.paths
+                )
+                steps = [
+                    step
+                    for step in fresh.steps
+                    if step in shown or (unlocked and changes.is_selected(step.path, unlocked))
+                ]
+                locked = [step for step in steps if is_locked(step) and step.path not in unlocked]
+                if not locked:
+                    break
+                for step in locked:
+                    restorer.unlock(step)
+                    unlocked.append(step.path)
+                before = store.take("undo", f"undo to {target.id}", run=run, base=target)
+            store.save_cache()
+            restorer.apply([step for step in steps if not is_locked(step)])
+            taken = {step.path for step in steps if not is_locked(step)} | set(unlocked)
+            known = {each.path for each in plan.left}
+            outcome.failed.extend(
+                Left(s.path, "it is unreadable", s.git) for s in steps if is_locked(s)
+            )
+            outcome.failed.extend(each for each in fresh.left if each.path not in known)
+            known |= taken | {each.path for each in fresh.left}
+            late = (step for step in fresh.steps if step.path not in known)
+            outcome.failed.extend(Left(s.path, "it changed again meanwhile", s.git) for s in late)
+            store.take("undone", "", run=run, base=target)
+            store.save_cache()
+        return outcome

@@ -1,0 +1,219 @@
+"""Contents by digest: small ones in packs, and large ones as files of their own.
+
+An index row is written only once its contents are on the disk, so whatever an index names is
+whole. Writers hold the store's lock. Readers need none, because they check what they read.
+"""
+
+import os
+from _struct import Struct
+from collections.abc import Iterator
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import remove_if_present
+from enclave_tui.checkpoints import large_files
+from enclave_tui.checkpoints.large_files import BLOCK, blocks, write_all
+from enclave_tui.checkpoints.trees import hasher
+
+PACK_BYTES = 64 << 20
+# Digest, offset in the pack, and size.
+_ROW = Struct("<40sqq")
+ROW_BYTES = _ROW.size
+_OWN_FILE = -1
+
+
+class Missing(EnclaveError):
+    def __init__(self, folder: str) -> None:
+        super().__init__(
+            f"A part of this checkpoint is missing or damaged in {folder}. Choose another from "
+            "`enclave checkpoint --list`."
+        )
+
+
+def sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Objects:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets the index, and whatever was not committed."""
+        self.size = 0
+        self._places: dict[bytes, tuple[int, int, int]] = {}
+        # For each pack: how much of its index we have read, and where its contents end.
+        self._indexed: dict[int, int] = {}
+        self._ends: dict[int, int] = {}
+        self._pack = 1
+        self._buffer, self._rows = bytearray(), bytearray()
+        self._has_new_names = False
+
+    def refresh(self) -> None:
+        """Reads what others have added."""
+        names = (name.partition(".") for name in os.listdir(self.folder))
+        for pack in sorted(int(stem) for stem, _, ending in names if ending == "index"):
+            try:
+                with open(self._path(pack, "index"), "rb") as file:
+                    file.seek(self._indexed.setdefault(pack, 0))
+                    data = file.read()
+            except FileNotFoundError:
+                continue
+            rows = list(_ROW.iter_unpack(data[: len(data) - len(data) % ROW_BYTES]))
+            self._places.update({ref: (pack, offset, size) for ref, offset, size in rows})
+            self._indexed[pack] += len(rows) * ROW_BYTES
+            ends = [offset + size for _, offset, size in rows if offset != _OWN_FILE]
+            self._ends[pack] = max([self._ends.get(pack, 0), *ends])
+            self.size += sum([row[2] for row in rows]) + len(rows) * ROW_BYTES
+            self._pack = max(self._pack, pack)
+
+    def _path(self, stem: int | str, ending: str) -> str:
+        return f"{self.folder}/{stem}.{ending}"
+
+    def has(self, ref: str) -> bool:
+        place = self._places.get(ref.encode())
+        if place and place[1] == _OWN_FILE:
+            return os.path.exists(self._path(ref, "large"))
+        return place is not None
+
+    def size_of(self, refs: set[str]) -> int:
+        places = filter(None, map(self._places.get, map(str.encode, refs)))
+        return sum(size + ROW_BYTES for _, _, size in places)
+
+    def put(self, data: bytes) -> str:
+        ref = hasher(data).hexdigest()
+        if not self.has(ref):
+            self._append(ref, data)
+        return ref
+
+    def put_file(self, descriptor: int, size: int, path: str) -> tuple[str, int]:
+        """Stores an open file of the workspace. Returns its digest and the size that was read."""
+        if size < BLOCK:
+            data = os.read(descriptor, size)
+            if len(data) < size:
+                data = b"".join(blocks(descriptor, size))
+            return self.put(data), len(data)
+        incoming = self._path("incoming", "large")
+        remove_if_present(incoming)
+        try:
+            ref, size = large_files.copy(descriptor, size, incoming)
+            if not self.has(ref):
+                os.rename(incoming, self._path(ref, "large"))
+                self._has_new_names = True
+                self._add_row(ref, _OWN_FILE, size)
+        finally:
+            remove_if_present(incoming)
+        return ref, size
+
+    def _add_row(self, ref: str, offset: int, size: int) -> None:
+        key = ref.encode()
+        self._places[key] = (self._pack, offset, size)
+        self._rows += _ROW.pack(key, offset, size)
+        self.size += size + ROW_BYTES
+
+    def _append(self, ref: str, data: bytes) -> None:
+        if self._ends.get(self._pack, 0) >= PACK_BYTES:
+            self.commit()
+            self._pack += 1
+        self._add_row(ref, self._ends.get(self._pack, 0) + len(self._buffer), len(data))
+        self._buffer += data
+        if len(self._buffer) >= BLOCK:
+            self._flush(durably=False)
+
+    def _flush(self, *, durably: bool) -> None:
+        end = self._ends.get(self._pack, 0)
+        write_at_end(self._path(self._pack, "pack"), self._buffer, end, durably=durably)
+        self._ends[self._pack] = end + len(self._buffer)
+        self._buffer.clear()
+
+    def commit(self) -> None:
+        if not self._rows:
+            return
+        self._flush(durably=True)
+        indexed = self._indexed.get(self._pack, 0)
+        write_at_end(self._path(self._pack, "index"), self._rows, indexed, durably=True)
+        if self._has_new_names or not indexed:
+            sync(self.folder)
+        self._indexed[self._pack] = indexed + len(self._rows)
+        self._rows.clear()
+        self._has_new_names = False
+
+    def read(self, ref: str) -> bytes:
+        for renew in (None, self.refresh, self._reload):
+            if renew:
+                renew()
+            try:
+                if hasher(data := b"".join(self._parts(ref))).hexdigest() == ref:
+                    return data
+            except (KeyError, FileNotFoundError):
+                continue
+        raise Missing(self.folder)
+
+    def _reload(self) -> None:
+        self.reset()
+        self.refresh()
+
+    def parts(self, ref: str, start: int = 0) -> Iterator[bytes]:
+        """Yields the contents from `start` on, a block at a time. Large ones are not checked."""
+        try:
+            descriptor = os.open(self._path(ref, "large"), os.O_RDONLY)
+        except FileNotFoundError:
+            yield self.read(ref)[start:]
+            return
+        try:
+            while block := os.pread(descriptor, BLOCK, start):
+                start += len(block)
+                yield block
+        finally:
+            os.close(descriptor)
+
+    def _parts(self, ref: str) -> Iterator[bytes]:
+        pack, offset, size = self._places[ref.encode()]
+        path = self._path(ref, "large") if offset == _OWN_FILE else self._path(pack, "pack")
+        with open(path, "rb") as file:
+            file.seek(max(offset, 0))
+            yield file.read(size)
+
+    def sweep(self, live: set[str]) -> None:
+        """Removes all else. A pack goes only once what it must keep is safe in a newer one."""
+        self._reload()
+        for name in os.listdir(self.folder):
+            stem, _, ending = name.partition(".")
+            orphan = ending == "pack" and int(stem) not in self._indexed
+            if orphan or (ending == "large" and stem not in live):
+                os.unlink(f"{self.folder}/{name}")
+        kept: dict[int, list[tuple[str, int, int]]] = {pack: [] for pack in self._indexed}
+        for key, (pack, offset, size) in self._places.items():
+            if (ref := key.decode(errors="replace")) in live:
+                kept[pack].append((ref, offset, size))
+        self._pack += 1
+        # The emptiest go first, since they free the most on a full disk.
+        for pack, rows in sorted(kept.items(), key=lambda item: len(item[1])):
+            if rows and len(rows) * ROW_BYTES == self._indexed[pack]:
+                continue
+            for ref, offset, size in rows:
+                if offset == _OWN_FILE:
+                    self._add_row(ref, offset, size)
+                else:
+                    self._append(ref, b"".join(self._parts(ref)))
+            self.commit()
+            os.unlink(self._path(pack, "index"))
+            remove_if_present(self._path(pack, "pack"))
+        self._reload()
+
+
+def write_at_end(path: str, data: bytes | bytearray, end: int, *, durably: bool) -> None:
+    """Appends after the first `end` bytes, in place of what an interrupted writer left there."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+    try:
+        if os.fstat(descriptor).st_size > end:
+            os.ftruncate(descriptor, end)
+        write_all(descriptor, data, end)
+        if durably:
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

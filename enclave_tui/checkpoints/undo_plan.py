@@ -1,0 +1,248 @@
+"""Decides what an undo puts back, and what it leaves as it is."""
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise
+from stat import S_IFMT, S_ISDIR
+
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.paths import is_within
+from enclave_tui.checkpoints.changes import is_selected
+from enclave_tui.checkpoints.compare import Difference, differences, is_index_refresh
+from enclave_tui.checkpoints.git_words import text_at
+from enclave_tui.checkpoints.journal import CLOSING, Checkpoint
+from enclave_tui.checkpoints.retention import live_runs
+from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, UNREADABLE, Entry, Trees
+
+YOURS = "you changed it after the run"
+BOTH = "both the run and you changed it"
+OTHER_WORKTREE = "another worktree uses it"
+_OF_MAIN_WORKTREE = ("HEAD", "index", "ORIG_HEAD", "MERGE_HEAD", "COMMIT_EDITMSG", "logs/HEAD")
+
+
+class Left(NamedTuple):
+    path: str
+    reason: str
+    # The git folder that it lies in, if any.
+    git: str = ""
+
+
+class UndoPlan(NamedTuple):
+    target: Checkpoint
+    paths: tuple[str, ...]
+    # The tree that it was planned from.
+    root: str
+    # Each turns `new` back into `old`. Folders come before what is in them.
+    steps: list[Difference]
+    left: list[Left]
+    live_runs: list[str]
+    # Runs that were killed, so that the user's later changes can't be told from theirs.
+    unfinished_runs: list[str]
+
+    @property
+    def can_be_forced(self) -> bool:
+        """Whether naming a path that is left would put it back."""
+        return any(each.reason in (YOURS, BOTH, OTHER_WORKTREE) for each in self.left)
+
+
+def grouped(left: list[Left]) -> list[Left]:
+    """Shortens a list for people: a git folder stands for its files, apart from its refs."""
+    shown = (
+        each._replace(path=each.git) if each.git and "/refs/" not in each.path else each
+        for each in left
+        if not (each.git and "/logs/" in each.path)
+    )
+    return list(dict.fromkeys(shown))
+
+
+def is_locked(step: Difference) -> bool:
+    """Tells whether permissions were taken away, so that what is there is not known yet."""
+    old, new = step.old, step.new
+    return bool(old and new and new.ref == UNREADABLE and S_IFMT(old.mode) == S_IFMT(new.mode))
+
+
+def plan_undo(
+    trees: Trees,
+    workspace: str,
+    listed: list[Checkpoint],
+    target: Checkpoint,
+    root: str,
+    paths: Sequence[str],
+) -> UndoPlan:
+    live = live_runs(listed)
+    found = list(differences(trees, target.root, root))
+    yours, theirs, unfinished = _authors(trees, listed, target, root, live)
+    planner = _Planner(trees, workspace, (target.root, root), paths, yours, theirs)
+    steps, left = planner.decide(found, is_live=bool(live))
+    return UndoPlan(target, tuple(paths), root, steps, left, live, unfinished)
+
+
+def _authors(
+    trees: Trees, listed: list[Checkpoint], target: Checkpoint, root: str, live: list[str]
+) -> tuple[dict[str, Difference], set[str], list[str]]:
+    """Returns what the user changed after a run, what runs and undos did, and the killed runs."""
+    roots, now = [*(each.root for each in listed), root], len(listed)
+    start = listed.index(target)
+    last = {each.run: at for at, each in enumerate(listed)}
+    busy, interrupted, unfinished = set[int](), set[int](), []
+    first_end = now
+    for run, at in {each.run: at for at, each in reversed(list(enumerate(listed)))}.items():
+        if not run:
+            continue
+        is_undo = listed[at].kind in ("undo", "undone")
+        is_closed = listed[last[run]].kind in CLOSING
+        end = now if run in live else last[run] if is_closed else last[run] + 1
+        if is_undo and not is_closed and run != target.run:
+            interrupted.update(range(at, end))
+            continue
+        busy.update(range(at, end))
+        if end > start and (not is_undo or run == target.run):
+            first_end = min(first_end, end)
+            if not (is_closed or is_undo or run in live):
+                unfinished.append(run)
+
+    def author(at: int) -> str:
+        if at < first_end or at in busy:
+            return "run"
+        return "undo" if at in interrupted else "user"
+
+    yours: dict[str, Difference] = {}
+    theirs: set[str] = set()
+    turns = [at for at in range(start, now) if at == start or author(at) != author(at - 1)]
+    for begin, end in pairwise([*turns, now]):
+        for each in differences(trees, roots[begin], roots[end]):
+            if author(begin) == "run":
+                theirs.add(each.path)
+            elif author(begin) == "undo" and _is_half_done(trees, target, each):
+                continue
+            elif not is_index_refresh(trees, each):
+                yours[each.path] = each
+    return yours, theirs, unfinished
+
+
+def _is_half_done(trees: Trees, target: Checkpoint, change: Difference) -> bool:
+    """Tells whether an interrupted undo can have made this change. Redoing it loses nothing."""
+    new = change.new
+    return new is None or S_ISDIR(new.mode) or new == trees.find(target.root, change.path)
+
+
+class _Planner:
+    def __init__(
+        self,
+        trees: Trees,
+        workspace: str,
+        roots: tuple[str, str],
+        paths: Sequence[str],
+        yours: dict[str, Difference],
+        theirs: set[str],
+    ) -> None:
+        self._trees, self._workspace, self._roots = trees, workspace, roots
+        self._paths, self._yours, self._theirs = paths, yours, theirs
+        self._used = {each.git for each in yours.values()}
+        self._repacked = {
+            each.git
+            for each in yours.values()
+            if each.in_git == "packed-refs" or each.in_git.startswith("reftable/")
+        }
+        self._others: dict[str, list[str]] = {}
+
+    def decide(
+        self, found: list[Difference], *, is_live: bool
+    ) -> tuple[list[Difference], list[Left]]:
+        chosen = {each.path for each in found if is_selected(each.path, self._paths)}
+        # Refs are of no use without their objects, nor files without their folders.
+        repositories = {each.git for each in found if each.path in chosen}
+        chosen |= {e.path for e in found if e.is_git_object and e.git in repositories and not e.new}
+        needed = {folder for e in found if e.path in chosen and e.old for folder in _above(e.path)}
+        reasons: dict[str, str] = {}
+        for each in found:
+            if each.path in chosen or (each.path in needed and not _is_tree(each.new)):
+                reasons[each.path] = self._reason(each)
+        # Whatever stays in a repository may need any of its objects.
+        partial = {e.git for e in found if not e.is_git_object and reasons.get(e.path) != ""}
+        for each in found:
+            if each.is_git_object and each.new and each.path in reasons:
+                shared = self._of_other_worktrees(each.git) or each.git.startswith("../")
+                in_use = is_live or shared or each.git in partial or each.git in self._used
+                if in_use and not each.old:
+                    del reasons[each.path]
+        self._respect_folders(found, reasons)
+        steps = [each for each in found if reasons.get(each.path) == ""]
+        left = [
+            Left(each.path, reasons[each.path], each.git)
+            for each in found
+            if reasons.get(each.path, "") not in ("", "-")
+        ]
+        return steps, left
+
+    def _respect_folders(self, found: list[Difference], reasons: dict[str, str]) -> None:
+        """Keeps the folders around what stays, and makes those around what comes back."""
+        staying = {f for e in found if e.new and reasons.get(e.path) != "" for f in _above(e.path)}
+        blocked = set()
+        for each in found:
+            reason = reasons.get(each.path)
+            if reason == "" and each.path in staying and not _is_tree(each.old):
+                reasons[each.path] = "it holds something that stays" if each.old else "-"
+            elif reason != "" and each.new and not _is_tree(each.new):
+                blocked.add(each.path)
+            elif reason == "" and blocked and not blocked.isdisjoint(_above(each.path)):
+                reasons[each.path] = "something else is in its folder's place"
+        coming = {f for e in found if e.old and reasons.get(e.path) == "" for f in _above(e.path)}
+        reasons |= {each.path: "" for each in found if each.path in coming and not each.new}
+
+    def _reason(self, each: Difference) -> str:
+        """Says why a path is left: "" if it isn't, and "-" if that is not worth a word."""
+        path, old, new, git = each
+        is_named = path in self._paths or (bool(git) and git in self._paths)
+        if old and old.is_gap:
+            return "-" if new else f"it was left out: {REASONS[old.ref]}"
+        if new and new.is_gap and not is_locked(each) and (not is_named or S_ISDIR(new.mode)):
+            quiet = new.ref == REBUILDABLE and not old
+            return "-" if quiet else f"no checkpoint holds what is there: {REASONS[new.ref]}"
+        # Bringing back what is missing overwrites nothing.
+        if is_named or (not new and (each.is_git_object or any(self._paths))):
+            return ""
+        if path in self._yours:
+            return BOTH if path in self._theirs else YOURS
+        if git and not each.is_git_object:
+            # Loose refs would override what the user has packed, and half a repository is none.
+            is_new = not _is_tree(self._trees.find(self._roots[0], git))
+            if git in self._repacked or (is_new and git in self._used):
+                return BOTH
+            if new and any(is_within(each.in_git, p) for p in self._of_other_worktrees(git)):
+                return OTHER_WORKTREE
+        return ""
+
+    def _of_other_worktrees(self, git: str) -> list[str]:
+        """Returns the parts of a git folder that belong to work trees outside the workspace."""
+        if git not in self._others:
+            trees, folder = self._trees, self._trees.find(self._roots[1], git)
+            parts, heads, has_own = [], [], False
+            for name in trees.children(trees.below(folder, "worktrees")):
+                pointer = text_at(trees, folder, f"worktrees/{name}/gitdir")
+                start = f"{self._workspace}/{git}/worktrees/{name}"
+                tree = os.path.dirname(os.path.normpath(os.path.join(start, pointer)))
+                if is_within(self._workspace, tree):
+                    has_own = True
+                elif not is_within(tree, self._workspace):
+                    parts.append(f"worktrees/{name}")
+                    heads.append(f"worktrees/{name}/HEAD")
+            if has_own and git.startswith("../"):
+                parts += _OF_MAIN_WORKTREE
+                heads.append("HEAD")
+            for head in heads:
+                if branch := text_at(trees, folder, head).partition("ref: ")[2]:
+                    parts += [branch, f"logs/{branch}"]
+            self._others[git] = parts
+        return self._others[git]
+
+
+def _is_tree(entry: Entry | None) -> bool:
+    return entry is not None and entry.is_tree
+
+
+def _above(path: str) -> list[str]:
+    folders = []
+    while path := path.rpartition("/")[0]:
+        folders.append(path)
+    return folders

@@ -1,0 +1,82 @@
+"""`enclave undo` puts the workspace back as a checkpoint has it."""
+
+import argparse
+
+from enclave_tui.base.text import quoted, visible, warn
+from enclave_tui.checkpoints.changes import Change
+from enclave_tui.checkpoints.git_words import counted
+from enclave_tui.checkpoints.restore import Outcome
+from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, grouped
+from enclave_tui.cli.confirming import confirm
+from enclave_tui.cli.history_options import described, named, open_history, relative_paths
+
+_MAX_LISTED = 200
+
+
+def describe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
+    parser.add_argument(
+        "--to", default="", metavar="ID", help="a checkpoint or run (default: the latest run)"
+    )
+    parser.add_argument("--yes", action="store_true", help="don't ask")
+    parser.epilog = """examples:
+  enclave undo                         all that the latest run did
+  enclave undo .env                    one file, even if you have changed it since
+  enclave undo --to 12
+
+exit status: 1 if you declined, or if something that was shown could not be put back."""
+
+
+def main(arguments: argparse.Namespace) -> int:
+    history = open_history()
+    target = history.find(arguments.to)
+    plan = history.plan_undo(target, relative_paths(history.workspace, arguments.paths))
+    changes = history.planned_changes(plan)
+    heading = "Going back" if plan.steps else "There is nothing to put back"
+    print(f"{heading} to checkpoint {target.id}, {described(target)}.")
+    _print_lines([_step(change) for change in changes])
+    _print_left("These stay as they are:", plan.left)
+    if plan.can_be_forced:
+        print("To put one back all the same, name it: enclave undo PATH")
+    if not plan.steps:
+        return 0
+    _point_out_runs(plan)
+    if not arguments.yes and not confirm("Undo?", "To undo"):
+        return 1
+    outcome = history.undo(plan)
+    _report(outcome)
+    return 1 if outcome.failed else 0
+
+
+def _step(change: Change) -> str:
+    verb = {"added": "remove", "deleted": "restore", "modified": "revert"}[change.change]
+    events = "; ".join(event.text for event in change.git)
+    return f"{verb:<7}  {named(change)}" + (f"  ({events})" if events else "")
+
+
+def _print_lines(lines: list[str]) -> None:
+    for line in lines[:_MAX_LISTED]:
+        print(f"  {line}")
+    if len(lines) > _MAX_LISTED:
+        print(f"  and {counted(len(lines) - _MAX_LISTED, 'more path')}")
+
+
+def _print_left(heading: str, left: list[Left]) -> None:
+    if left:
+        print(heading)
+        _print_lines([f"{visible(each.path)}: {visible(each.reason)}" for each in grouped(left)])
+
+
+def _point_out_runs(plan: UndoPlan) -> None:
+    for run in plan.live_runs:
+        warn(f"Run {run} is still going in this workspace, and may change these files again.")
+    for run in plan.unfinished_runs:
+        warn(f"Run {run} has no last checkpoint, so changes of yours since then may be listed too.")
+
+
+def _report(outcome: Outcome) -> None:
+    _print_left("These could not be put back:", outcome.failed)
+    if outcome.held:
+        print("The host would run these, so they wait in quarantine. To see one and put it back:")
+        _print_lines([f"enclave quarantine --restore {quoted(e.path)}" for e in outcome.held])
+    print(f"Done. To take this undo back: enclave undo --to {outcome.before}")

@@ -1,0 +1,1 @@
+"""Takes a run's checkpoints, and tells the panels what has changed."""
