@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from panel_support import CROSS, NARROW, PANEL, SHELL, WIDE, asking, burst, open_panel
-from support import Terminal, processes_with, wait_for
+from support import Terminal, processes_with, wait_for, write
 from textual.widgets import Input
 
 from enclave_tui import __version__
@@ -21,6 +21,7 @@ from enclave_tui.widgets.dialogs import TextDialog
 @pytest.mark.parametrize("size", [NARROW, WIDE])
 async def test_a_shell_is_confined_and_its_requests_are_answered(size, home, workspace):
     (home / ".bashrc").write_text("PS1='ready> '\n")
+    write(home / ".config/enclave/config.toml", 'filesystem.allow_read = ["~/.bashrc"]\n')
     async with open_panel(size=size) as panel:
         await panel.sees("~/src/shop", "isolated", "your shell")
         await panel.press("end", "enter")

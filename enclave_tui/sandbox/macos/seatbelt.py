@@ -322,7 +322,6 @@ def opens_loopback(policy: Policy) -> bool:
 
 
 def _closed_network(policy: Policy) -> list[str]:
-    """Only denials with exceptions: an allow could undo a custom profile's own denial."""
     mode = f'network.mode = "{policy.network}"'
     reachable = [f'(remote tcp "localhost:{port}")' for port in listed_ports(policy)]
     if policy.network == "allowlist" and policy.proxy_port:
@@ -332,17 +331,29 @@ def _closed_network(policy: Policy) -> list[str]:
     if opens_loopback(policy):
         reachable.append('(remote tcp "localhost:*")')
         ways = "localhost. A launch also denies the ports that the host listens on"
-    outbound = [_except('(remote ip "*:*")', reachable)]
-    blocks = [_rule("deny network-outbound", outbound, f"{mode}: only {ways}")]
+    blocks = _only(policy, "network-outbound", "remote", reachable, f"{mode}: only {ways}")
     # Under the allow-list any port may listen, because a login returns to a random one.
     if policy.network == "none":
         ports = ["*"] if opens_loopback(policy) else policy.settings["network.publish_ports"]
-        inbound = [_except('(local ip "*:*")', [f'(local tcp "localhost:{p}")' for p in ports])]
-        blocks.append(_rule("deny network-inbound network-bind", inbound, mode))
+        inbound = [f'(local tcp "localhost:{port}")' for port in ports]
+        blocks += _only(policy, "network-inbound network-bind", "local", inbound, mode)
     services = _global_names(NETWORK_SERVICES)
     return [
         *blocks,
         _rule("deny mach-lookup", services, "they resolve names, or fetch, for others"),
+    ]
+
+
+def _only(policy: Policy, operations: str, end: str, ports: list[str], reason: str) -> list[str]:
+    """Returns the rules that deny every address at the local or remote end, but these ports."""
+    everywhere = f'({end} ip "*:*")'
+    if policy.settings.custom_profile:
+        # An allow could undo the profile's own denial.
+        return [_rule(f"deny {operations}", [_except(everywhere, ports)], reason)]
+    # Seatbelt has been seen to ignore a port under require-not, but never a single port's allow.
+    return [
+        _rule(f"deny {operations}", [everywhere], reason),
+        _filtered(f"allow {operations}", ports, "the ports that stay open"),
     ]
 
 

@@ -74,6 +74,11 @@ static int denies_open(int folder, const char *path, int flags) {
     return flags & (O_ACCMODE | O_TRUNC) && denies_at("file-write-data", folder, path);
 }
 
+static int denies_access(int folder, const char *path, int mode) {
+    if (mode & R_OK && denies_at("file-read-data", folder, path)) return 1;
+    return mode & W_OK && denies_at("file-write-data", folder, path);
+}
+
 #define OPEN(suffix) \
     int openat##suffix(int folder, const char *path, int flags, ...) { \
         LAST_ARGUMENT(int, flags); \
@@ -119,6 +124,9 @@ GUARD(unlinkat, (int at, Path p, int f), (at, p, f), UNLINK(at, p))
 GUARD(rename, (Path p, Path q), (p, q), MOVE(HERE, p, HERE, q))
 GUARD(renameat, (int a, Path p, int b, Path q), (a, p, b, q), MOVE(a, p, b, q))
 GUARD(renameat2, (int a, Path p, int b, Path q, unsigned f), (a, p, b, q, f), MOVE(a, p, b, q))
+GUARD(access, (Path p, int m), (p, m), denies_access(HERE, p, m))
+GUARD(eaccess, (Path p, int m), (p, m), denies_access(HERE, p, m))
+GUARD(faccessat, (int at, Path p, int m, int f), (at, p, m, f), denies_access(at, p, m))
 GUARD(chmod, (Path p, mode_t m), (p, m), denies_at("file-write-mode", HERE, p))
 GUARD(fchmodat, (int at, Path p, mode_t m, int f), (at, p, m, f), denies_at("file-write-mode", at, p))
 

@@ -94,7 +94,8 @@ def test_a_published_port_is_reachable_from_both_sides(workspace, mode):
 
 
 @pytest.mark.skipif(sys.platform != "darwin", reason="only Seatbelt filters by port number")
-def test_the_port_filter_holds_whatever_the_numbers():
+@pytest.mark.parametrize("more", [{}, {"network.loopback": "all"}])
+def test_the_port_filter_holds_whatever_the_numbers(more):
     """Seatbelt's filters have been seen to hold for some port numbers, and not for others."""
     code = "import socket, sys\nfor port in sys.argv[1:]:\n"
     code += "  print(socket.socket().connect_ex(('127.0.0.1', int(port))))"
@@ -103,7 +104,7 @@ def test_the_port_filter_holds_whatever_the_numbers():
         with socket.create_server(HERE) as first, socket.create_server(HERE) as second:
             listed, unlisted = first.getsockname()[1], second.getsockname()[1]
             script = f'{sys.executable} -IS -c "{code}" {listed} {unlisted}'
-            said = sandboxed(script, {"network.host_ports": [listed]}).stdout
+            said = sandboxed(script, {"network.host_ports": [listed], **more}).stdout
         if said.split() != ["0", str(errno.EPERM)]:
             wrong.append((listed, unlisted, said))
     assert wrong == []
