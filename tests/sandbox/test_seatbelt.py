@@ -297,11 +297,11 @@ os.execvp(command[0], command)
 """
 AS_ON_A_MAC = """
 import functools, sys
+from enclave_tui.policy import build
+build.build_policy = functools.partial(build.build_policy, system="darwin")
 from enclave_tui import cli
-from enclave_tui.run import supervisor
 from enclave_tui.sandbox.macos import backend
 backend.SANDBOX_EXEC = sys.argv.pop(1)
-supervisor.build_policy = functools.partial(supervisor.build_policy, system="darwin")
 sys.exit(cli.main())
 """
 
