@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.files import remove_if_present
-from enclave_tui.base.paths import is_within, programs_named
+from enclave_tui.base.paths import PathSet, is_within, lineage, programs_named
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG, HOST_WOULD_RUN
 from enclave_tui.policy.rules import GRANT, Access, Rule
@@ -54,15 +54,17 @@ def places_of(policy: Policy) -> Places:
     places = Places([], [], [], [])
     if policy.access(policy.workspace) is Access.WRITE:
         places.roots.append(policy.workspace)
+    roots = PathSet(places.roots)
     denied = [rule for rule in policy.writes if not rule.allow and not rule.pattern]
     for rule in policy.writes:
         wanted = rule.allow and not rule.pattern and rule.source in _ROOT_SOURCES
         if wanted and policy.access(rule.path) is Access.WRITE:
             if rule.source == GRANT:
                 places.opened.append(rule.path)
-            searched = any(is_within(rule.path, root) for root in places.roots)
+            searched = any(step in roots for step in lineage(rule.path))
             if not searched and not is_within(policy.home, rule.path):
                 places.roots.append(rule.path)
+                roots.add(rule.path)
     for rule in denied:
         if not policy.could_create(rule.path) or policy.access(rule.path) is Access.WRITE:
             continue
@@ -72,7 +74,7 @@ def places_of(policy: Policy) -> Places:
         if rule.if_missing and is_quarantined(rule) and rule.source not in (GIT, HOST_WOULD_RUN):
             places.named.append(rule.path)
     hidden = (rule.path for rule in policy.reads if not rule.allow and not rule.pattern)
-    inside = (path for path in hidden if any(is_within(path, root) for root in places.roots))
+    inside = (path for path in hidden if any(step in roots for step in lineage(path)))
     places.guarded.extend(
         path for path in inside if os.path.lexists(path) and policy.access(path) is not Access.WRITE
     )

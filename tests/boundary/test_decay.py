@@ -20,6 +20,7 @@ from support import (
 )
 
 DENY_READ, ALLOW_WRITE = "filesystem.deny_read", "filesystem.allow_write"
+AS_OURSELVES = f"unshare --map-user={os.getuid()} --map-group={os.getgid()}"
 
 
 def last_words(shell):
@@ -96,7 +97,7 @@ def test_guards_follow_a_folder_that_the_host_renames(workspace):
 def test_a_run_ends_when_inotify_runs_out(workspace, limit, few):
     for number in range(300):
         (workspace / str(number)).mkdir()
-    run = f"enclave run '{flags({DENY_READ: ['**/.env']})[0]}' -- sleep"
+    run = f"{AS_OURSELVES} enclave run '{flags({DENY_READ: ['**/.env']})[0]}' -- sleep"
     lower = f"echo {{}} > /proc/sys/user/max_inotify_{limit} && "
     assert in_own_namespace(f"{lower.format(1000)} {run} 0.3").returncode == 0
     result = in_own_namespace(f"{lower.format(few)} {run} 20")
@@ -109,8 +110,8 @@ def test_a_drive_that_the_host_mounts_during_a_run_is_read_only(scratch):
     inside = f"touch up; until [ -e {drive}/there ]; do sleep 0.02; done; "
     inside += f"while touch {drive}/x; do sleep 0.02; done; echo refused"
     result = in_own_namespace(
-        f"mount --make-rshared /; timeout 20 enclave run -- sh -c '{inside}' & "
-        f"until [ -e up ]; do sleep 0.02; done; "
+        f"mount --make-rshared /; timeout 20 {AS_OURSELVES} enclave run -- sh -c '{inside}' & "
+        "timeout 20 sh -c 'until [ -e up ]; do sleep 0.02; done'; "
         f"mount -t tmpfs none {drive} && touch {drive}/there; wait; touch {drive}/y && echo host"
     )
     assert result.stdout == "refused\nhost\n", result.stderr
