@@ -86,17 +86,6 @@ EXPECTED = r"""(version 1)
 (deny system-fcntl
   (fcntl-command 80 110))
 
-; setuid programs
-(deny process-exec
-  (literal "/bin/ps")
-  (literal "/usr/bin/top")
-  (literal "/usr/bin/sudo")
-  (literal "/usr/bin/su")
-  (literal "/usr/bin/login")
-  (literal "/usr/bin/crontab")
-  (literal "/usr/bin/at")
-  (literal "/usr/sbin/traceroute"))
-
 ; the clipboard
 (deny mach-lookup
   (global-name "com.apple.pasteboard.1")
@@ -111,6 +100,18 @@ EXPECTED = r"""(version 1)
   (global-name "com.apple.SecurityServer")
   (global-name "com.apple.secd")
   (global-name "com.apple.securityd.xpc"))
+"""
+AT_LAUNCH = """
+; setuid programs
+(deny process-exec
+  (literal "/bin/ps")
+  (literal "/usr/bin/top")
+  (literal "/usr/bin/sudo")
+  (literal "/usr/bin/su")
+  (literal "/usr/bin/login")
+  (literal "/usr/bin/crontab")
+  (literal "/usr/bin/at")
+  (literal "/usr/sbin/traceroute"))
 """
 
 
@@ -155,9 +156,9 @@ def test_the_exact_profile_and_arguments(workspace):
     assert seatbelt.profile(policy) == EXPECTED
     launched = seatbelt.launched_profile(policy)
     tag = '\n  (with message "enclave-r")'
-    assert launched.replace(tag, "") == EXPECTED
+    assert launched.replace(tag, "") == EXPECTED + AT_LAUNCH
     reported = ("(deny file-", "(deny network-", "(deny process-exec")
-    assert launched.count(tag) == sum(map(EXPECTED.count, reported))
+    assert launched.count(tag) == sum(map((EXPECTED + AT_LAUNCH).count, reported))
     assert seatbelt.arguments(policy) == [
         *("-D", f"WORKDIR={shop}", "-D", "HOME=/Users/ann", "-D", "RUNDIR=/private/tmp/r"),
         *("-D", "PROXY_PORT=0", "-p", f"{launched}\n{seatbelt.other_terminals()}\n", "--"),

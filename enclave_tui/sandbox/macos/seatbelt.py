@@ -73,8 +73,13 @@ def launched_profile(policy: Policy, closed_ports: Iterable[int] = ()) -> str:
         if not OwnNetwork(policy).admits_proxy():
             policy = policy._replace(proxy_port=0)
     closed = (f'(remote tcp "*:{port}")' for port in closed_ports)
-    last = _filtered("deny network-outbound", closed, "the ports that the host listens on")
-    return profile(policy, log_tag(policy)) + (last and f"\n{_tagged(last, log_tag(policy))}\n")
+    setuid, tag = (f"(literal {string(path)})" for path in SETUID_PROGRAMS), log_tag(policy)
+    # These stay out of a saved copy, which may be used later, or on Linux.
+    last = (
+        _filtered("deny process-exec", setuid, "setuid programs"),
+        _filtered("deny network-outbound", closed, "the ports that the host listens on"),
+    )
+    return profile(policy, tag) + "".join(f"\n{_tagged(block, tag)}\n" for block in last if block)
 
 
 def profile(policy: Policy, tag: str = "") -> str:
@@ -300,7 +305,6 @@ class _Writer:
                 [f"(fcntl-command {' '.join(map(str, WRITING_FCNTLS))})"],
                 "these change a file through a read-only descriptor",
             ),
-            _rule("deny process-exec", map(self.literal, SETUID_PROGRAMS), "setuid programs"),
             _rule("deny mach-lookup", _global_names(CLIPBOARD_SERVICES), "the clipboard"),
             _rule("deny file-ioctl", [f"(ioctl-command {_TIOCSTI})"], "typing into your terminal"),
             _filtered("deny mach-lookup", _global_names(services), "the keychain"),
