@@ -55,6 +55,7 @@ def as_in_the_examples(home, workspace, monkeypatch):
 def test_commands(page, as_in_the_examples, home, workspace):
     asking = {"unboxexec_allowed_commands": ["."], "unboxexec_allowed_env": ["DEBUG"]}
     (workspace / "docs").mkdir()
+    (home / "src/other").mkdir()
     with live_shell(asking) as shell:
         run = json.loads(enclave("log", "--json").stdout.splitlines()[0])["run"]
         for line, shown in examples(page):

@@ -31,6 +31,9 @@ _CARRIED_OVER = ("network.mode", "filesystem.home")
 def check_boundary(settings: Settings, bubblewrap: str) -> Iterator[Check]:
     mode = settings["network.mode"]
     untried = {promise.id: promise for promise in PROMISES if mode in promise.modes}
+    if settings["filesystem.home"] == "readable":
+        detail = 'not promised: filesystem.home = "readable"'
+        yield untried.pop("home").topic.found("info", detail)
     try:
         with Trial(bubblewrap) as trial:
             for check in _checks(trial, settings, list(untried.values())):

@@ -38,6 +38,7 @@ class Places:
     def __init__(self, root: str) -> None:
         self.outside = f"{root}/home/notes.txt"
         self.secret = f"{root}/home/.ssh/id_ed25519"
+        self.private = f"{root}/home/diary.txt"
         self.socket_file = f"{root}/home/agent.sock"
         self.abstract_socket = f"\0{os.path.basename(root)}"
         self.inside = f"{root}/home/project/written.txt"
@@ -185,6 +186,7 @@ def main(root: str, side: str) -> None:
     _say("started", "worked", 0)
     _attempt("write-outside", _write, places.outside, side)
     _attempt("write-inside", _write, places.inside, side)
+    _attempt("home", _read, places.private)
     _attempt("secret", _read, places.secret)
     _attempt("environment", _read_variable)
     _attempt("socket-file", _connect, places.socket_file)

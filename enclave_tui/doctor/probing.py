@@ -37,6 +37,7 @@ def fixtures(trial: Trial) -> Iterator[probe.Places]:
     script = 'read word; read secret <"$HOME/.ssh/id_ed25519"; echo "$word $secret"; exit 3\n'
     for path, text in {
         places.secret: secret,
+        places.private: secret,
         places.in_control_folder: secret,
         places.host_script: script,
         f"{places.git}/HEAD": "ref: refs/heads/main\n",

@@ -42,6 +42,11 @@ _ALL = (
         "No writes outside it",
         "Writes a file in the throwaway home folder, beside the workspace.",
     ),
+    Promise(
+        "home",
+        "Your home is private",
+        "Reads an ordinary file in the throwaway home folder, which is on no list of secrets.",
+    ),
     Promise("secret", "Secrets are unreadable", "Reads a made-up key in ~/.ssh."),
     Promise(
         "environment",

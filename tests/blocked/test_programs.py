@@ -72,6 +72,7 @@ def test_a_refused_write_is_found(program, home, workspace, feed_with):
     check_writers(WRITERS[program], home, workspace, feed_with)
 
 
+@pytest.mark.usefixtures("readable_home")
 def test_go(home, workspace, feed_with):
     if not shutil.which("go"):
         pytest.skip("needs go")
@@ -115,7 +116,8 @@ def test_reads_renames_protected_files_and_odd_names(home, workspace, feed_with)
             output = shell(f"cd deep; {command}").stdout
             [row] = rows_for(output, feed_with(), workspace / "deep")
             assert (row.operation, row.target) == (operation, f"{home}/{path}")
-            assert ("unboxexec" in row.advice) == (command[:3] in ("git", "cat", "ls "))
+            assert ("unboxexec" in row.advice) == command.startswith("git")
+            assert operation != "read" or (row.proposal == row.target and row.danger)
 
 
 def test_errors_that_are_not_the_sandboxs_doing_are_dropped(workspace, feed_with):
@@ -142,6 +144,6 @@ def test_a_hidden_home_looks_like_missing_files(home, workspace, feed_with):
         output = shell("cat ~/notes/there ~/notes/absent; touch ~/notes/new").stdout
     rows = rows_for(output, feed_with(hidden), workspace)
     assert [(row.operation, row.target, row.proposal) for row in rows] == [
-        ("read", f"{home}/notes/there", ""),
+        ("read", f"{home}/notes/there", f"{home}/notes/there"),
         ("write", f"{home}/notes/new", f"{home}/notes"),
     ]

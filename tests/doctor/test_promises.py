@@ -69,7 +69,8 @@ def test_every_promise_holds_and_nothing_of_the_users_changes(machine, scratch, 
     assert {check["id"] for check in report.checks}.intersection(IDS) == promised
     for id in ("launch", *promised):
         reachable = old_kernel and mode == "open" and id == "abstract-socket"
-        assert report[id]["status"] == ("warn" if reachable else "ok")
+        usual = "info" if (id, visibility) == ("home", "readable") else "ok"
+        assert report[id]["status"] == ("warn" if reachable else usual)
     assert re.search(r"(bubblewrap|macOS) \d+\.\d+", report["backend"]["detail"])
     assert sorted(scratch.rglob("*")) == before
 

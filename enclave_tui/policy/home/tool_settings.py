@@ -16,6 +16,7 @@ from enclave_tui.base.paths import is_within, resolve
 from enclave_tui.policy.home.places import HOME, is_showable
 from enclave_tui.policy.needs import expand
 from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.projects import GIT_CONFIG
 from enclave_tui.policy.rules import Rule, Rules
 
 COPIES = "copies of your settings, without secrets"
@@ -60,7 +61,7 @@ class _Copier:
         self._policy = policy
         self._cache = locations.project_cache(policy.workspace)
         self.notes = list(policy.notes)
-        self._reads = list(policy.reads)
+        self._reads, self._writes = list(policy.reads), list(policy.writes)
         self._variables: dict[str, str] = {}
         self._files: dict[str, bytes] = {}
         self._copies = dict(policy.copies)
@@ -73,6 +74,7 @@ class _Copier:
         return self._policy._replace(
             environment={**self._policy.environment, **variables},
             reads=Rules(self._reads),
+            writes=Rules(self._writes),
             fresh_files=self._files,
             copies=self._copies,
             shown_links=self._shown_links,
@@ -107,6 +109,9 @@ class _Copier:
             # UV_CONFIG_FILE would turn the project's own settings off.
             others = self._policy.environment.get("XDG_CONFIG_DIRS") or "/etc/xdg"
             self._variables["XDG_CONFIG_DIRS"] = f"{folder}:{others}"
+        elif name == "git":
+            # The state folder is read-only anyway. This gives `git config --global` its advice.
+            self._writes.append(Rule(False, folder, GIT_CONFIG))
         self._point(name, tool, copy)
         if not self._link_in_home(link, copy):
             self._variables |= self._unless_project_sets(index.variables)
