@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_bytes
 from enclave_tui.base.folder_search import listing, search
-from enclave_tui.base.paths import is_within, real_path
+from enclave_tui.base.paths import PathSet, lineage, real_path
 from enclave_tui.base.spelling import fold
 from enclave_tui.policy.git_config import GitConfig, global_config
 from enclave_tui.quarantine import rules
@@ -31,7 +31,7 @@ class Finder:
             self._names.setdefault(first, []).append((rest, kind))
         self._wanted = {*self._names, ".git"}
         self._marks: list[str] = []
-        self._roots: list[str] = []
+        self._roots = PathSet()
         self._seen: set[tuple[str, str]] = set()
         # The folders in which a change matters most.
         self.folders: set[str] = set()
@@ -68,7 +68,7 @@ class Finder:
 
     def examine_all(self, places: Places) -> None:
         """Examines what the latest search found, and whatever is at the top of each root."""
-        self._roots, self._seen, self.folders = places.roots, set(), set(places.roots)
+        self._roots, self._seen, self.folders = PathSet(places.roots), set(), set(places.roots)
         tops = [
             f"{root}/{name}"
             for root in places.roots
@@ -90,7 +90,7 @@ class Finder:
             self._descend(path, [], "always")
 
     def _above(self, path: str) -> Iterator[str]:
-        return (root for root in self._roots if is_within(path, root))
+        return (step for step in lineage(path) if step in self._roots)
 
     def _is_searched(self, path: str) -> bool:
         return any(self._above(path))

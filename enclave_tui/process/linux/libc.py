@@ -19,8 +19,12 @@ _NUMBERS = {
 
 def call(name: str, *arguments: int | str | bytes | None) -> int:
     converted = [
-        ctypes.c_long(each) if isinstance(each, int) else each and os.fsencode(each)
-        for each in (b"\0" if argument == "" else argument for argument in arguments)
+        ctypes.c_long(each)
+        if isinstance(each, int)
+        else os.fsencode(each)
+        if isinstance(each, str)
+        else each
+        for each in arguments
     ]
     if name in _NUMBERS:
         result: int = _LIBC.syscall(ctypes.c_long(_NUMBERS[name]), *converted)

@@ -144,10 +144,15 @@ class Enforcer:
         points = self.mounts.points()
         pinned: set[str] = set()
         count = len(points)
-        for path, guard in self.guards.items():
-            if path not in postponed and os.path.lexists(path):
+        present = [path for path in self.guards if path not in postponed and os.path.lexists(path)]
+        # Pins come first, since the kernel takes longer over one for each guard that stands.
+        for path in present:
+            if not os.path.islink(path):
                 with _protecting(path):
-                    self._guard(path, guard, points, pinned)
+                    self._pin_ancestors(path, points, pinned)
+        for path in present:
+            with _protecting(path):
+                self._guard(path, self.guards[path], points, pinned)
         for path in self.policy.pinned:
             if path not in points and self.policy.could_create(path) and os.path.lexists(path):
                 with _protecting(path):
