@@ -7,7 +7,12 @@ from enclave_tui.settings.toml_text import toml_value
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "settings.md"
 MARKER = "<!-- The rest is written by scripts/settings_reference.py. -->\n"
-_KINDS = {"switch": "`true`, `false`", "seconds": "seconds", "map": "table of texts"}
+_KINDS = {
+    "switch": "`true`, `false`",
+    "seconds": "seconds",
+    "number": "number",
+    "map": "table of texts",
+}
 
 
 def _code(value: object) -> str:

@@ -251,6 +251,10 @@ def _hooks(policy: Policy) -> dict[str, dict[str, Any]]:
             f"echo {shlex.quote(_FROZEN)} >&2; exit 2",
             onFailure="block",
         )
+    elif policy.takes_checkpoints:
+        # The run only takes a checkpoint, and a failure to do that holds nothing back.
+        quietly = f"{call} >/dev/null 2>&1 || true"
+        hooks["PreToolUse"] = group(_COMMAND_TOOLS, quietly, timeout=wiring.hook_seconds(policy))
     if policy.sandboxed:
         # This names the conversation for a restart, also after /clear and /resume.
         naming = group("*", f"{call} >/dev/null 2>&1 || true", timeout=10)["hooks"]

@@ -72,6 +72,7 @@ def _write_plugin(policy: Policy, own_config: str | None) -> dict[str, str]:
         "command": hook_command("opencode"),
         "variables": hook_variables(policy),
         "reviews": policy.reviews,
+        "checkpoints": policy.takes_checkpoints,
         "reports": policy.sandboxed,
         "stop": _STOP,
     }

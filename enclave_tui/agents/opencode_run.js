@@ -1,5 +1,6 @@
 // OpenCode's plugin inside a run. It hands commands and their results to `enclave hook opencode`.
-// SETUP, which enclave puts above this, has command, variables, reviews, reports and stop.
+// SETUP, which enclave puts above this, has command, variables, reviews, checkpoints, reports and
+// stop.
 
 import { spawn } from "node:child_process";
 import path from "node:path";
@@ -86,13 +87,16 @@ export const EnclaveRun = async ({ client, directory }) => {
     },
 
     "tool.execute.before": async ({ tool, callID }, { args }) => {
-      if (tool !== "bash" || !SETUP.reviews) return;
+      if (tool !== "bash" || !(SETUP.reviews || SETUP.checkpoints)) return;
       const event = { hook_event_name: "PreToolUse", cwd: folderOf(args), tool_input: args };
       const seconds = Number(SETUP.variables.ENCLAVE_HOOK_SECONDS) + REPORT_SECONDS;
       const review = new AbortController();
       waiting.set(callID, review);
       try {
         await callHook(event, seconds, review.signal);
+      } catch (error) {
+        // With no review the run only takes a checkpoint, and a failure holds nothing back.
+        if (SETUP.reviews) throw error;
       } finally {
         waiting.delete(callID);
       }

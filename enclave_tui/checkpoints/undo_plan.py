@@ -122,7 +122,9 @@ def _authors(
 
 def _is_half_done(trees: Trees, target: Checkpoint, change: Difference) -> bool:
     """Tells whether an interrupted undo can have made this change. Redoing it loses nothing."""
-    new = change.new
+    old, new = change.old, change.new
+    if old and old.ref == UNREADABLE:
+        return True
     return new is None or S_ISDIR(new.mode) or new == trees.find(target.root, change.path)
 
 

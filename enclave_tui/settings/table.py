@@ -2,7 +2,7 @@
 
 from enclave_tui.base.fast_imports import Any, Literal, NamedTuple
 
-Kind = Literal["switch", "choice", "text", "seconds", "list", "map"]
+Kind = Literal["switch", "choice", "text", "seconds", "number", "list", "map"]
 # What a text, or each entry of a list, holds.
 Item = Literal[
     "text", "path", "pattern", "command", "variable", "domain", "port", "agent", "toolchain"
@@ -130,6 +130,17 @@ _ROWS = (
     _list("guard.denied_commands", "command", "Commands that are always refused.", visible=True),
     Setting("guard.ask_timeout", "seconds", 300, "How long a request waits before it is denied.",
             visible=True),
+
+    Setting("checkpoints.enabled", "switch", True,
+            "Whether a run takes checkpoints, so that it can be undone.",
+            "turn checkpoints off, so that no run can be undone", visible=True),
+    _list("checkpoints.exclude", "path", "More paths and globs for checkpoints to leave out.",
+          "leave {} out of checkpoints", visible=True),
+    Setting("checkpoints.max_size_mb", "number", 5000,
+            "How many megabytes a project's checkpoints may take.",
+            "limit checkpoints to {} MB", visible=True),
+    Setting("checkpoints.keep_days", "number", 14, "How many days a checkpoint is kept.",
+            "keep checkpoints for {} days", visible=True),
 
     _judge("provider", "choice", "anthropic", "Who serves the judge.",
            choices=("anthropic", "openai", "command"), visible=True),

@@ -111,13 +111,13 @@ def _values_lines(new: Values, old: Values) -> Iterator[_Line]:
 
 def _strictest_first(setting: Setting) -> Sequence[Any]:
     if setting.kind == "switch":
-        return (True, False) if setting.key == "sandbox.enabled" else (False, True)
+        return (True, False) if setting.key.endswith(".enabled") else (False, True)
     return setting.choices or (None,)
 
 
 def _scalar_lines(setting: Setting, value: Any, before: Any) -> Iterator[_Line]:
     key, order = setting.key, _strictest_first(setting)
-    if setting.kind == "text" and setting.loosens:
+    if setting.kind in ("text", "number") and setting.loosens:
         what = setting.loosens.format(_quoted(value)) if value else f"clear any {key} of yours"
         yield _Line(_RANKS[key], what)
         if key == "sandbox_profile":

@@ -13,6 +13,7 @@ Values = dict[str, Any]
 
 MAX_LIST_ENTRIES = 5000
 MAX_SECONDS = 7 * 24 * 3600
+MAX_NUMBER = 10**9
 MAX_KEY_PARTS = 20
 # In RE2 instructions, for a whole list. A usual pattern takes a few dozen.
 MAX_PATTERNS_SIZE = 1_000_000
@@ -129,6 +130,9 @@ def _value_problem(setting: Setting, value: Any) -> str:
         case "seconds":
             valid = type(value) in (int, float) and 0 < value <= MAX_SECONDS
             return "" if valid else f"must be a number of seconds above 0, up to {MAX_SECONDS}."
+        case "number":
+            valid = type(value) in (int, float) and 0 < value <= MAX_NUMBER
+            return "" if valid else f"must be a number above 0, up to {MAX_NUMBER}, without quotes."
         case "text":
             return "" if value == "" else entry_problem(setting, value)
         case "list":

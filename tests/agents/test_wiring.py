@@ -105,7 +105,9 @@ def test_only_the_hooks_that_are_needed(wired):
     def events(values):
         return set(claude_settings(wired("claude", values))["hooks"])
 
-    assert events({"guard.mode": "off"}) == {"SessionStart", "PostToolUse", "PostToolUseFailure"}
+    reports = {"SessionStart", "PostToolUse", "PostToolUseFailure"}
+    assert events({"guard.mode": "off", "checkpoints.enabled": False}) == reports
+    assert events({"guard.mode": "off"}) == {*reports, "PreToolUse"}
     assert events({"sandbox.enabled": False}) == {"SessionStart", "PreToolUse", "ConfigChange"}
     assert wired("claude", {"guard.mode": "off", "sandbox.enabled": False}) == unwired("claude")
 

@@ -41,7 +41,7 @@ def test_a_damaged_record_trusts_nothing(workspace, text):
 def test_no_setting_changes_unmentioned(key):
     setting = TABLE[key]
     samples = {"switch": [True, False], "seconds": [1, 2], "map": [{"A": "1"}, {"A": "2"}]}
-    samples |= {"text": ["", "a", "b"], "list": [("a",), ("a", "b"), ("b", "a")]}
+    samples |= {"number": [1, 2], "text": ["", "a", "b"], "list": [("a",), ("a", "b"), ("b", "a")]}
     states = [{}, *({key: value} for value in samples.get(setting.kind, setting.choices))]
     for old in states:
         for new in (new for new in states if new != old):

@@ -48,7 +48,7 @@ def parse_entry(setting: Setting, text: str) -> Any:
         name, equals, rest = text.partition("=")
         value = name.strip(), rest
         problem = problem_with(key, dict([value])) if equals else "Write NAME=value."
-    elif setting.kind == "seconds":
+    elif setting.kind in ("seconds", "number"):
         try:
             value = int(text) if text.isdecimal() else float(text)
         except ValueError:
@@ -175,6 +175,8 @@ def _plain(setting: Setting, value: Any) -> str:
             return "on" if value else "off"
         case "seconds":
             return f"{value} s"
+        case "number":
+            return str(value)
         case "list" | "map":
             return f"{len(value)} listed" if value else "none"
     if "\n" in value:

@@ -1,0 +1,172 @@
+"""Random trees are damaged and undone, also with a kill or a full disk at every step."""
+
+import errno
+import itertools
+import os
+import random
+import shutil
+import stat
+import sys
+
+import pytest
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.checkpoints import objects, retention
+
+NAMES = [
+    "a",
+    "b",
+    "c d",
+    "é",
+    "line\nbreak",
+    os.fsdecode(b"\xff" if sys.platform == "linux" else b"f"),
+]
+STEPS = ["pwrite", "ftruncate", "fsync", "rename", "replace", "unlink", "mkdir", "rmdir", "symlink"]
+NEED_ROOM = {"pwrite", "fsync", "mkdir", "symlink"}
+
+
+def remove(path):
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def damage(rng, top, count):
+    for _ in range(count):
+        folder = rng.choice(sorted(top / parent for parent, _, _ in os.walk(top)))
+        path, action = folder / rng.choice(NAMES), rng.randrange(10)
+        mode = path.lstat().st_mode if os.path.lexists(path) else 0
+        if action == 0 and stat.S_ISREG(mode):
+            before = path.stat()
+            path.write_bytes(rng.randbytes(before.st_size))
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        elif action == 1 and mode and not stat.S_ISLNK(mode):
+            path.chmod(rng.choice([0o700, 0o750, 0o755, 0o777]))
+        elif action == 2 and mode:
+            other = top / rng.choice(NAMES)
+            if not path.is_relative_to(other):
+                remove(other)
+                path.rename(other)
+        else:
+            remove(path)
+            if action in (3, 4, 5):
+                path.mkdir()
+            elif action == 6:
+                path.symlink_to(rng.choice(["..", "missing", *NAMES]))
+            elif action != 7:
+                path.write_bytes(rng.randbytes(rng.choice([0, 1, 9, 900, 900, 9000, 1_100_000])))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_every_checkpoint_comes_back_whole(project, seed):
+    rng = random.Random(seed)
+    damage(rng, project.folder, 40)
+    states = {"": project.state()}
+    with project.run() as step:
+        for _ in range(2):
+            damage(rng, project.folder, 12)
+            states[step().id] = project.state()
+        damage(rng, project.folder, 12)
+    for name in rng.sample(sorted(states), 3):
+        plan, outcome = project.undo(to=name)
+        assert project.state() == states[name] and not plan.left and not outcome.failed
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+@pytest.mark.parametrize("seed", range(10))
+def test_watching_sees_all_that_a_full_scan_does(project, seed):
+    from enclave_tui.checkpoints.watcher import Watcher
+
+    rng, store, watcher = random.Random(seed), project.store(), Watcher()
+    store.scanner.on_folder = watcher.watch
+    for _ in range(12):
+        damage(rng, project.folder, 8)
+        taken = store.take("manual", "", dirty=watcher.take_dirty())
+        assert taken.root == project.history.now()
+    os.close(watcher.descriptor)
+
+
+def interrupted(work, at, fault):
+    """Runs `work` in a child that meets the fault at one step. Returns whether it got that far."""
+    if not (pid := os.fork()):
+        count = itertools.count()
+
+        def guard(name, call):
+            def guarded(*words, **options):
+                if fault == "kill" and next(count) == at:
+                    if name == "pwrite":
+                        call(words[0], words[1][: len(words[1]) // 2], words[2])
+                    os._exit(9)
+                if fault == "full" and name in NEED_ROOM and next(count) >= at:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                # Only a power failure would show the difference, and it is slow.
+                return None if name == "fsync" else call(*words, **options)
+
+            return guarded
+
+        for name in (*STEPS, "fchmod"):
+            setattr(os, name, guard(name, getattr(os, name)))
+        status = 1
+        try:
+            work()
+            status = 0
+        except (OSError, EnclaveError):
+            status = 9 if fault == "full" else 1
+        finally:
+            os._exit(status)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert status in (0, 9)
+    return status == 9
+
+
+def each_fault(project, home, work, fault, monkeypatch):
+    """Yields after the fault at each step in turn, always starting from the same files."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    saved = home.with_name("saved")
+    shutil.copytree(home, saved, symlinks=True)
+    for at in itertools.count():
+        if not interrupted(work, at, fault):
+            assert at > 5
+            return
+        yield
+        shutil.rmtree(home)
+        shutil.copytree(saved, home, symlinks=True)
+
+
+@pytest.mark.parametrize("fault", ["kill", "full"])
+def test_an_interrupted_undo_can_be_finished(project, home, fault, monkeypatch):
+    project.sh("mkdir -p d/e; echo 0 > d/e/f; echo 0 > g; echo 0 > h; ln -s g i; chmod 750 d")
+    before = project.state()
+    with project.run():
+        project.sh("rm -r d g i; echo 1 > d; mkdir g; echo 1 > g/x; echo 1 > h")
+    project.sh("echo mine > mine")
+    before["mine"] = project.state()["mine"]
+    for _ in each_fault(project, home, project.undo, fault, monkeypatch):
+        project.undo()
+        assert project.state() == before
+
+
+@pytest.mark.parametrize("fault", ["kill", "full"])
+def test_an_interrupted_checkpoint_or_clean_up_loses_nothing(project, home, fault, monkeypatch):
+    monkeypatch.setattr(objects, "PACK_BYTES", 600)
+    monkeypatch.setattr(retention, "MAX_CHECKPOINTS", 3)
+    project.sh("echo 0 > a; head -c 1100000 /dev/zero > large")
+    before = project.state()
+    with project.run() as step:
+        for number in (1, 2):
+            project.sh(f"echo {number} > a; echo {number} >> large; echo {number} > {number}")
+            step()
+    project.sh("echo 3 > a; echo 3 >> large")
+    latest = project.state()
+
+    def work():
+        project.history.take()
+        retention.expire(project.store())
+
+    for _ in each_fault(project, home, work, fault, monkeypatch):
+        taken, _ = project.history.take()
+        project.undo("", "a", "large", to="1")
+        assert project.state() == before
+        project.undo(to=taken.id)
+        assert project.state() == latest
