@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from mac_lane.machine import Mac
 
 HERE = Path(__file__).parent
-MAC = pytest.StashKey[Mac]()
+MAC = pytest.StashKey[Mac | None]()
 
 
 def pytest_collection_modifyitems(items):
@@ -30,20 +31,20 @@ def pytest_runtest_protocol(item, nextitem):
     if sys.platform != "linux" or not in_the_lane(item):
         return None
     config = item.config
-    if MAC not in config.stash:
-        files = {str(each.path) for each in item.session.items if in_the_lane(each)}
-        config.stash[MAC] = Mac(sorted(files))
-        config.add_cleanup(config.stash[MAC].close)
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     # The test before this one left its session's fixtures for us to carry on with.
     item.session._setupstate.teardown_exact(None)
     try:
+        if not config.stash.get(MAC, None):
+            files = {str(each.path) for each in item.session.items if in_the_lane(each)}
+            config.stash[MAC] = Mac(sorted(files))
+            config.add_cleanup(config.stash[MAC].close)
         reports = [
             config.hook.pytest_report_from_serializable(config=config, data=data)
             for data in json.loads(config.stash[MAC].run(item.nodeid))
         ]
-    except ChildProcessError as error:
-        del config.stash[MAC]
+    except (OSError, subprocess.CalledProcessError) as error:
+        config.stash[MAC] = None
         reports = [pytest.TestReport(item.nodeid, item.location, {}, "failed", str(error), "call")]
     for report in reports:
         if isinstance(report.longrepr, list):
