@@ -11,13 +11,13 @@ _MAX_COMPARED_LINES = 2000
 
 
 def diff_of(item: Item, current: Content | None) -> tuple[str, bool]:
-    """Returns untrusted lines that each start with +, - or a space, and whether that is all."""
+    """Returns untrusted lines that each start with + or -, and whether that is all."""
     new = _lines(item.content)
     old = _lines(current) if current and not item.partial else []
     lines = [f"+{line}" for line in new]
     if old and old != new and len(old) + len(new) <= _MAX_COMPARED_LINES:
-        changes = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
-        lines = [" ..." if line.startswith("@@") else line for line in changes]
+        changes = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
+        lines = [line for line in changes if not line.startswith("@@")]
     text = "\n".join(lines)
     return text[:MAX_CHARACTERS], len(text) <= MAX_CHARACTERS
 

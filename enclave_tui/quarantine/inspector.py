@@ -19,6 +19,7 @@ from enclave_tui.quarantine.references import branch_tips
 from enclave_tui.quarantine.rules import Kind
 from enclave_tui.quarantine.scope import LiveRuns, Places, Scope
 from enclave_tui.quarantine.store import Store, setting_content
+from enclave_tui.quarantine.survey import Stamp, Survey, load_survey, save_survey
 
 if TYPE_CHECKING:
     from enclave_tui.quarantine.commits import History
@@ -27,19 +28,13 @@ if TYPE_CHECKING:
 # A file this young may still be being written. One that stays young waits only so long.
 _SETTLE_NANOSECONDS = 30 * 10**6
 _MAX_WAIT_SECONDS = 0.3
+_LARGE_SECONDS = 0.02
 
 
 class SetAside(NamedTuple):
     # The item in the store, or "" when it could not be put there.
     item: str
     notice: str
-
-
-class _Stamp(NamedTuple):
-    inode: int
-    changed: int
-    size: int
-    kind: str
 
 
 class Inspector:
@@ -51,10 +46,11 @@ class Inspector:
         # The files that were still being written, and since when.
         self.unsettled: dict[str, float] = {}
         # Each file that may stay → its stamp, and its content to put back after a change.
-        self._cleared: dict[str, tuple[_Stamp, Content]] = {}
+        self._cleared: dict[str, tuple[Stamp, Content]] = {}
         self._known: set[str] = set()
+        self.survey = load_survey(self.store)
         # How deep each file lay that was there before the run.
-        self._depths: dict[_Stamp, int] = {}
+        self._depths = {stamp: path.count("/") for path, stamp in self.survey.stamps.items()}
         self._existing: set[str] = set()
         self._history: History | None = None
 
@@ -90,7 +86,15 @@ class Inspector:
     def finish(self) -> list[SetAside]:
         """Makes the last pass, and notes which commits arrived during the run."""
         self.live.remove_commands(self.scope.run)
+        started = time.process_time()
         results = self.check(strict=True)
+        stamps = {
+            path: stamp for path, (stamp, _) in self._cleared.items() if stamp in self._depths
+        }
+        if (
+            survey := Survey(stamps, time.process_time() - started > _LARGE_SECONDS)
+        ) != self.survey:
+            save_survey(self.store, survey)
         before = self.scope.tips
         if after := sorted(set(branch_tips(self.scope.repository)) - set(before)):
             path = f"{self.store.subfolder('commits')}/{self.scope.run}-{self.scope.since}.json"
@@ -112,7 +116,7 @@ class Inspector:
             return
         if self._is_skipped(path) or stat.S_ISDIR(status.st_mode):
             return
-        stamp = _Stamp(status.st_ino, status.st_ctime_ns, status.st_size, kind)
+        stamp = Stamp(status.st_ino, status.st_ctime_ns, status.st_size, kind)
         # Where a link or pointer leads can change while it stays the same.
         if self._cleared.get(path, [None])[0] == stamp and not self._strict and kind != "pointer":
             return
@@ -130,7 +134,7 @@ class Inspector:
             problem = f"can't be set aside ({error.strerror}). Check it before you use this folder"
             self._results.append(SetAside("", f"{self._name(path)} {problem}."))
 
-    def _decide(self, entry: Entry, path: str, kind: Kind, bare: str, stamp: _Stamp) -> None:
+    def _decide(self, entry: Entry, path: str, kind: Kind, bare: str, stamp: Stamp) -> None:
         try:
             content = entry.read()
         except PermissionError:
@@ -223,7 +227,7 @@ class Inspector:
         for setting in settings_in(os.fsdecode(content.data)):
             self._known.add(setting_content(setting.key, setting.value).key(path))
 
-    def _filter(self, entry: Entry, path: str, content: Content, stamp: _Stamp) -> None:
+    def _filter(self, entry: Entry, path: str, content: Content, stamp: Stamp) -> None:
         from enclave_tui.quarantine.git_settings import split
 
         def is_accepted(setting: "Setting") -> bool:
@@ -263,7 +267,9 @@ class Inspector:
                 if entry.read() != seen:
                     self.unsettled[path] = 0
                     return
-                item = self.store.hold(path, held, reason, self.scope.run, partial=partial)
+                item = self.store.hold(
+                    path, held, reason, self.scope.run, partial=partial, left=rest
+                )
                 if rest:
                     entry.write(rest)
                 else:

@@ -31,6 +31,8 @@ class Item(NamedTuple):
     content: Content
     # Whether the content is git settings that were taken out of the file, and not all of it.
     partial: bool
+    # The key of the content that was left in its place, which a restore may replace.
+    left: str = ""
 
 
 class Store:
@@ -56,7 +58,14 @@ class Store:
         return descriptor
 
     def hold(
-        self, path: str, content: Content, reason: str, run: str = "", *, partial: bool = False
+        self,
+        path: str,
+        content: Content,
+        reason: str,
+        run: str = "",
+        *,
+        partial: bool = False,
+        left: Content | None = None,
     ) -> Item:
         """Keeps content for a path, and leaves the path itself alone."""
         path = path.removeprefix(f"{self.workspace}/")
@@ -67,6 +76,7 @@ class Store:
         if len(names) >= MAX_ITEMS or size > MAX_STORE_BYTES:
             raise EnclaveError(f"The quarantine is at its limit of {MAX_ITEMS} files or 500 MiB.")
         item = Item(content.key(path), path, reason, run, time.time(), content, partial)
+        item = item._replace(left=left.key(path) if left else "")
         encoded = {"content": b2a_base64(content.data).decode(), "mode": content.mode}
         write_store(self._file(item.id), item._asdict() | encoded)
         return item
@@ -115,7 +125,7 @@ class Store:
             return None
 
     def restore(self, item: Item) -> None:
-        """Puts an item back. Whatever it replaces is held in its turn."""
+        """Puts an item back. What has been written there since is held in its turn."""
         lock = self.lock()
         try:
             with Entry(os.path.join(self.workspace, item.path), create_folders=True) as entry:
@@ -153,7 +163,7 @@ class Store:
             if current and not current.is_link and len(current.data) <= MAX_BYTES:
                 rest = current.data.removesuffix(item.content.data).removesuffix(b"\n")
                 return Content(rest + b"\n" + item.content.data, current.mode)
-        if current and current.data and current != item.content:
+        if current and current.data and current.key(item.path) not in (item.id, item.left):
             self.hold(item.path, current, REPLACED, item.run)
         self.accept(item.path, item.content)
         return item.content

@@ -146,10 +146,10 @@ def test_a_card_shows_the_change_and_one_answer_puts_it_back(workspace):
     with follower() as next_request, live_shell() as shell:
         shell(put(skill, SKILL))
         request = next_request()
-        assert request["kind"] == "file" and "\n+hooks:\n" in request["details"]["diff"]
+        assert request["kind"] == "file" and request["details"]["diff"] == "+hooks:\n+  Stop: []"
         assert skill.read_text() == "---\nname: x\n---\n"
         assert enclave("approve", request["id"]).returncode == 0
-        wait_for(lambda: skill.read_text() == SKILL)
+        wait_for(lambda: skill.read_text() == SKILL and not held())
         shell(f"echo more >> {skill}")
         assert enclave("deny", next_request()["id"]).returncode == 0
         shell.finish()
@@ -199,9 +199,10 @@ def test_a_file_of_an_earlier_run_that_is_renamed_into_place(workspace):
 
 def test_the_users_settings_may_move_with_their_project_but_not_into_another(workspace):
     write(workspace / "app/.cursor/hooks.json", "the user's")
-    succeeds("sleep 0.3; mv app web")
+    succeeds("true")
+    succeeds("touch a app/a; mv app web")
     assert held() == []
-    succeeds("sleep 0.3; mv web/.cursor .")
+    succeeds("mv web/.cursor .")
     assert held() == [".cursor/hooks.json"]
 
 

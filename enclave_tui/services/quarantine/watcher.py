@@ -37,6 +37,9 @@ class _Watcher:
         self._channel, self._inspector = channel, inspector
         inspector.live.keep_alive(inspector.scope.run)
         self._searched_at = self._search_cost = self._quiet_until = 0.0
+        if inspector.survey.is_large:
+            # Then a short command waits for one search at its end, and not for two.
+            self._searched_at = time.monotonic()
         self._changed = False
         self._inotify = None
         if SYSTEM == "linux":
@@ -75,7 +78,7 @@ class _Watcher:
         os.close(self._channel)
 
     def _next_search(self) -> float:
-        if self._changed:
+        if self._changed and self._search_cost:
             return self._searched_at + _BUSY_REST * self._search_cost
         return self._searched_at + max(_POLL_SECONDS, _IDLE_REST * self._search_cost)
 
