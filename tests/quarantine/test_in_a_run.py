@@ -128,7 +128,7 @@ def test_the_files_of_agents_and_editors(workspace):
         ".claude/skills/x/.claude-plugin/plugin.json": "{}",
         ".claude/skills/x/hooks/hooks.json": "{}",
         ".github/mcp.json": "{}",
-        "app/.cursor/hooks.json": "{}",
+        "app/.qwen/settings.json": "{}",
         "tui.json": '{"plugin": ["./x.js"]}',
     }
     everyday = {".claude/skills/x/SKILL.md": "Text", ".codex/skills/y/SKILL.md": "Text"}
@@ -182,28 +182,28 @@ def test_nothing_that_a_run_started_can_see_restore_or_discard(workspace):
 
 
 def test_no_link_of_a_sandboxes_is_followed(workspace, home):
-    outside = write(home / "other/hooks.json", "the user's")
-    succeeds(put(".cursor/hooks.json", "planted"))
-    succeeds(f"rmdir .cursor; ln -s {outside.parent} .cursor; ln -s {outside} .crushrc")
-    assert held() == [".crushrc", ".cursor", ".cursor/hooks.json"]
-    (workspace / ".cursor").symlink_to(outside.parent)
-    assert "a link" in enclave("quarantine", "--yes", "--restore", ".cursor/hooks.json").stderr
+    outside = write(home / "other/settings.json", "the user's")
+    succeeds(put(".qwen/settings.json", "planted"))
+    succeeds(f"rmdir .qwen; ln -s {outside.parent} .qwen; ln -s {outside} .crushrc")
+    assert held() == [".crushrc", ".qwen", ".qwen/settings.json"]
+    (workspace / ".qwen").symlink_to(outside.parent)
+    assert "a link" in enclave("quarantine", "--yes", "--restore", ".qwen/settings.json").stderr
     assert outside.read_text() == "the user's" and len(held()) == 3
 
 
 def test_a_file_of_an_earlier_run_that_is_renamed_into_place(workspace):
-    succeeds(put("x/hooks.json", "planted"))
-    succeeds("mv x .cursor")
-    assert held() == [".cursor/hooks.json"]
+    succeeds(put("x/settings.json", "planted"))
+    succeeds("mv x .qwen")
+    assert held() == [".qwen/settings.json"]
 
 
 def test_the_users_settings_may_move_with_their_project_but_not_into_another(workspace):
-    write(workspace / "app/.cursor/hooks.json", "the user's")
+    write(workspace / "app/.qwen/settings.json", "the user's")
     succeeds("true")
     succeeds("touch a app/a; mv app web")
     assert held() == []
-    succeeds("mv web/.cursor .")
-    assert held() == [".cursor/hooks.json"]
+    succeeds("mv web/.qwen .")
+    assert held() == [".qwen/settings.json"]
 
 
 @linux_only
