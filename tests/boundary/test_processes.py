@@ -116,7 +116,10 @@ def test_the_run_ends_if_its_monitor_dies():
         listing = subprocess.run(
             ["ps", "-o", "pid=,comm=", "--ppid", str(pid)], capture_output=True
         )
-        (monitor,) = (row.split()[0] for row in listing.stdout.splitlines() if b"bwrap" not in row)
+        helpers = (row.split()[0] for row in listing.stdout.splitlines() if b"bwrap" not in row)
+        # Only the monitor joins the sandbox's user namespace.
+        ours = os.readlink("/proc/self/ns/user")
+        (monitor,) = (each for each in helpers if os.readlink(f"/proc/{int(each)}/ns/user") != ours)
         os.kill(int(monitor), signal.SIGKILL)
         assert (
             shell.process.wait() == 125
