@@ -4,6 +4,8 @@ zsh gets start-up files of ours, which run the user's own first.
 Apple's /etc/zshrc and many a ~/.zshrc reset HISTFILE to a file that a sandbox can't write.
 """
 
+import os
+
 from enclave_tui.base import locations
 from enclave_tui.policy.installation import launcher_folder
 from enclave_tui.policy.needs import Needs
@@ -33,6 +35,18 @@ _BASH_PROMPT = (
     f"elif [[ -r ~/.bashrc ]]; then PS1='{_BASH_MARK}'$PS1; "
     rf"elif [[ $PS1 == *\\[hsu]* ]]; then PS1='{_BASH_MARK}\[\e[1;34m\]\w\[\e[0m\] \$ '; fi"
 )
+# fish reads this before the user's files, so it waits for their prompt.
+_FISH_PROMPT = """\
+function _enclave_mark --on-event fish_prompt
+    functions --erase _enclave_mark
+    functions --copy fish_prompt _enclave_prompt
+    function fish_prompt
+        set --local lines (_enclave_prompt)
+        printf '%s[sandbox]%s ' (set_color yellow) (set_color normal)
+        string join \\n -- $lines
+    end
+end
+"""
 _ZSH_FILES = {
     name: text.replace("@NAME@", name)
     for name, text in {
@@ -56,4 +70,9 @@ def shell_needs(settings: Settings) -> Needs:
     if "PS1" not in settings["env.set"]:
         needs.variables |= {"PS1": "[sandbox] $PWD $ ", "PROMPT_COMMAND": _BASH_PROMPT}
     needs.first_files = {f"{folder}/{name}": text for name, text in _ZSH_FILES.items()}
+    if os.environ.get("SHELL", "").endswith("/fish"):
+        data = f"{launcher_folder()}/fish-{locations.digest(_FISH_PROMPT)}"
+        others = os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share"
+        needs.variables["XDG_DATA_DIRS"] = f"{others}:{data}"
+        needs.first_files[f"{data}/fish/vendor_conf.d/enclave.fish"] = _FISH_PROMPT
     return needs

@@ -103,12 +103,13 @@ def test_a_hidden_repository_is_named_and_can_be_shown(workspace):
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh", "sh"])
-def test_a_shell_shows_that_it_is_sandboxed(shell):
+@pytest.mark.parametrize("shell", ["bash", "zsh", "sh", "fish"])
+def test_a_shell_shows_that_it_is_sandboxed(shell, monkeypatch):
     if not shutil.which(shell):
         pytest.skip(f"{shell} isn't installed")
+    monkeypatch.setenv("SHELL", shutil.which(shell))
     with Terminal(ENCLAVE, "run", shell) as terminal:
-        terminal.expect(r"\[sandbox\].*src/shop")
+        terminal.expect(r"\[sandbox\].*/shop")
 
 
 @linux_only

@@ -24,3 +24,11 @@ def test_tools_get_their_settings_by_variables(home):
         "git config --global -l; env | grep -E '^YARN_(ENABLE|NODE|NPM)'; cat ~/.gitconfig"
     )
     assert result.stdout == "user.name=Ann\nYARN_ENABLE_SCRIPTS=false\n"
+
+
+def test_yarn_1_keeps_its_policy_and_says_what_it_lacks(home):
+    write(home / ".yarnrc", 'ignore-scripts true\n"@corp:registry" "https://r.example"\n')
+    assert sandboxed("echo $YARN_IGNORE_SCRIPTS").stdout == "\n"
+    write("yarn.lock", "# yarn lockfile v1\n")
+    result = sandboxed("echo $YARN_IGNORE_SCRIPTS")
+    assert result.stdout == "true\n" and "scopes in ~/.yarnrc" in result.stderr

@@ -69,7 +69,10 @@ class Filter:
     def _kept(self, key: str, value: str) -> str | None:
         """Returns what may be copied of a value, if anything."""
         key = key.lower()
-        if len(value) > _MAX_VALUE or not any(fnmatchcase(key, each) for each in self._keep):
+        listed = (each for each in self._keep if fnmatchcase(key, each))
+        if self._tool["format"] == "toml":
+            listed = (each for each in listed if each.count(".") == key.count("."))
+        if len(value) > _MAX_VALUE or not any(listed):
             return None
         kept = cleaned(value)
         if kept and any(fnmatchcase(key, each) for each in self._paths):
@@ -92,7 +95,13 @@ class Filter:
     def _yarnrc(self, files: Sequence[str]) -> str:
         import json
 
-        pairs = self._pairs(map(self._read, files), r"""("[^"]*"|[^\s#]+)\s+("[^"]*"|\S+)""")
+        pattern = r"""("[^"]*"|[^\s#]+)\s+("[^"]*"|\S+)"""
+        pairs = list(self._pairs(map(self._read, files), pattern))
+        self.variables = {
+            f"YARN_{key.lstrip('-').replace('-', '_').upper()}": text
+            for key, text in pairs
+            if re.fullmatch(r"[\w-]+", key)
+        }
         is_bare = re.compile("true|false|[0-9]+").fullmatch
         values = ((key, text if is_bare(text) else json.dumps(text)) for key, text in pairs)
         return "".join(f"{json.dumps(key)} {value}\n" for key, value in values)
@@ -135,7 +144,10 @@ class Filter:
     def _tree(self, value: Any, key: str) -> Any:
         """Returns what may be copied of a table, a list or a value, or None."""
         if isinstance(value, dict):
-            items = ((name, self._tree(each, f"{key}.{name}")) for name, each in value.items())
+            items = (
+                (name, self._tree(each, f"{key}.{name.replace('.', '_')}"))
+                for name, each in value.items()
+            )
             return {name: each for name, each in items if each is not None} or None
         if isinstance(value, list):
             kept = [self._tree(each, key) for each in value]

@@ -113,8 +113,8 @@ class _Copier:
             # The state folder is read-only anyway. This gives `git config --global` its advice.
             self._writes.append(Rule(False, folder, GIT_CONFIG))
         self._point(name, tool, copy)
-        if not self._link_in_home(link, copy):
-            self._variables |= self._unless_project_sets(index.variables)
+        if not self._link_in_home(link, copy) and name.startswith("yarn"):
+            self._pass_to_yarn(name, index.variables, copy)
 
     def _is_denied(self, path: str) -> bool:
         """Tells whether the user has hidden this very file, which then gets no copy either."""
@@ -181,14 +181,36 @@ class _Copier:
         self._shown_links[place] = copy
         return True
 
-    def _unless_project_sets(self, variables: dict[str, str]) -> dict[str, str]:
-        """Leaves out what the project's .yarnrc.yml sets, which a variable would override."""
-        if not variables:
-            return {}
-        own = (read_bytes(f"{self._policy.workspace}/.yarnrc.yml") or b"").upper()
-        keys = {line.partition(b":")[0] for line in own.removeprefix(b"\xef\xbb\xbf").splitlines()}
-        return {
-            name: text
-            for name, text in variables.items()
-            if name.removeprefix("YARN_").replace("_", "").encode() not in keys
-        }
+    def _pass_to_yarn(self, name: str, variables: dict[str, str], copy: str) -> None:
+        """Hands Yarn its settings as variables, where it can't be shown a file."""
+        workspace = self._policy.workspace
+        # Later versions refuse to start with a variable that only Yarn 1 knows.
+        if (name == "yarn-classic") != (b"yarn lockfile v1" in _start_of(f"{workspace}/yarn.lock")):
+            return
+        # A variable would override the project's own setting.
+        own = read_bytes(f"{workspace}/{os.path.basename(copy)}") or b""
+        lines = own.decode("utf-8-sig", "replace").replace(":", " ").splitlines()
+        keys = {_letters(line.partition(" ")[0]) for line in lines}
+        for variable, text in variables.items():
+            if _letters(variable.removeprefix("YARN_")) not in keys:
+                self._variables[variable] = text
+        content = self._files.get(copy) or read_bytes(copy) or b""
+        has_scopes = b"npmScopes" in content or b":registry" in content
+        if has_scopes and os.path.exists(f"{workspace}/yarn.lock"):
+            original = f"~/{os.path.basename(copy)}"
+            self.notes.append(
+                f"Yarn can't be given the registries of the scopes in {original} here. Put them "
+                f"in the project's own file, or add {original} to filesystem.allow_read."
+            )
+
+
+def _letters(key: str) -> str:
+    return "".join(filter(str.isalpha, key)).lower()
+
+
+def _start_of(path: str) -> bytes:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+            return file.read(200) or b""
+    except OSError:
+        return b""
