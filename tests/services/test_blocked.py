@@ -144,7 +144,9 @@ def test_replies_do_not_depend_on_what_is_hidden(home, workspace, scratch):
         write(home / ".ssh/id")
         os.symlink(workspace, home / "link")
         assert [ask(shell, text=text) for text in texts] == before
-    assert all("blocked" in reply["advice"] for reply in before)
+    assert all(
+        reply["advice"].startswith(("The sandbox blocked", "The sandbox hides")) for reply in before
+    )
 
 
 def test_a_refused_host_is_proposed_unless_it_is_denied():
