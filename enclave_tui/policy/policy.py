@@ -94,13 +94,13 @@ class Policy(NamedTuple):
         """Whether the sandbox could change what an absolute path leads to, or its contents."""
         real, links = resolve(path)
         # A writable folder has other names too: in another case on a Mac, or by a bind mount.
-        roots = {_identity(rule.path): rule.path for rule in self.writes if rule.allow}
+        roots = {file_identity(rule.path): rule.path for rule in self.writes if rule.allow}
         places = [real, *links]
         places += [
             root + place[len(folder) :]
             for place in list(places)
             for folder in list(lineage(place))[1:-1]
-            if (identity := _identity(folder)) and (root := roots.get(identity))
+            if (identity := file_identity(folder)) and (root := roots.get(identity))
         ]
         return self.sandboxed and any(self.access(place) is Access.WRITE for place in places)
 
@@ -111,7 +111,7 @@ class Policy(NamedTuple):
         return not planted and not is_within(os.path.realpath(program), self.workspace)
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def file_identity(path: str) -> tuple[int, int] | None:
     try:
         status = os.stat(path)
     except OSError:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import short_path
-from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.policy import Policy, file_identity
 from enclave_tui.policy.rules import Access
 
 
@@ -32,12 +32,12 @@ class Anchors:
 
     def _remember(self, paths: Iterable[str]) -> None:
         for path in paths:
-            self.identities.setdefault(path, _identity(path))
+            self.identities.setdefault(path, file_identity(path))
 
     def check(self) -> None:
         """Raises if one of them is no longer where it was."""
         for path, identity in self.identities.items():
-            if _identity(path) != identity:
+            if file_identity(path) != identity:
                 raise EnclaveError(self._problem(path))
 
     def _problem(self, path: str) -> str:
@@ -51,11 +51,3 @@ class Anchors:
             f"The {kind} {short_path(path)} was moved or removed, so the files in it could no "
             "longer be guarded.\nFix: start it again from where the project is now"
         )
-
-
-def _identity(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino

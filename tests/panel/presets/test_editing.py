@@ -136,13 +136,13 @@ async def test_toml_shows_hostile_text_as_text_and_keeps_a_comment_a_comment():
 async def test_a_slow_search_neither_blocks_typing_nor_outlives_its_edit(monkeypatch):
     searches = []
 
-    def endless(folder):
+    def endless(folder, *_):
         searches.append(threading.current_thread())
         while True:
             time.sleep(0.01)
             globs.has_glob(folder)
 
-    monkeypatch.setattr(globs, "listing", endless)
+    monkeypatch.setattr(globs, "search", endless)
     async with editor() as ui:
         await ui.add("filesystem.deny_read", "**/.env")
         await ui.answer("searching…", "down", "x")
