@@ -20,6 +20,7 @@ from enclave_tui.blocked.suggestion_paths import is_open, literal_path, opening,
 from enclave_tui.decision.connection import decide_connection
 from enclave_tui.decision.grants import Grant, GrantStore
 from enclave_tui.decision.kinds import HostCommand
+from enclave_tui.decision.port import port_in
 from enclave_tui.guard.host_command import decide_command
 from enclave_tui.guard.parts import parts_of
 from enclave_tui.guard.rules import entry_for
@@ -46,7 +47,7 @@ class Suggestion(NamedTuple):
     # It may hold text from the sandbox, as may all that follows.
     subject: str
     # Each is a list setting, and the entry to add to it.
-    additions: tuple[tuple[str, str], ...]
+    additions: tuple[tuple[str, str | int], ...]
     approved: bool
     # Why it isn't picked to begin with. A danger takes a confirmation as well.
     caution: str = ""
@@ -100,7 +101,7 @@ def drafted(draft: Draft, scope: str, suggestions: Iterable[Suggestion]) -> Draf
     """
     draft = draft.copy()
     draft.scope = scope
-    entries: dict[str, list[str]] = {}
+    entries: dict[str, list[str | int]] = {}
     for key, entry in (addition for each in suggestions for addition in each.additions):
         entries.setdefault(key, []).append(entry)
     for key, pending in entries.items():
@@ -127,6 +128,7 @@ class _Adviser:
 
     def suggest(self, need: Need) -> Iterator[Suggestion]:
         methods = {"network": self._domain, "unboxexec": self._host, "command": self._reviewed}
+        methods["port"] = self._port
         try:
             # Its grant either covers it or has been revoked.
             if need.details.get("choice") == "always":
@@ -166,6 +168,18 @@ class _Adviser:
             caution = "It may be a machine of your own network."
         additions = (("network.allowed_domains", need.subject),)
         yield Suggestion("connect", need.subject, additions, need.approved, caution)
+
+    def _port(self, need: Need) -> Iterator[Suggestion]:
+        wanted, settings = port_in(need.subject), self._policy.settings
+        # A suggestion only adds to lists, and network.loopback is none.
+        if not (wanted and wanted.port):
+            raise _LeftOut(NO_SETTING)
+        is_granted = any(each.subject.identity() == wanted.identity() for each in self._grants)
+        if is_granted or wanted.port in settings["network.host_ports"]:
+            raise _LeftOut(ALLOWED)
+        additions = (("network.host_ports", wanted.port),)
+        caution = "The sandbox would get all that this server offers."
+        yield Suggestion("connect", need.subject, additions, need.approved, caution, wanted.danger)
 
     def _host(self, need: Need) -> Iterator[Suggestion]:
         argv, details = list(need.subject), need.details

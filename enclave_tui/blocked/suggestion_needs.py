@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from enclave_tui.base.paths import is_within
 from enclave_tui.blocked.refusal import MORE, Refusal
+from enclave_tui.decision.port import Port, port_in
 from enclave_tui.protocol.log import Entry
 from enclave_tui.settings.domains import BadHost, entry_for, parse_target
 
@@ -16,7 +17,7 @@ NO_SETTING, TOO_MANY = "that no setting would allow", "past the limit of this li
 
 
 class Need(NamedTuple):
-    # write, read, network, unboxexec or command
+    # write, read, network, port, unboxexec or command
     kind: str
     # A real path, an entry for a domain, or a command's words.
     subject: Any
@@ -69,6 +70,8 @@ def _asked_for(entry: Entry) -> Need | None:
     match entry.kind, entry.data:
         case "write" | "read", {"path": str(path)}:
             subject: Any = path
+        case "port", {"port": int() | None as port}:
+            subject = Port(port).address
         case "network", {"host": str(host), "port": int() | None as port}:
             subject = str(entry_for(host, port)) if port else host
         case "unboxexec" | "command", {"argv": [_, *_] as argv}:
@@ -85,6 +88,8 @@ def _refused(row: Refusal) -> Need | None:
         return None
     if row.operation != "connect":
         return Need(row.operation, row.proposal or row.target, False, row._asdict())
+    if port_in(row.proposal):
+        return Need("port", row.proposal, False, {})
     try:
         host, port = parse_target(row.target)
     except BadHost:

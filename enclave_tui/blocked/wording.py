@@ -9,6 +9,7 @@ from enclave_tui.base.text import quoted, short_path, visible
 from enclave_tui.blocked.confirming import Confirmed
 from enclave_tui.blocked.refusal import MORE, Refusal
 from enclave_tui.blocked.remedy import Remedy, advice_for
+from enclave_tui.decision.port import port_in
 from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
@@ -21,7 +22,8 @@ def headline(refusal: Refusal) -> str:
     if refusal.operation == MORE:
         return f"{refusal.count:,} more {refusal.target}"
     times = f" ×{refusal.count:,}" if refusal.count > 1 else ""
-    return f"{refusal.operation} {short_path(refusal.target)}{times}"
+    server = f" ({visible(refusal.program)})" if refusal.program else ""
+    return f"{refusal.operation} {short_path(refusal.target)}{server}{times}"
 
 
 def summary(rows: Sequence[Refusal], home: str) -> list[str]:
@@ -43,6 +45,8 @@ def summary(rows: Sequence[Refusal], home: str) -> list[str]:
 
 def _command(row: Refusal, home: str) -> str:
     """Returns the command that allows a row. It has --always, since the run has ended."""
+    if row.operation == "connect" and (local := port_in(row.proposal)):
+        return f"enclave allow --port {local.port or 'all'} --always"
     if row.operation == "connect":
         return f"enclave allow --domain {quoted(row.proposal)} --always"
     word = _shell_word(row.proposal, home)

@@ -9,6 +9,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, real_path
 from enclave_tui.base.text import short_path
 from enclave_tui.cli.options import add_danger_option, current_workspace, refuse_inside_a_run
+from enclave_tui.decision.port import Port, port_in, port_subject
 from enclave_tui.policy.widening import danger_of, real_path_inside
 from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.settings.domains import parse_entry
@@ -21,6 +22,8 @@ def describe(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--write", metavar="PATH", help="make this file or folder writable")
     what.add_argument("--read", metavar="PATH", help="show this hidden file or folder")
     what.add_argument("--domain", metavar="HOST", help="admit this host, *.domain or HOST:PORT")
+    about = "admit this port of the host's localhost; on macOS, `all` admits every free one"
+    what.add_argument("--port", metavar="N", help=about)
     parser.add_argument("--always", action="store_true", help="also for this project's later runs")
     add_danger_option(parser)
     parser.add_argument(
@@ -30,12 +33,15 @@ def describe(parser: argparse.ArgumentParser) -> None:
   enclave allow --write ~/notes
   enclave allow --write ../shared --always
   enclave allow --read ~/src/other
+  enclave allow --port 5432
   enclave allow --domain '*.example.com'
 
 From inside a run, it asks you in the panel."""
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if wanted := _named_port(arguments):
+        return _allow_port(wanted, arguments)
     if not (arguments.write or arguments.read or arguments.domain):
         raise EnclaveError("Name a path after --write or --read, or a host after --domain.")
     inside = bool(os.environ.get("ENCLAVE_SANDBOX"))
@@ -64,6 +70,40 @@ def main(arguments: argparse.Namespace) -> int:
     path = real_path_inside(path)
     ask_run(query=f"{kind}s.allow", path=path)
     print(f"{short_path(path)} is {_STATES[kind]} now. If you are in it, cd into it again.")
+    return 0
+
+
+def _named_port(arguments: argparse.Namespace) -> Port | None:
+    """Return the port after --port, or after a --domain that is this machine."""
+    if (text := arguments.port) is not None:
+        is_number = text.isdecimal() and len(text) < 6
+        return port_subject(None if text == "all" else int(text) if is_number else text)
+    if not arguments.domain:
+        return None
+    entry = parse_entry(arguments.domain)
+    if not entry.port and port_in(f"{entry}:80"):
+        raise EnclaveError(f"{entry} is this machine. Name its port: enclave allow --port N")
+    return port_in(str(entry))
+
+
+def _allow_port(wanted: Port, arguments: argparse.Namespace) -> int:
+    what = f"{wanted.summary().capitalize()} is allowed"
+    if os.environ.get("ENCLAVE_SANDBOX"):
+        ask_run(query="host_ports.allow", port=wanted.port)
+        print(f"{what} now.")
+        return 0
+    refuse_inside_a_run()
+    from enclave_tui.cli.granting import grant_to
+    from enclave_tui.decision.port_grants import save_port
+
+    (workspace, runs), always, confirmed = _project(), arguments.always, arguments.danger
+    if not confirmed and sys.stdin and sys.stdin.isatty():
+        confirmed = _confirm(wanted.danger)
+    if always:
+        save_port(workspace, wanted, confirmed=confirmed)
+        print(f"{what} in {_later_runs(workspace)}.")
+    message = {"port": wanted.port, "always": always, "confirmed": confirmed}
+    grant_to(runs, {"op": "host_ports.allow", **message}, what, restart=arguments.restart)
     return 0
 
 

@@ -124,6 +124,17 @@ class GrantStore:
         granted, readable = self.writable_paths(), self.readable_paths()
         return build_policy(settings, command, granted=granted, readable=readable, **options)
 
+    def ports(self) -> list[int | None]:
+        """List the granted ports of the host. None stands for every one that is free."""
+        found = []
+        for file, record in self._records():
+            match record:
+                case {"kind": "port", "details": {"port": int() | None as port}}:
+                    found.append(port)
+                case {"kind": "port"}:
+                    raise EnclaveError(f"{file} is damaged. Delete it.")
+        return found
+
     def add(self, grant: Grant) -> None:
         """Store a grant. It replaces an earlier copy only if it confirms a danger as well."""
         same = (grant.subject.identity(), grant.prefix)

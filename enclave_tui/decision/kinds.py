@@ -15,6 +15,7 @@ from enclave_tui.base.text import (
 )
 from enclave_tui.decision.forcing import forcing_argument
 from enclave_tui.decision.held_file import HeldFile
+from enclave_tui.decision.port import Port
 from enclave_tui.decision.subject import Choice, Detail, Subject, Tone
 from enclave_tui.settings.domains import DomainEntry
 
@@ -277,7 +278,8 @@ class Page(Subject):
 
 
 KINDS: dict[str, type[Subject]] = {
-    each.kind: each for each in (HostCommand, CommandLine, Write, Read, Connection, Page, HeldFile)
+    each.kind: each
+    for each in (HostCommand, CommandLine, Write, Read, Connection, Port, Page, HeldFile)
 }
 
 

@@ -18,6 +18,7 @@ from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.sandbox.backends import has_own_loopback
 from enclave_tui.sbpl import vocabulary
 from enclave_tui.sbpl.decide import Decider, Verdict
+from enclave_tui.settings.port_grants import with_ports
 
 # Each plain question, and the Seatbelt operation that stands for it.
 PLAIN_OPERATIONS = {
@@ -168,6 +169,9 @@ def _explain_address(policy: Policy, address: str, *, inside: bool) -> Verdict:
         raise error
     protocol, _, rest = address.partition(":")
     host, _, port = rest.rpartition(":")
+    if not inside:
+        granted = GrantStore(policy.workspace).ports()
+        policy = policy._replace(settings=with_ports(policy.settings, granted))
     decision = decide_direct(policy, protocol, host, int(port))
     verdict, reason, _ = explained(decision or _by_proxy(policy, host, int(port), inside=inside))
     if host in LOCALHOST and has_own_loopback(policy) and not (decision and verdict == "allow"):

@@ -11,6 +11,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.sockets import listen_at
 from enclave_tui.decision.grants import Grant, GrantStore, grant_from
+from enclave_tui.decision.port import Port
 from enclave_tui.decision.request import Answer, Request
 from enclave_tui.protocol import directory, folder
 from enclave_tui.protocol.directory import RunInfo
@@ -218,6 +219,22 @@ async def allow_path(
     from enclave_tui.decision.allowing import save_path
 
     save_path(run.workspace, kind, path, confirmed=confirmed)
+    return "restart"
+
+
+async def allow_port(
+    run: RunInfo, wanted: Port, *, always: bool, confirmed: bool, restart: bool
+) -> Outcome:
+    """Open a port of the host's loopback. `restart` says that the user agrees to one."""
+    how = {"always": always, "confirmed": confirmed, "restart": restart}
+    if reply := await call_run(run.id, {"op": "host_ports.allow", "port": wanted.port, **how}):
+        outcome: Outcome = reply["outcome"]
+        return outcome
+    if not always:
+        raise EnclaveError(_ENDED)
+    from enclave_tui.decision.port_grants import save_port
+
+    save_port(run.workspace, wanted, confirmed=confirmed)
     return "restart"
 
 

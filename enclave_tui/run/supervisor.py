@@ -25,6 +25,7 @@ from enclave_tui.sandbox import prepare
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.sandbox.backend import Launched
+from enclave_tui.settings.port_grants import with_ports
 from enclave_tui.settings.settings import Settings
 from enclave_tui.settings.toml_text import effective_config
 
@@ -56,6 +57,7 @@ class Run:
         self.restarting = False
         self.conversation: Conversation | None = None
         store = GrantStore(settings.workspace, handover.grants if handover else ())
+        settings = with_ports(settings, store.ports())
         self.policy = store.policy(settings, command, run_id=self.id)
         self.registry, self._trace = registry, trace
         self.was_watched = self._wound_down = False

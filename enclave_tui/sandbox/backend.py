@@ -71,7 +71,7 @@ class Backend:
 
     def restart_cause(self, policy: Policy, path: str) -> str:
         """Say why opening this path would take a restart, or return "" if it wouldn't."""
-        return "" if self.can_widen else _FIXED
+        return _FIXED
 
     async def widen(
         self, before: Policy, after: Policy, path: str, adopt: Callable[[], None]

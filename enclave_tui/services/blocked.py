@@ -15,12 +15,15 @@ from enclave_tui.blocked.folders import CommandFolders
 from enclave_tui.blocked.refusal import Refusal
 from enclave_tui.blocked.scanner import Scanner
 from enclave_tui.decision.kinds import Connection, Write
+from enclave_tui.decision.port import Port, port_in
 from enclave_tui.decision.subject import Subject
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive
+from enclave_tui.process.waiting import ready
 from enclave_tui.protocol.wire import BadRequest
 from enclave_tui.run.services import Service, Services
 from enclave_tui.sandbox.refusal_report import MAX_REPORTS, RefusalReport, from_json, is_path
+from enclave_tui.services.ports.refusals import PortRefusals
 from enclave_tui.settings.domains import (
     DEFAULT_PORTS,
     BadHost,
@@ -34,6 +37,8 @@ PUBLISH_SECONDS = 0.04
 _TURN_SECONDS = 0.02
 # Rows that are logged as they appear. Those still listed at the end are all logged.
 MAX_LOGGED_ROWS = 1000
+# The pause between looks at refused ports, which a sandbox can cause without end.
+_RESETS_SECONDS = 0.1
 MAX_ADVICE_LINES = 5
 
 
@@ -41,6 +46,7 @@ class Blocked(Service):
     def __init__(self, name: str, services: Services) -> None:
         super().__init__(name, services)
         self._feed = Feed(self.run.policy)
+        self._ports = PortRefusals(self.run)
         self._logged: dict[int, Refusal] = {}
         self._due, self._next_turn = False, 0.0
 
@@ -81,12 +87,18 @@ class Blocked(Service):
             if not refused.noise and (in_sight or report.error != "ENOENT"):
                 key = fix.place if in_sight else refused.path
                 advice.setdefault(key, wording.for_agent(policy, refused, fix))
+        self._take_resets()
+        advice |= {line: line for line in self._ports.advice(text)}
         for service in self.services.listening():
             advice |= {line: line for line in service.advice(text)}
         self._publish_soon()
         return {"advice": "\n".join(list(advice.values())[:MAX_ADVICE_LINES])} if advice else {}
 
     async def serve(self, descriptor: int, label: str) -> None:
+        while label == "resets":
+            self._take_resets()
+            await asyncio.sleep(_RESETS_SECONDS)
+            await ready(descriptor)
         loop = asyncio.get_running_loop()
 
         def on_readable() -> None:
@@ -97,14 +109,23 @@ class Blocked(Service):
 
         loop.add_reader(descriptor, on_readable)
 
+    def _take_resets(self) -> None:
+        for refusal in self._ports.from_resets():
+            self._feed.add(refusal)
+            self._publish_soon()
+
     def on_messages(self, messages: Iterable[tuple[Any, ...]]) -> None:
         for kind, content in messages:
             if kind == "notice":
                 self.run.notices.give(content)
                 continue
+            if kind == "resets":
+                self._take_resets()
+                continue
             for report in filter(None, map(from_json, content)):
                 if report.operation == "connect":
-                    self._feed.add(_direct_connection(report))
+                    local = self._ports.from_denial(report.paths[0], report.times)
+                    self._feed.add(local or _direct_connection(report))
                 elif report.operation == "exec":
                     self._feed.add(_refused_program(report))
                 else:
@@ -148,11 +169,16 @@ class Blocked(Service):
         self._publish_soon()
 
     def on_granted(self, subject: Subject) -> None:
+        if isinstance(subject, Port):
+            self._feed.allow_hosts(lambda target: target == subject.address)
+            self._publish_soon()
         if not isinstance(subject, Connection):
             return
         granted = DomainList([subject.entry])
 
         def covers(target: str) -> bool:
+            if port_in(target):
+                return False
             host, port = parse_target(target)
             return granted.match(host, port or DEFAULT_PORTS[0]) is not None
 

@@ -1,5 +1,7 @@
 """The services of every run, and what each does before the command starts."""
 
+import select
+
 from enclave_tui.agents.wiring import wire
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.process.channel import receive, send
@@ -7,6 +9,7 @@ from enclave_tui.run.plan import Plan, Registry, ServiceSocket, ServiceSpec
 from enclave_tui.run.supervisor import Run
 from enclave_tui.sandbox.backends import has_own_loopback
 from enclave_tui.services.network.launch import add_proxy
+from enclave_tui.services.ports.editor import add_editor_note
 from enclave_tui.services.quarantine.launch import add_quarantine
 
 _NO_REVIEW = "macOS can review only Claude Code and OpenCode, through their hooks"
@@ -48,7 +51,23 @@ def _add_ports(plan: Plan) -> None:
             plan.sockets.append(ServiceSocket("ports", descriptor, f"publish:{port}"))
 
 
+def _watch_resets(run: Run) -> None:
+    readers = run.launched.reset_readers
+    run.plan.sockets += [ServiceSocket("blocked", each, "resets") for each in readers]
+
+    def read_the_rest(run: Run) -> None:
+        poller = select.poll()
+        for each in readers:
+            poller.register(each, select.POLLIN)
+        if poller.poll(0):
+            run.services().named("blocked").on_messages([("resets", None)])
+
+    if readers:
+        run.plan.at_exit.append(read_the_rest)
+
+
 def _add_feed(plan: Plan) -> None:
+    plan.before_command.append(_watch_resets)
     plan.subscriptions.append(("refused", "blocked"))
     channel = plan.backend.watch_refusals(plan.policy, trace=plan.trace)
     if channel is None:
@@ -67,6 +86,7 @@ SERVICES: Registry = {
     "network": ServiceSpec("enclave_tui.services.network.service:Network", add_proxy),
     "review": ServiceSpec("enclave_tui.services.commands.service:Review", _add_review),
     "ports": ServiceSpec("enclave_tui.services.ports.service:Ports", _add_ports),
+    "host_ports": ServiceSpec("enclave_tui.services.ports.host_ports:HostPorts", add_editor_note),
     "blocked": ServiceSpec("enclave_tui.services.blocked:Blocked", _add_feed),
     "conversation": ServiceSpec("enclave_tui.services.conversation:Conversations"),
     "reads": ServiceSpec("enclave_tui.services.reads:Reads"),

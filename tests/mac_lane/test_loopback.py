@@ -3,8 +3,10 @@
 import sys
 
 import pytest
+from panel_support import open_panel
 from ports_support import host_server
-from support import sandboxed, write
+from restart_support import grant_scopes, in_terminal, install_agent, started, succeeds
+from support import enclave, logged, sandboxed, wait_for, write
 
 # What a test suite does: it serves on a random port, and calls itself there.
 SUITE = """
@@ -31,3 +33,30 @@ def test_all_admits_new_servers_and_listed_ports_but_not_the_hosts_others(suite,
         settings = {"network.mode": mode, "network.loopback": "all", "network.host_ports": [listed]}
         result = sandboxed(f"{suite}; {read_from(listed)}; {read_from(closed)}", settings)
     assert result.stdout == "suite passed\nfrom the host" and "not permitted" in result.stderr
+
+
+def test_a_port_of_the_host_is_named_and_allowed_by_a_restart(monkeypatch):
+    install_agent(monkeypatch)
+    settings = {"network.loopback": "all"}
+    with host_server() as port, in_terminal("gemini", settings=settings) as terminal:
+        started(terminal)
+        (row,) = wait_for(lambda: succeeds(terminal, read_from(port)) or logged(event="refused"))
+        assert row["data"]["proposal"] == f"localhost:{port}" and row["data"]["program"]
+        assert "restarts now" in enclave("allow", "--port", port).stdout
+        assert started(terminal)[0] == "--resume"
+        assert succeeds(terminal, read_from(port)) and grant_scopes() == ["run"]
+
+
+async def test_one_key_admits_a_test_suites_own_servers(suite, monkeypatch):
+    install_agent(monkeypatch)
+    async with open_panel(["gemini"]) as panel:
+        await panel.sees("started: --session-id")
+        await panel.enter(f"until {suite} 2>/dev/null; do sleep 0.5; done")
+        await panel.allow("allows  localhost:*", "home")
+        await panel.sees("Allowing restarts gemini")
+        await panel.delay_passed()
+        await panel.press("a")
+        await panel.sees("started: --resume")
+        await panel.press("escape")
+        await panel.enter(suite)
+        await panel.sees("suite passed")

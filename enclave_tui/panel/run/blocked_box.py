@@ -14,6 +14,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.blocked import remedy
 from enclave_tui.blocked.refusal import MORE, Refusal
+from enclave_tui.decision.port import port_in
 from enclave_tui.panel.run.card import Field, path_field, prose, restart_field
 from enclave_tui.panel.run.steady_list import SteadyList
 from enclave_tui.panel.shared.feed import WARNING, FeedRow, each_run_in_sight
@@ -39,6 +40,8 @@ _SHORT_RULES = {
     SECRETS: (SECRETS, "secret"),
     GIT: ("git hooks and config", "git"),
     "filesystem.home": ("home is hidden", "hidden"),
+    "a port of the host": ("a port of the host", "host port"),
+    'network.loopback = "listed"': ("not a listed port", "unlisted"),
     "not on the allow-list": ("not on the allow-list", "unlisted"),
 }
 _VERB_COLUMNS, _WIDE_RULES, _NARROW_RULES = 8, 21, 9
@@ -55,7 +58,8 @@ def _target(row: FeedRow, width: int) -> str:
         if len(path) > width and refusal.target.startswith(inside := f"{row.run.workspace}/"):
             path = spelled(refusal.target.removeprefix(inside)) + folded
         return shortened(path, width)
-    return Content(spelled(refusal.target[: width + 1])).truncate(width, ellipsis=True).plain
+    target = f"{refusal.target} {refusal.program}".strip()
+    return Content(spelled(target[: width + 1])).truncate(width, ellipsis=True).plain
 
 
 def row_line(row: FeedRow, width: int, *, with_rule: bool = True) -> Content:
@@ -168,6 +172,8 @@ class BlockedBox(SteadyList[FeedRow]):
     def fields(self, item: FeedRow) -> list[Field]:
         run, refusal = item
         found = self._subject(item)
+        if refusal.program:
+            found.append(prose("server", refusal.program))
         if refusal.danger:
             found.append(prose("danger", refusal.danger, "$text-error"))
         if refusal.operation == WARNING:
@@ -308,6 +314,11 @@ async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool, l
 
 async def _send(row: FeedRow, *, always: bool, restart: bool) -> Outcome:
     run, refusal = row
+    if refusal.operation == "connect" and (port := port_in(refusal.proposal)):
+        confirmed = bool(refusal.danger)
+        return await control.allow_port(
+            run, port, always=always, confirmed=confirmed, restart=restart
+        )
     if refusal.operation == "connect":
         await control.allow_domain(run, refusal.proposal, always=always)
         return "widened"

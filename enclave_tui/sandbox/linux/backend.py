@@ -9,10 +9,12 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_helper
+from enclave_tui.process.loopback import FIRST_UNPRIVILEGED, listen_on_localhost
 from enclave_tui.sandbox import prepare
 from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.backend import Backend, Launched, NeedsRestart
 from enclave_tui.sandbox.linux import bubblewrap
+from enclave_tui.sandbox.linux.inner_sockets import InnerSockets, reset_readers
 from enclave_tui.sandbox.linux.start import MONITOR_KILLED, start_bubblewrap
 
 
@@ -34,9 +36,22 @@ class Bubblewrap(Backend):
         return channel
 
     def start(self, policy: Policy, arrivals: Arrivals, ports: Sequence[int]) -> Launched:
-        launched, self.channel = start_bubblewrap(policy, arrivals, ports, self._tracer)
+        readers = None if policy.network == "open" else InnerSockets(reset_readers)
+        usual = [port for port in ports if port >= FIRST_UNPRIVILEGED]
+        launched, self.channel = start_bubblewrap(policy, arrivals, usual, self._tracer)
         self._init_pid = launched.init_pid or 0
-        return launched
+        # The sandbox's first process lacks the power to take these.
+        low = [
+            (port, each) for port in ports if port not in usual for each in self.listen_inside(port)
+        ]
+        try:
+            resets = readers.take(self._init_pid) if readers else []
+        except OSError:
+            resets = []  # Only the Blocked feed does without.
+        return launched._replace(listeners=[*launched.listeners, *low], reset_readers=resets)
+
+    def listen_inside(self, port: int) -> list[int]:
+        return InnerSockets(lambda: listen_on_localhost(port)).take(self._init_pid)
 
     def maintain(self) -> list[str]:
         match receive(self.channel):
@@ -48,17 +63,22 @@ class Bubblewrap(Backend):
             case message:
                 raise EnclaveError(message[1] if message else MONITOR_KILLED)
 
+    def restart_cause(self, policy: Policy, path: str) -> str:
+        from enclave_tui.sandbox.linux.revealing import can_reveal
+
+        if policy.access(path) is Access.HIDDEN and not can_reveal(policy, path):
+            return f"Other rules apply inside {short_path(path)}, which is hidden"
+        return ""
+
     async def widen(
         self, before: Policy, after: Policy, path: str, adopt: Callable[[], None]
     ) -> None:
         import asyncio
         import pickle
 
-        from enclave_tui.sandbox.linux.revealing import can_reveal
-
+        if cause := self.restart_cause(before, path):
+            raise NeedsRestart(cause)
         hidden = before.access(path) is Access.HIDDEN
-        if hidden and not can_reveal(before, path):
-            raise NeedsRestart(f"Other rules apply inside {short_path(path)}, which is hidden")
         prepare.create_missing(after)
         problem = await self._reveal(after, path) if hidden else ""
         if not problem:

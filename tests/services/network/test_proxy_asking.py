@@ -200,7 +200,7 @@ def test_an_allowed_name_that_resolves_to_loopback_is_refused():
 
 
 def test_asking_ahead_from_inside(outside):
-    script = """enclave allow --domain '*.test'; enclave allow --domain 127.0.0.1:9
+    script = """enclave allow --domain '*.test'; enclave allow --domain 127.0.0.1
         enclave allow --domain a.test >&2 && curl -s http://a.test/hello"""
     with (
         follower() as next_request,
