@@ -23,7 +23,6 @@ from enclave_tui.settings.globs import escape_glob, has_glob
 from enclave_tui.settings.settings import Layer, Settings
 
 ALLOW_WRITE, ALLOW_READ = "filesystem.allow_write", "filesystem.allow_read"
-DENY_READ = "filesystem.deny_read"
 _OPENNESS = {Access.HIDDEN: 0, Access.PRIVATE: 0, Access.READ: 1, Access.WRITE: 2}
 
 
@@ -73,19 +72,13 @@ def opening(
 
 def _uncovered(intended: Policy, trial: Policy, path: str) -> Rule | None:
     """A denial inside the path that the trial lifts as a side effect."""
-    shows_all = trial.reads.deciding(path).source == ALLOW_READ
     # A folder that isn't there yet holds no project whose hooks would need protecting.
     writes = [rule for rule in intended.writes if os.path.isdir(path) or rule.source == START_UP]
     for operation, rules in (("read", list(intended.reads)), ("write", writes)):
         for rule in rules:
-            if rule.allow or rule.source in DEFAULTS:
+            if rule.allow or rule.pattern or rule.source in DEFAULTS:
                 continue
-            if rule.pattern:
-                # allow_read beats deny_read, also for matches that are yet to come.
-                lifted = shows_all and rule.source == DENY_READ and rule.may_match_in(path)
-            else:
-                lifted = is_within(rule.path, path) and is_open(trial, operation, rule.path)
-                lifted = lifted and not is_open(intended, operation, rule.path)
-            if lifted:
+            is_opened = is_within(rule.path, path) and is_open(trial, operation, rule.path)
+            if is_opened and not is_open(intended, operation, rule.path):
                 return rule
     return None

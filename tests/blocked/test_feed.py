@@ -173,7 +173,9 @@ def test_widening_marks_only_what_it_covers(policy_with, home):
     assert "notes" not in "".join(summary(feed.rows(), str(home)))
 
 
-def test_a_flood_keeps_the_latest_and_counts_the_rest(feed_with, home):
+def test_a_flood_keeps_the_latest_and_counts_the_rest(feed_with, home, monkeypatch):
+    # So that this bounded cache is full by the first measurement.
+    monkeypatch.setattr("enclave_tui.policy.rules._MAX_REMEMBERED", 1000)
     feed, sizes = feed_with(), []
     tracemalloc.start()
     for number in range(3000):

@@ -127,10 +127,8 @@ def test_what_no_setting_would_open_is_not_offered(story, home, workspace):
         ("write", ".aws", ""),
         ("write", ".bashrc", ""),
         ("write", ".local/bin", ""),
-        # Each of these holds something that the setting would open along with it.
+        # This holds something that the setting would open along with it.
         ("write", ".local", ""),
-        ("read", "work", 'filesystem = {home = "hidden", deny_read = ["~/work/pay"]}'),
-        ("read", "work", 'filesystem = {home = "hidden", deny_read = ["~/work/**/*.key"]}'),
         ("read", "diary", 'filesystem.deny_read = ["~/diary"]'),
     ],
 )
@@ -139,6 +137,14 @@ def test_secrets_and_protected_paths_are_never_picked(story, home, operation, na
     story.refused(operation, home / name)
     [suggestion] = story.advice().suggestions
     assert suggestion.danger and not suggestion.picked
+
+
+@pytest.mark.parametrize("denied", ["~/work/pay", "~/work/**/*.key"])
+def test_showing_a_folder_is_no_danger_to_a_denial_inside_it(story, home, denied):
+    configure(f'filesystem.deny_read = ["{denied}"]')
+    story.refused("read", home / "work")
+    [suggestion] = story.advice().suggestions
+    assert not suggestion.danger
 
 
 def test_a_hidden_home_is_opened_only_where_it_was_needed(story, home):

@@ -144,6 +144,10 @@ class TestReadGrants:
             assert shell(f"cat ~/{name}; echo x 2>&- >> ~/{name}").stdout.startswith("# key")
         assert sandboxed(f"cat ~/{name}").stdout == (home / name).read_text() == "# key"
 
+    def test_so_does_a_folder_with_an_env_file(self, home):
+        write(home / "other/.env")
+        assert "has ~/other/.env" in enclave("allow", "--read", "~/other", "--always").stderr
+
     def test_a_link_comes_with_its_target(self, home):
         for name in ("one", "two"):
             (home / name).symlink_to(write(home / "drive/a", "a").parent)

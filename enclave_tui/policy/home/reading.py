@@ -9,6 +9,7 @@ from enclave_tui.base.paths import is_within, real_path, resolve
 from enclave_tui.base.text import short_path
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.hazards import SECRET, Hazards
+from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.needs import expand
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import GRANT, Rule, Rules
@@ -33,18 +34,29 @@ def read_danger(policy: Policy, path: str, hazards: Hazards | None = None) -> st
     }
     if any(source.endswith(SECRET) for source in sources):
         what = "is one of your secrets"
-    elif _often_holds_secrets(real):
-        what = "often holds tokens"
+    elif mixed := _mixed_file(policy, real):
+        is_inside = not is_within(real, mixed)
+        what = (
+            f"has {short_path(mixed)}, which often holds tokens"
+            if is_inside
+            else "often holds tokens"
+        )
     else:
         return ""
     return f"{short_path(real)} {what}. The sandbox could read it and send it away."
 
 
-def _often_holds_secrets(real: str) -> bool:
+def _mixed_file(policy: Policy, real: str) -> str:
+    """Returns a file that showing the path would show, and that often holds tokens, or ""."""
     groups = [*data.load("builtin/home")["start_up"].values()]
     groups += (tool["files"] for tool in data.load("builtin/tool_settings").values())
     places = (real_path(path) for group in groups for entry in group for path in expand(entry))
-    return os.path.basename(real).startswith(".env") or any(is_within(real, p) for p in places)
+    found = [path for path in places if is_within(real, path) or is_within(path, real)]
+    found += (f"{real}/{name}" for name in (".env", ".env.local", ".env.production", ".envrc"))
+    found += [real] if os.path.basename(real).startswith(".env") else []
+    # A listed secret stays hidden in a folder that is shown.
+    would_show = (path for path in found if policy.reads.deciding(path).source == HOME)
+    return next(filter(os.path.exists, would_show), "")
 
 
 def with_read_grants(policy: Policy, granted: Mapping[str, bool]) -> Policy:
