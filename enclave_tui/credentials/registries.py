@@ -1,0 +1,129 @@
+"""Finds the host's logins for npm's and pip's registries, in the user's own files."""
+
+import os
+from collections.abc import Iterator
+
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.files import read_text
+from enclave_tui.base.text import short_path
+from enclave_tui.policy.policy import Policy
+
+
+class Registry(NamedTuple):
+    # "npm" or "pip"
+    tool: str
+    # The host, with its port if it has one.
+    host: str
+    # The path that the login is for. It starts and ends with a slash.
+    scope: str
+    source: str
+    # "Bearer" with a token, or "Basic" with user:password.
+    scheme: str
+    secret: bytes
+
+    def __repr__(self) -> str:
+        return f"<{self.tool}'s login for {self.host}>"
+
+
+def registries_of(policy: Policy) -> list[Registry]:
+    """Returns the logins, the narrowest first."""
+    if policy.network != "allowlist":
+        return []
+    return sorted([*_npm(policy), *_pip(policy)], key=lambda each: -len(each.scope))
+
+
+def _text(policy: Policy, path: str) -> str:
+    """Reads a file, unless a sandbox could have written it to have a secret sent elsewhere."""
+    try:
+        text = read_text(path) if os.path.isabs(path) else ""
+    except EnclaveError:
+        # The tool can't use it either, and says so itself.
+        return ""
+    return text if text and not policy.can_influence(path) else ""
+
+
+def _npm(policy: Policy) -> Iterator[Registry]:
+    chosen = os.environ.get("npm_config_userconfig") or os.environ.get("NPM_CONFIG_USERCONFIG")  # noqa: SIM112
+    path = chosen or f"{locations.home()}/.npmrc"
+    places: dict[str, dict[str, str]] = {}
+    for line in _text(policy, path).splitlines():
+        key, _, value = (part.strip() for part in line.partition("="))
+        if key.startswith("//"):
+            place, _, name = key[2:].rpartition(":")
+            places.setdefault(place, {})[name] = _expanded(value.strip("\"'"))
+    for place, values in places.items():
+        host, _, folder = place.partition("/")
+        where = "npm", host, f"/{folder}".rstrip("/") + "/", short_path(path)
+        if token := values.get("_authToken"):
+            yield Registry(*where, "Bearer", os.fsencode(token))
+        elif login := _decoded(values.get("_auth", "")):
+            yield Registry(*where, "Basic", login)
+        elif (user := values.get("username")) and (word := _decoded(values.get("_password", ""))):
+            yield Registry(*where, "Basic", os.fsencode(user) + b":" + word)
+
+
+def _expanded(value: str) -> str:
+    """Fills in each ${NAME} as npm does. A value that needs an unset variable is no login."""
+    first, *rest = value.split("${")
+    for part in rest:
+        name, _, after = part.partition("}")
+        if not (found := os.environ.get(name.removesuffix("?"))):
+            return ""
+        first += found + after
+    return first
+
+
+def _decoded(text: str) -> bytes:
+    import binascii
+
+    try:
+        return binascii.a2b_base64(text + "==")
+    except ValueError:
+        return b""
+
+
+def _pip(policy: Policy) -> Iterator[Registry]:
+    home = locations.home()
+    folders = [f"{locations.xdg('XDG_CONFIG_HOME')}/pip", f"{home}/.pip"]
+    if policy.system == "darwin":
+        folders.insert(0, f"{home}/Library/Application Support/pip")
+    for path in (os.environ.get("PIP_CONFIG_FILE", ""), *(f"{each}/pip.conf" for each in folders)):
+        for line in _text(policy, path).splitlines():
+            if not line.lstrip().startswith(("#", ";")):
+                for rest in line.split("https://")[1:]:
+                    yield from _index(policy, "".join(rest.split()[:1]), path)
+
+
+def _index(policy: Policy, address: str, path: str) -> Iterator[Registry]:
+    """Yields the login for an index's whole host, as its files lie outside the index's path."""
+    login, _, host = address.partition("/")[0].rpartition("@")
+    secret = os.fsencode(login if ":" in login else f"{login}:")
+    if "%" in login:
+        from urllib.parse import unquote_to_bytes
+
+        secret = unquote_to_bytes(secret)
+    if not login:
+        path = f"{locations.home()}/.netrc"
+        secret = _netrc_login(_text(policy, path), host.partition(":")[0])
+    if secret:
+        yield Registry("pip", host, "/", short_path(path), "Basic", secret)
+
+
+def _netrc_login(text: str, host: str) -> bytes:
+    """Finds a machine's login. Python's own reader is too slow to import at every launch."""
+    words = iter(
+        word for line in text.splitlines() if line.strip()[:1] != "#" for word in line.split()
+    )
+    machine, fields = "", {}
+    for word in words:
+        if word in ("machine", "default"):
+            machine = next(words, "") if word == "machine" else ""
+        elif word in ("login", "password", "account"):
+            value = next(words, "").strip('"')
+            if machine == host:
+                fields[word] = value
+    if "password" not in fields:
+        return b""
+    return os.fsencode(f"{fields.get('login', '')}:{fields['password']}")

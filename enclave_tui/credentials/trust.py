@@ -1,0 +1,96 @@
+"""Writes the files through which a sandbox's programs trust the run's authority."""
+
+import binascii
+import os
+from functools import cache
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_bytes
+from enclave_tui.credentials.anchor import Anchor
+from enclave_tui.policy.policy import Policy
+
+_SYSTEM_ROOTS = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
+# These replace a program's roots, so their files hold the usual ones too.
+_REPLACING = (
+    *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
+    *("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
+)
+# Their programs fall back on one of the above.
+_IF_SET = ("NIX_SSL_CERT_FILE", "PIP_CERT", "CODEX_CA_CERTIFICATE", "AWS_CA_BUNDLE")
+_ADDING = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
+_JAVA_OPTIONS = ("JAVA_OPTS", "GRADLE_OPTS", "MAVEN_OPTS")
+_BEGIN, _END = b"-----BEGIN CERTIFICATE-----", b"-----END CERTIFICATE-----"
+
+# A run is one process, so this is one authority for each run.
+run_anchor = cache(Anchor)
+
+
+@cache
+def roots() -> list[bytes]:
+    """Returns the roots that real servers are verified against, as they were at the first call."""
+    usual = next(filter(os.path.exists, _SYSTEM_ROOTS), "")
+    return _certificates(os.environ.get("SSL_CERT_FILE") or usual)
+
+
+def as_pem(certificates: list[bytes]) -> bytes:
+    return b"".join(_BEGIN + each + _END + b"\n" for each in certificates)
+
+
+def write_trust(policy: Policy) -> dict[str, str]:
+    """Writes the files into the run's folder, and returns the variables that name them."""
+    given, certificate = policy.environment, run_anchor().certificate
+    lines = (certificate[start : start + 48] for start in range(0, len(certificate), 48))
+    ours = b"\n" + b"".join(map(binascii.b2a_base64, lines))
+    files: dict[tuple[str, bool], str] = {}
+    variables = {}
+    for name in (*_REPLACING, *filter(given.get, _IF_SET), *_ADDING):
+        own, adds = key = given.get(name, ""), name in _ADDING
+        if key not in files:
+            others = _certificates(os.path.join(policy.workspace, own)) if own else []
+            text = as_pem([ours, *(others if adds else others or roots())])
+            files[key] = _write(f"{policy.run_folder}/roots-{len(files)}.pem", text)
+        variables[name] = files[key]
+    store = _write(f"{policy.run_folder}/roots.jks", _java_store([ours, *roots()]))
+    for name in _JAVA_OPTIONS:
+        if given.get(name) != "":
+            variables[name] = f"-Djavax.net.ssl.trustStore={store} {given.get(name, '')}".strip()
+    if policy.system == "darwin":
+        # Without this, Go asks only the keychain.
+        wanted = ("x509sslcertoverrideplatform=1", given.get("GODEBUG"))
+        variables["GODEBUG"] = ",".join(filter(None, wanted))
+    return variables
+
+
+def _certificates(path: str) -> list[bytes]:
+    """Returns each certificate's Base64, and nothing else: the file may hold a key as well."""
+    try:
+        text = read_bytes(path) or b""
+    except EnclaveError:
+        return []
+    blocks = (block.partition(_END) for block in text.split(_BEGIN)[1:])
+    return [body for body, end, _ in blocks if end and body.isascii() and b"-" not in body]
+
+
+def _java_store(certificates: list[bytes]) -> bytes:
+    """Returns a JKS file. Java checks its closing digest only when it is given a password."""
+    entries = []
+    for number, text in enumerate(certificates):
+        try:
+            der = binascii.a2b_base64(text)
+        except ValueError:
+            continue
+        # A trusted certificate, its alias, a date of zero and its type.
+        start = b"\0\0\0\2" + b"\0\5%05d" % number + bytes(8) + b"\0\5X.509"
+        entries.append(start + len(der).to_bytes(4) + der)
+    return b"".join([b"\xfe\xed\xfe\xed\0\0\0\2", len(entries).to_bytes(4), *entries, bytes(20)])
+
+
+def _write(path: str, contents: bytes) -> str:
+    with open(path, "wb") as file:
+        file.write(contents)
+    return path

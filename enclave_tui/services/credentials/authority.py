@@ -1,0 +1,61 @@
+"""Signs the certificates that the proxy shows to a sandbox. No key is ever in a file."""
+
+import ipaddress
+import os
+import ssl
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from enclave_tui.credentials import anchor
+from enclave_tui.credentials.trust import run_anchor
+from enclave_tui.settings.domains import is_address
+
+_PEM = serialization.Encoding.PEM
+
+
+@lru_cache(maxsize=256)
+def context_for(host: str) -> ssl.SSLContext:
+    """Returns a server's context whose certificate names this one host."""
+    root, key, now = run_anchor(), ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.IPAddress(ipaddress.ip_address(host)) if is_address(host) else x509.DNSName(host)
+    certificate = (
+        x509.CertificateBuilder()
+        .issuer_name(_name(anchor.NAME))
+        .subject_name(_name(host[-64:]))
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - timedelta(days=1))
+        .not_valid_after(now + timedelta(days=365))
+        .add_extension(x509.SubjectAlternativeName([name]), critical=False)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        # Python 3.13 refuses a certificate without this.
+        .add_extension(x509.AuthorityKeyIdentifier(root.key_id, None, None), critical=False)
+        .sign(ec.derive_private_key(root.private_value, ec.SECP256R1()), hashes.SHA256())
+    )
+    private = key.private_bytes(
+        _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.set_alpn_protocols(["http/1.1"])
+    with ExitStack() as stack:
+        context.load_cert_chain(_pipe(stack, certificate.public_bytes(_PEM)), _pipe(stack, private))
+    return context
+
+
+def _name(text: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
+
+
+def _pipe(stack: ExitStack, contents: bytes) -> str:
+    """Returns a path from which the contents can be read once, since `ssl` takes only paths."""
+    reading, writing = os.pipe()
+    stack.callback(os.close, reading)
+    with open(writing, "wb") as file:
+        file.write(contents)
+    return f"/dev/fd/{reading}"

@@ -1,0 +1,1 @@
+from credential_support import configure, site  # noqa: F401
