@@ -1,0 +1,78 @@
+"""Each agent works with a placeholder for its key, at its provider's own name, over TLS."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler
+
+import pytest
+from agent_support import KEY, Claude, Model, OpenCode
+from credential_support import behind_every_name
+from support import PATIENCE, LoopbackServer, background, flags, repository, write
+
+FOLDER = os.environ.get("ENCLAVE_AGENTS", "")
+pytestmark = pytest.mark.timeout(400)
+SHOW_KEY = "echo key=$ANTHROPIC_API_KEY"
+
+
+@pytest.mark.parametrize("kind", [Claude, OpenCode], ids=["claude", "opencode"])
+def test_with_anthropic(kind, workspace, scratch, monkeypatch):
+    repository(workspace)
+    monkeypatch.setenv("PATH", f"{FOLDER}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    with behind_every_name(Model(), scratch / "tls", monkeypatch, "api.anthropic.com") as model:
+        model.url = "https://api.anthropic.com"
+        agent = kind(model, FOLDER)
+        agent.set_up(monkeypatch)
+        monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
+        agent.settings = {"toolchains.extra_paths": [FOLDER], "network.default_domains": False}
+        arguments = ("--allowedTools", "Bash") if kind is Claude else ()
+        # The model answers 401 to any other key, and streams its events.
+        [result] = agent.play(agent.bash(SHOW_KEY), arguments=arguments)
+    assert "key=enclave_placeholder_" in result and KEY not in json.dumps(model.messages)
+
+
+class Responses(BaseHTTPRequestHandler):
+    """Speaks OpenAI's Responses API, and ends its stream only once the first part is shown."""
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        # This has Codex do without a WebSocket.
+        self.server.keys.append(self.headers["Authorization"])
+        self.send_error(426)
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.keys.append(self.headers["Authorization"])
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+        text = {"type": "output_text", "text": f"You sent {self.headers['Authorization']}."}
+        item = {"type": "message", "role": "assistant", "id": "msg_1", "content": [text]}
+        self.event("response.created", response={"id": "resp_1"})
+        self.event("response.output_item.done", item=item)
+        self.server.streamed = self.server.shown.wait(PATIENCE)
+        self.event("response.completed", response={"id": "resp_1"})
+
+    def event(self, kind, **fields):
+        self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
+
+
+def test_codex(workspace, home, scratch, monkeypatch):
+    repository(workspace)
+    write(home / ".codex/config.toml")
+    monkeypatch.setenv("PATH", f"{FOLDER}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("CODEX_API_KEY", KEY)
+    server = LoopbackServer(Responses)
+    server.keys, server.shown = [], threading.Event()
+    settings = flags({"toolchains.extra_paths": [FOLDER], "network.default_domains": False})
+    with (
+        behind_every_name(server, scratch / "tls", monkeypatch, "api.openai.com"),
+        background("run", *settings, "--", "codex", "exec", "--json", "go") as run,
+    ):
+        run.stdin.close()
+        said = next((line for line in run.stdout if "You sent" in line), "")
+        server.shown.set()
+        assert run.wait() == 0, run.stderr.read()
+    assert "Bearer enclave_placeholder_" in said and server.streamed
+    assert set(server.keys) == {f"Bearer {KEY}"}
