@@ -78,7 +78,9 @@ def launches() -> None:
 
     pairs = [(once(), once(ANTHROPIC_API_KEY=SECRET)) for _ in range(LAUNCHES)]
     plain, keyed = map(min, zip(*pairs, strict=True))
-    print(f"\nA launch takes {plain:.1f} ms with no credential, {keyed:.1f} ms with an agent's key.")
+    print(
+        f"\nA launch takes {plain:.1f} ms with no credential, {keyed:.1f} ms with an agent's key."
+    )
 
 
 def main(home: Path) -> None:
@@ -95,7 +97,10 @@ def main(home: Path) -> None:
     threading.Thread(target=serve, args=[listener, context], daemon=True).start()
     target = f"127.0.0.1:{listener.getsockname()[1]}"
     table = f'{{hosts=["{target}"], variable="TOKEN", from_env="TOKEN"}}'
-    wrappers = {"no proxy": [], "enclave": [ENCLAVE, "run", f"--set=credentials={{a={table}}}", "--"]}
+    wrappers = {
+        "no proxy": [],
+        "enclave": [ENCLAVE, "run", f"--set=credentials={{a={table}}}", "--"],
+    }
     if shutil.which("srt"):
         masked = {"name": "TOKEN", "mode": "mask", "injectHosts": ["127.0.0.1"]}
         settings = {

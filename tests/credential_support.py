@@ -26,7 +26,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, body, status=200, **headers):
         self.send_response(status)
-        for name, value in {"Content_Length": len(body), "Content_Type": "text/html", **headers}.items():
+        for name, value in {
+            "Content_Length": len(body),
+            "Content_Type": "text/html",
+            **headers,
+        }.items():
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else body)
@@ -60,7 +64,9 @@ class Handler(BaseHTTPRequestHandler):
             case "/bytewise":
                 self.chunks(bytes([each]) for each in echo)
             case "/gzip":
-                self.reply(gzip.compress(echo[:20]) + gzip.compress(echo[20:]), Content_Encoding="gzip")
+                self.reply(
+                    gzip.compress(echo[:20]) + gzip.compress(echo[20:]), Content_Encoding="gzip"
+                )
             case "/brotli":
                 self.reply(echo, Content_Encoding="br")
             case "/until-closed":
@@ -73,7 +79,9 @@ class Handler(BaseHTTPRequestHandler):
             case "/expired":
                 self.reply(b"{}", 401)
             case "/socket":
-                self.wfile.write(b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n")
+                self.wfile.write(
+                    b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"
+                )
                 echo += self.rfile.read(4)
                 for first, part in ((0x01, echo[:20]), (0x80, echo[20:])):
                     self.wfile.write(bytes([first, len(part)]) + part)

@@ -29,7 +29,9 @@ class Anchor:
     def __init__(self) -> None:
         self.private_value = int.from_bytes(os.urandom(48)) % (_ORDER - 1) + 1
         self.key_id = os.urandom(20)
-        name = _der(_SEQUENCE, _der(_SET, _der(_SEQUENCE, _COMMON_NAME, _der(_TEXT, NAME.encode()))))
+        name = _der(
+            _SEQUENCE, _der(_SET, _der(_SEQUENCE, _COMMON_NAME, _der(_TEXT, NAME.encode())))
+        )
         times = (time.gmtime(time.time() + days * _DAY) for days in (-2, 800))
         span = (_der(_TIME, time.strftime("%y%m%d%H%M%SZ", each).encode()) for each in times)
         key_id = _der(_SEQUENCE, _KEY_IDENTIFIER, _der(_OCTETS, _der(_OCTETS, self.key_id)))

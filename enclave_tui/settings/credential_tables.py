@@ -27,7 +27,9 @@ class CredentialTable(dict[str, Any]):
 def tables_problem(tables: Any) -> str:
     """Says what is wrong with the tables, in a sentence that starts with the key."""
     if not (isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values())):
-        return "credentials holds a table for each service: write [credentials.NAME] above its keys."
+        return (
+            "credentials holds a table for each service: write [credentials.NAME] above its keys."
+        )
     if len(tables) > MAX_TABLES:
         return f"credentials has more than the limit of {MAX_TABLES} tables."
     for name, table in tables.items():

@@ -86,7 +86,10 @@ def test_the_doctor_checks_each_source(monkeypatch):
 def test_the_logins_that_npm_and_pip_would_use_are_found(home):
     npmrc = "//a.test/x/:username=ann\n//a.test/x/:_password=cHc=\n//b.test/:_authToken=${UNSET}"
     write(home / ".npmrc", npmrc)
-    write(home / ".pip/pip.conf", "[global]\nextra-index-url =\n https://c.test/s\n#https://x:y@d.test")
+    write(
+        home / ".pip/pip.conf",
+        "[global]\nextra-index-url =\n https://c.test/s\n#https://x:y@d.test",
+    )
     write(home / ".netrc", "machine c.test login bo password pw\ndefault login no password no")
     found = registries_of(build_policy(settings_from("")))
     assert [(each.host, each.scope, each.secret) for each in found] == [

@@ -55,7 +55,9 @@ class Responses(BaseHTTPRequestHandler):
         self.event("response.completed", response={"id": "resp_1"})
 
     def event(self, kind, **fields):
-        self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
+        self.wfile.write(
+            f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()
+        )
 
 
 def test_codex(workspace, home, scratch, monkeypatch):

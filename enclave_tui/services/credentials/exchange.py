@@ -108,7 +108,9 @@ class Exchange:
             await self._send_back(head)
             surplus = await self._pass_stream(Inflater() if is_encoded else None)
         else:
-            surplus = await self._pass_counted(head, int(fields[b"content-length"]) if has_body else 0)
+            surplus = await self._pass_counted(
+                head, int(fields[b"content-length"]) if has_body else 0
+            )
         self.client_stays = stays
         self.server_stays = self._is_sent and heads.keeps_alive(response, fields) and not surplus
 

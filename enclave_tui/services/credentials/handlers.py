@@ -100,7 +100,9 @@ class RegistryHandler(Handler):
         if not self._applies(call):
             return
         consent, registry = self._context.consent, self._registry
-        is_audit = call.method == "POST" and _AUDITS.fullmatch(call.target) and ".." not in call.path
+        is_audit = (
+            call.method == "POST" and _AUDITS.fullmatch(call.target) and ".." not in call.path
+        )
         if not is_audit and (write := await write_in(call, registry.tool, registry.source)):
             await consent.write(call, write, "ask")
         elif not consent.has_login(self._use):

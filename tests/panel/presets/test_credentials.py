@@ -10,5 +10,7 @@ async def test_a_credential_is_added_changed_and_saved_as_a_table():
         await ui.go_to("credentials", "down", "enter")
         await ui.press(*" writes=deny", "enter")
         await ui.save()
-    wanted = '[credentials.a]\nhosts = ["a.test"]\nvariable = "A"\nfrom_env = "B"\nwrites = "deny"\n'
+    wanted = (
+        '[credentials.a]\nhosts = ["a.test"]\nvariable = "A"\nfrom_env = "B"\nwrites = "deny"\n'
+    )
     assert scope_file("private").read_text() == wanted

@@ -24,7 +24,12 @@ def test_a_write_asks_and_its_grant_covers_only_its_like(site):
         shell.send(graphql("mutation { addStar(id: 1) { id } }"))
         request = asked()
         assert (request["kind"], len(site.seen)) == ("credential", 1)
-        wanted = {"host": HOST, "method": "POST", "path": "/graphql", "operation": "mutation addStar"}
+        wanted = {
+            "host": HOST,
+            "method": "POST",
+            "path": "/graphql",
+            "operation": "mutation addStar",
+        }
         assert wanted.items() <= request["details"].items()
         assert enclave("approve", request["id"], "--always").returncode == 0
         assert "addStar" in shell.result().stdout
@@ -96,7 +101,11 @@ def test_npm_installs_a_private_package(site, home, workspace):
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
         archive.add(write(home / "made.json", json.dumps(about)), "package/package.json")
     version = about | {"dist": {"tarball": f"https://{OTHER}/cart.tgz"}}
-    listing = {"name": "@shop/cart", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
+    listing = {
+        "name": "@shop/cart",
+        "dist-tags": {"latest": "1.0.0"},
+        "versions": {"1.0.0": version},
+    }
     site.private = {"/@shop%2fcart": json.dumps(listing).encode(), "/cart.tgz": packed.getvalue()}
     write(home / ".npmrc", f"@shop:registry=https://{OTHER}/\n//{OTHER}/:_authToken={SECRET}\n")
     write(workspace / "package.json", "{}")
@@ -107,11 +116,18 @@ def test_npm_installs_a_private_package(site, home, workspace):
 def test_pip_downloads_a_private_package(site, home, workspace):
     name = "cart-1.0-py3-none-any.whl"
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as wheel:
-        wheel.writestr("cart-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: cart\nVersion: 1.0")
+        wheel.writestr(
+            "cart-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: cart\nVersion: 1.0"
+        )
         wheel.writestr("cart-1.0.dist-info/WHEEL", "Wheel-Version: 1.0")
-    site.private = {"/simple/cart/": f'<a href="/{name}">{name}</a>'.encode(), f"/{name}": packed.getvalue()}
+    site.private = {
+        "/simple/cart/": f'<a href="/{name}">{name}</a>'.encode(),
+        f"/{name}": packed.getvalue(),
+    }
     site.login = "Basic " + base64.b64encode(f"ann:{SECRET}".encode()).decode()
     index = f"https://ann:{SECRET.replace('/', '%2F')}@{OTHER}/simple"
     write(home / ".config/pip/pip.conf", f"[global]\nindex-url = {index}\n")
-    installed(f"{sys.executable} -m pip download --disable-pip-version-check cart -i https://{OTHER}/simple")
+    installed(
+        f"{sys.executable} -m pip download --disable-pip-version-check cart -i https://{OTHER}/simple"
+    )
     assert (workspace / name).read_bytes() == packed.getvalue()

@@ -45,7 +45,9 @@ def test_a_client_reaches_both_kinds_of_host(site, name, host_environment, monke
     if name == "go":
         subprocess.run([program, "build", "get.go"], env=host_environment, check=True)
     elif name == "cargo":
-        root = subprocess.check_output(["rustc", "--print=sysroot"], env=host_environment, text=True)
+        root = subprocess.check_output(
+            ["rustc", "--print=sysroot"], env=host_environment, text=True
+        )
         shown = [root.strip()]
         monkeypatch.setenv("PATH", f"{shown[0]}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("NODE_EXTRA_CA_CERTS", os.environ["SSL_CERT_FILE"])

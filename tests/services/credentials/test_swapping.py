@@ -114,14 +114,16 @@ while head := stream.read(2): print(stream.read(head[1]).decode(), end="")
 
 
 def test_a_client_that_insists_on_http2_is_told(site):
-    script = 'web.sock.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n"); print(web.sock.recv(999))'
+    script = (
+        'web.sock.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n"); print(web.sock.recv(999))'
+    )
     result = sandboxed(f"{python(script)}; {CURL} --http2 {URL}")
     assert "only HTTP/1.1" in result.stdout and result.stdout.endswith("hello")
     assert "insisted on HTTP/2" in result.stderr
 
 
 def test_a_client_may_leave_tls_to_the_proxy(site):
-    script = f'{CURL} --request-target {URL}/echo http://{HOST}/'
+    script = f"{CURL} --request-target {URL}/echo http://{HOST}/"
     assert "placeholder" in sandboxed(script).stdout and site.got() == [f"Bearer {SECRET}"]
 
 
