@@ -46,8 +46,8 @@ def serve(listener: socket.socket, context: ssl.SSLContext) -> None:
 
 def measure(wrapper: list[str], url: str) -> tuple[float, float]:
     """Returns the MB/s of a large body, and the median ms of small requests on one connection."""
-    script = f"""curl -fsS --noproxy '' -H "Authorization: Bearer $TOKEN" \
-        -w '%{{time_total}}\\n' -o /dev/null '{url}/1?[1-{REQUESTS}]' -o /dev/null {url}/{BULK_BYTES}"""
+    script = f"""curl -fsS --noproxy '' -H "Authorization: Bearer $TOKEN" -w '%{{time_total}}\\n' \
+        -o /dev/null '{url}/1?[1-{REQUESTS}]' -o /dev/null {url}/{BULK_BYTES}"""
     done = subprocess.run([*wrapper, "sh", "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     *small, bulk = map(float, done.stdout.split())

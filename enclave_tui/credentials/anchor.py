@@ -1,12 +1,13 @@
 """Makes the certificate by which a sandbox trusts the run's authority, without `cryptography`.
 
 Node reads its roots as it starts, so the certificate must exist before the command does, and that
-library takes longer to import than a launch lasts. A client takes only a root's name and public
-key from it, so nothing is signed here. All signing is in services/credentials/authority.py.
+library takes longer to import than a launch lasts. The key signs once here, before any sandbox
+exists to time it. Servers' certificates are signed in services/credentials/authority.py.
 """
 
 import os
 import time
+from hashlib import sha256
 
 NAME = "enclave, for one run"
 # The curve P-256, from SEC 2.
@@ -27,7 +28,7 @@ _DAY = 86400
 
 class Anchor:
     def __init__(self) -> None:
-        self.private_value = int.from_bytes(os.urandom(48)) % (_ORDER - 1) + 1
+        self.private_value = _random_value()
         self.key_id = os.urandom(20)
         name = _der(
             _SEQUENCE, _der(_SET, _der(_SEQUENCE, _COMMON_NAME, _der(_TEXT, NAME.encode())))
@@ -43,8 +44,21 @@ class Anchor:
             _der(_SEQUENCE, _KEY_TYPE, _der(_BITS, b"\0", public_point(self.private_value))),
             _der(0xA3, _der(_SEQUENCE, _CONSTRAINTS, _USAGE, key_id)),
         )
-        unsigned = _der(_SEQUENCE, _der(_INTEGER, b"\1"), _der(_INTEGER, b"\1"))
-        self.certificate = _der(_SEQUENCE, contents, _ALGORITHM, _der(_BITS, b"\0", unsigned))
+        signature = _der(_BITS, b"\0", _signature(contents, self.private_value))
+        self.certificate = _der(_SEQUENCE, contents, _ALGORITHM, signature)
+
+
+def _random_value() -> int:
+    # The 128 spare bits leave no bias to speak of.
+    return int.from_bytes(os.urandom(48)) % (_ORDER - 1) + 1
+
+
+def _signature(contents: bytes, private_value: int) -> bytes:
+    """Signs with ECDSA. Claude Code ignores a root that its own key hasn't signed."""
+    nonce, digest = _random_value(), int.from_bytes(sha256(contents).digest())
+    r = int.from_bytes(public_point(nonce)[1:33]) % _ORDER
+    s = pow(nonce, -1, _ORDER) * (digest + r * private_value) % _ORDER
+    return _der(_SEQUENCE, *(_der(_INTEGER, n.to_bytes(n.bit_length() // 8 + 1)) for n in (r, s)))
 
 
 def public_point(private_value: int) -> bytes:

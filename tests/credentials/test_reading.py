@@ -38,7 +38,8 @@ def test_the_root_is_an_authority_with_a_key_of_its_own():
     anchor = Anchor()
     root = x509.load_der_x509_certificate(anchor.certificate)
     assert root.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
-    assert root.issuer == root.subject and anchor.private_value != Anchor().private_value
+    root.verify_directly_issued_by(root)
+    assert anchor.private_value != Anchor().private_value
 
 
 @given(TEXTS, st.integers(1, 30))

@@ -10,6 +10,7 @@ from functools import lru_cache
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from enclave_tui.credentials import anchor
 from enclave_tui.credentials.trust import run_anchor
@@ -33,7 +34,7 @@ def context_for(host: str) -> ssl.SSLContext:
         .not_valid_after(now + timedelta(days=365))
         .add_extension(x509.SubjectAlternativeName([name]), critical=False)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
         # Python 3.13 refuses a certificate without this.
         .add_extension(x509.AuthorityKeyIdentifier(root.key_id, None, None), critical=False)
         .sign(ec.derive_private_key(root.private_value, ec.SECP256R1()), hashes.SHA256())

@@ -88,7 +88,8 @@ class Exchange:
         if response.status_code == 101:
             await self.close()
             await self._send_back(self._head(response, headers + _UPGRADE))
-            return await self._join()
+            await self._join()
+            return
         has_body = call.method != "HEAD" and response.status_code not in (204, 304)
         encoding = fields.get(b"content-encoding", b"").lower() if has_body else b""
         is_encoded = encoding not in (b"", b"identity")

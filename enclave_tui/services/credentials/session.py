@@ -65,7 +65,8 @@ class Session:
                 return
             while request := await next_request(client):
                 if request.method == b"PRI":
-                    return await self._refuse_http2(client)
+                    await self._refuse_http2(client)
+                    return
                 if not await self._answer(self._checked(client, request)):
                     return
                 request = None

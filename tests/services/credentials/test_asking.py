@@ -80,7 +80,8 @@ def test_a_login_is_offered_once_and_only_for_its_part_of_the_host(site, home):
         assert shell(f"{get}/rest/0; {get}/team/../x; {get}/team/%2e%2e/x").stdout == "{}hellohello"
         assert site.got()[-3:] == [None] * 3
         shell.send(f"{get}/team/0 -X PUT -d x")
-        assert (request := asked())["details"]["method"] == "PUT"
+        request = asked()
+        assert request["details"]["method"] == "PUT"
         enclave("deny", request["id"])
         assert "denied by the user" in shell.result().stdout
 

@@ -99,7 +99,8 @@ def test_large_bodies_arrive_whole(site, configure, workspace):
 def test_a_websocket_passes_without_its_echo(site, configure):
     configure(writes="allow")
     script = """
-web.sock.sendall(f"GET /socket HTTP/1.1\\r\\nHost: {web._tunnel_host}\\r\\nConnection: Upgrade\\r\\n"
+web.sock.sendall(
+    f"GET /socket HTTP/1.1\\r\\nHost: {web._tunnel_host}\\r\\nConnection: Upgrade\\r\\n"
     f"Upgrade: websocket\\r\\nSec-WebSocket-Extensions: permessage-deflate\\r\\n"
     f"Authorization: Bearer {token}\\r\\n\\r\\n".encode())
 stream = web.sock.makefile("rb")
