@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterator
 
 from enclave_tui.base import locations
-from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.files import read_text
 from enclave_tui.base.text import short_path
+from enclave_tui.credentials.tool_files import npm_file, own_text, pip_files
 from enclave_tui.policy.policy import Policy
 
 
@@ -34,21 +33,10 @@ def registries_of(policy: Policy) -> list[Registry]:
     return sorted([*_npm(policy), *_pip(policy)], key=lambda each: -len(each.scope))
 
 
-def _text(policy: Policy, path: str) -> str:
-    """Reads a file, unless a sandbox could have written it to have a secret sent elsewhere."""
-    try:
-        text = read_text(path) if os.path.isabs(path) else ""
-    except EnclaveError:
-        # The tool can't use it either, and says so itself.
-        return ""
-    return text if text and not policy.can_influence(path) else ""
-
-
 def _npm(policy: Policy) -> Iterator[Registry]:
-    chosen = os.environ.get("npm_config_userconfig") or os.environ.get("NPM_CONFIG_USERCONFIG")  # noqa: SIM112
-    path = chosen or f"{locations.home()}/.npmrc"
+    path = npm_file()
     places: dict[str, dict[str, str]] = {}
-    for line in _text(policy, path).splitlines():
+    for line in own_text(policy, path).splitlines():
         key, _, value = (part.strip() for part in line.partition("="))
         if key.startswith("//"):
             place, _, name = key[2:].rpartition(":")
@@ -85,12 +73,8 @@ def _decoded(text: str) -> bytes:
 
 
 def _pip(policy: Policy) -> Iterator[Registry]:
-    home = locations.home()
-    folders = [f"{locations.xdg('XDG_CONFIG_HOME')}/pip", f"{home}/.pip"]
-    if policy.system == "darwin":
-        folders.insert(0, f"{home}/Library/Application Support/pip")
-    for path in (os.environ.get("PIP_CONFIG_FILE", ""), *(f"{each}/pip.conf" for each in folders)):
-        for line in _text(policy, path).splitlines():
+    for path in pip_files(policy):
+        for line in own_text(policy, path).splitlines():
             if not line.lstrip().startswith(("#", ";")):
                 for rest in line.split("https://")[1:]:
                     yield from _index(policy, "".join(rest.split()[:1]), path)
@@ -106,7 +90,7 @@ def _index(policy: Policy, address: str, path: str) -> Iterator[Registry]:
         secret = unquote_to_bytes(secret)
     if not login:
         path = f"{locations.home()}/.netrc"
-        secret = _netrc_login(_text(policy, path), host.partition(":")[0])
+        secret = _netrc_login(own_text(policy, path), host.partition(":")[0])
     if secret:
         yield Registry("pip", host, "/", short_path(path), "Basic", secret)
 

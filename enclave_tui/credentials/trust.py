@@ -7,6 +7,7 @@ from functools import cache
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_bytes
 from enclave_tui.credentials.anchor import Anchor
+from enclave_tui.credentials.tool_files import NPM_ROOTS, configured_roots
 from enclave_tui.policy.policy import Policy
 
 _SYSTEM_ROOTS = (
@@ -21,7 +22,7 @@ _REPLACING = (
     *("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
 )
 # Their programs fall back on one of the above.
-_IF_SET = ("NIX_SSL_CERT_FILE", "PIP_CERT", "CODEX_CA_CERTIFICATE", "AWS_CA_BUNDLE")
+_IF_SET = ("NIX_SSL_CERT_FILE", "PIP_CERT", "CODEX_CA_CERTIFICATE", "AWS_CA_BUNDLE", NPM_ROOTS)
 _ADDING = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
 _JAVA_OPTIONS = ("JAVA_OPTS", "GRADLE_OPTS", "MAVEN_OPTS")
 _BEGIN, _END = b"-----BEGIN CERTIFICATE-----", b"-----END CERTIFICATE-----"
@@ -46,14 +47,18 @@ def write_trust(policy: Policy) -> dict[str, str]:
     given, certificate = policy.environment, run_anchor().certificate
     lines = (certificate[start : start + 48] for start in range(0, len(certificate), 48))
     ours = b"\n" + b"".join(map(binascii.b2a_base64, lines))
-    files: dict[tuple[str, bool], str] = {}
+    configured = configured_roots(policy)
+    wanted = [name for name in _IF_SET if given.get(name) or configured.get(name)]
+    files: dict[tuple[object, ...], str] = {}
     variables = {}
-    for name in (*_REPLACING, *filter(given.get, _IF_SET), *_ADDING):
-        own, adds = key = given.get(name, ""), name in _ADDING
-        if key not in files:
+    for name in (*_REPLACING, *wanted, *_ADDING):
+        own, more = given.get(name, ""), configured.get(name, [])
+        if (key := (own, name in _ADDING, *more)) not in files:
             others = _certificates(os.path.join(policy.workspace, own)) if own else []
-            text = as_pem([ours, *(others if adds else others or roots())])
-            files[key] = _write(f"{policy.run_folder}/roots-{len(files)}.pem", text)
+            usual = [] if others or name in _ADDING else roots()
+            others += [each for path in more for each in _certificates(path)]
+            path = f"{policy.run_folder}/roots-{len(files)}.pem"
+            files[key] = _write(path, as_pem([ours, *others, *usual]))
         variables[name] = files[key]
     store = _write(f"{policy.run_folder}/roots.jks", _java_store([ours, *roots()]))
     for name in _JAVA_OPTIONS:

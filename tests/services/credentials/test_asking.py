@@ -110,7 +110,7 @@ def test_npm_installs_a_private_package(site, home, workspace):
     site.private = {"/@shop%2fcart": json.dumps(listing).encode(), "/cart.tgz": packed.getvalue()}
     write(home / ".npmrc", f"@shop:registry=https://{OTHER}/\n//{OTHER}/:_authToken={SECRET}\n")
     write(workspace / "package.json", "{}")
-    installed(f"npm install --no-audit --no-update-notifier @shop/cart --registry https://{OTHER}")
+    installed("npm install --no-audit --no-update-notifier @shop/cart")
     assert (workspace / "node_modules/@shop/cart/package.json").exists()
 
 
@@ -128,7 +128,5 @@ def test_pip_downloads_a_private_package(site, home, workspace):
     site.login = "Basic " + base64.b64encode(f"ann:{SECRET}".encode()).decode()
     index = f"https://ann:{SECRET.replace('/', '%2F')}@{OTHER}/simple"
     write(home / ".config/pip/pip.conf", f"[global]\nindex-url = {index}\n")
-    installed(
-        f"{sys.executable} -m pip download --disable-pip-version-check cart -i https://{OTHER}/simple"
-    )
+    installed(f"{sys.executable} -m pip download --disable-pip-version-check cart")
     assert (workspace / name).read_bytes() == packed.getvalue()

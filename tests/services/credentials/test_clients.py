@@ -56,6 +56,13 @@ def test_a_client_reaches_both_kinds_of_host(site, name, host_environment, monke
     assert set(site.got("Host")) == {HOST, OTHER}, result.stderr
 
 
+def test_a_root_that_a_tools_settings_name_still_counts(site, home, monkeypatch):
+    write(home / ".gitconfig", f"[http]\n\tsslCAInfo = {os.environ['SSL_CERT_FILE']}\n")
+    monkeypatch.delenv("SSL_CERT_FILE")
+    sandboxed(f"git ls-remote https://{OTHER}/")
+    assert set(site.got("Host")) == {OTHER}
+
+
 def test_an_agents_key_is_the_same_placeholder_in_every_run(site, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", SECRET)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"https://{OTHER}")

@@ -1,0 +1,56 @@
+"""Reads the user's own settings for npm, pip, git and Cargo."""
+
+import os
+
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_text
+from enclave_tui.base.paths import programs_named
+from enclave_tui.policy.policy import Policy
+
+NPM_ROOTS = "npm_config_cafile"
+
+
+def own_text(policy: Policy, path: str) -> str:
+    """Reads a file, unless a sandbox could have written it to have a secret sent elsewhere."""
+    try:
+        text = readown_text(path) if os.path.isabs(path) else ""
+    except EnclaveError:
+        # The tool can't use it either, and says so itself.
+        return ""
+    return text if text and not policy.can_influence(path) else ""
+
+
+def npm_file() -> str:
+    names = ("npm_config_userconfig", "NPM_CONFIG_USERCONFIG")
+    return next(filter(None, map(os.environ.get, names)), f"{locations.home()}/.npmrc")
+
+
+def pip_files(policy: Policy) -> list[str]:
+    home = locations.home()
+    folders = [f"{locations.xdg('XDG_CONFIG_HOME')}/pip", f"{home}/.pip"]
+    if policy.system == "darwin":
+        folders.insert(0, f"{home}/Library/Application Support/pip")
+    return [os.environ.get("PIP_CONFIG_FILE", ""), *(f"{each}/pip.conf" for each in folders)]
+
+
+def configured_roots(policy: Policy) -> dict[str, list[str]]:
+    """Returns the files of roots that tools' settings name, by the variable that overrides them."""
+    home, config = locations.home(), locations.xdg("XDG_CONFIG_HOME")
+    npm = [npm_file()]
+    if node := next(programs_named("node", os.environ.get("PATH", "")), None):
+        for program in (node, os.path.realpath(node)):
+            npm.append(os.path.normpath(f"{program}/../../etc/npmrc"))
+    git = [f"{home}/.gitconfig", f"{config}/git/config", "/etc/gitconfig"]
+    return {
+        NPM_ROOTS: _paths(policy, "cafile", npm),
+        "REQUESTS_CA_BUNDLE": _paths(policy, "cert", [*pip_files(policy), "/etc/pip.conf"]),
+        "GIT_SSL_CAINFO": _paths(policy, "sslcainfo", git),
+        "CARGO_HTTP_CAINFO": _paths(policy, "cainfo", [f"{home}/.cargo/config.toml"]),
+    }
+
+
+def _paths(policy: Policy, key: str, files: list[str]) -> list[str]:
+    lines = (line.partition("=") for path in files for line in own_text(policy, path).splitlines())
+    values = (value.strip().strip("\"'") for name, _, value in lines if name.strip().lower() == key)
+    return list(dict.fromkeys(map(os.path.expanduser, values)))
