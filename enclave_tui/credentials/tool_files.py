@@ -14,7 +14,7 @@ NPM_ROOTS = "npm_config_cafile"
 def own_text(policy: Policy, path: str) -> str:
     """Reads a file, unless a sandbox could have written it to have a secret sent elsewhere."""
     try:
-        text = readown_text(path) if os.path.isabs(path) else ""
+        text = read_text(path) if os.path.isabs(path) else ""
     except EnclaveError:
         # The tool can't use it either, and says so itself.
         return ""
