@@ -130,3 +130,18 @@ def test_pip_downloads_a_private_package(site, home, workspace):
     write(home / ".config/pip/pip.conf", f"[global]\nindex-url = {index}\n")
     installed(f"{sys.executable} -m pip download --disable-pip-version-check cart")
     assert (workspace / name).read_bytes() == packed.getvalue()
+
+
+ANSWERS_ITSELF = """
+from enclave_tui.services.credentials import call, handlers
+async def prepare(self, request):
+    raise call.Reply(200, "text/plain", (await request.body_start(5))[:5])
+handlers.TokenHandler.prepare = prepare
+"""
+
+
+def test_a_handler_can_read_the_start_of_a_body_and_answer(site, scratch, workspace):
+    write(scratch / "site/sitecustomize.py", ANSWERS_ITSELF)
+    write(workspace / "big", "start" + "x" * 3_000_000)
+    result = sandboxed(f"{CURL} -T big {URL}/", env={"PYTHONPATH": str(scratch / "site")})
+    assert (result.returncode, result.stdout, site.seen) == (0, "start", [])
