@@ -12,7 +12,8 @@ rm -rf build/lib
     --constraint requirements.lock --reinstall-package enclave-tui .
 
 if command -v npm >/dev/null 2>&1; then
-    npm install --silent --prefix "$folder" @anthropic-ai/sandbox-runtime@0.0.78 @openai/codex@0.177.4
+    # sandbox-runtime needs Node 22.
+    npm install --silent --prefix "$folder" @anthropic-ai/sandbox-runtime@0.0.84 @openai/codex@0.177.4
     PATH=$folder/node_modules/.bin:$PATH
 else
     echo "There is no npm, so sandbox-runtime and Codex are left out." >&2

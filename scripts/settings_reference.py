@@ -23,6 +23,8 @@ def _row(setting: Setting) -> str:
     takes = _KINDS.get(setting.kind) or ", ".join(map(_code, setting.choices)) or setting.item
     if setting.kind == "list":
         takes = f"list of {setting.item}s"
+    if setting.key == "credentials":
+        takes = "[tables](credentials.md)"
     meaning = [setting.help.replace("*", r"\*")]
     if setting.replaced:
         meaning.append("Replaced whole.")

@@ -1,11 +1,12 @@
 #!/bin/sh
-# Runs the real Claude Code and OpenCode in the pane. Arguments go to pytest.
+# Runs the real Claude Code, OpenCode and Codex. Arguments go to pytest.
 set -eu
 cd "$(dirname "$0")/.."
 
 CLAUDE=2.1.358
 OPENCODE=1.19.5
-folder="$PWD/build/agents/claude-$CLAUDE-opencode-$OPENCODE"
+CODEX=0.177.4
+folder="$PWD/build/agents/claude-$CLAUDE-opencode-$OPENCODE-codex-$CODEX"
 
 if [ ! -e "$folder/installed" ]; then
     if ! command -v npm >/dev/null; then
@@ -13,7 +14,7 @@ if [ ! -e "$folder/installed" ]; then
         exit 1
     fi
     npm install --global --prefix "$folder" --no-audit --no-fund \
-        "@anthropic-ai/claude-code@$CLAUDE" "opencode-ai@$OPENCODE"
+        "@anthropic-ai/claude-code@$CLAUDE" "opencode-ai@$OPENCODE" "@openai/codex@$CODEX"
     touch "$folder/installed"
 fi
 ENCLAVE_AGENTS="$folder" exec .venv/bin/pytest -q tests/real_agents "$@"

@@ -11,8 +11,9 @@ ROOT = Path(__file__).parent.parent
 LAYERS = """
     presets base sbpl process settings settings.edit policy quarantine
     sandbox sandbox.linux sandbox.macos sandbox.backends
-    decision guard judge protocol agents explain blocked checkpoints run
-    services.network services.ports services.commands services.quarantine
+    decision credentials guard judge protocol agents explain blocked checkpoints run
+    services.network services.credentials
+    services.ports services.commands services.quarantine
     services.checkpoints services
     integrations doctor terminal widgets
     panel.shared panel.run panel.profile panel.presets panel.activity panel.doctor panel

@@ -66,8 +66,8 @@ def write_trust(policy: Policy) -> dict[str, str]:
             variables[name] = f"-Djavax.net.ssl.trustStore={store} {given.get(name, '')}".strip()
     if policy.system == "darwin":
         # Without this, Go asks only the keychain.
-        wanted = ("x509sslcertoverrideplatform=1", given.get("GODEBUG"))
-        variables["GODEBUG"] = ",".join(filter(None, wanted))
+        switches = ("x509sslcertoverrideplatform=1", given.get("GODEBUG"))
+        variables["GODEBUG"] = ",".join(filter(None, switches))
     return variables
 
 

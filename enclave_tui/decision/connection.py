@@ -33,6 +33,9 @@ class _Lists:
             source: DomainList(map(parse_entry, entries))
             for source, entries in {
                 "network.allowed_domains": settings["network.allowed_domains"],
+                "the hosts of a credential": [
+                    host for table in settings["credentials"].values() for host in table["hosts"]
+                ],
                 "the agent's own domains": agents_own,
                 "the default domains": defaults or (),
             }.items()

@@ -13,6 +13,7 @@ from enclave_tui.base.text import (
     shortened,
     visible,
 )
+from enclave_tui.decision.credential import CredentialUse
 from enclave_tui.decision.forcing import forcing_argument
 from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.decision.port import Port
@@ -279,7 +280,17 @@ class Page(Subject):
 
 KINDS: dict[str, type[Subject]] = {
     each.kind: each
-    for each in (HostCommand, CommandLine, Write, Read, Connection, Port, Page, HeldFile)
+    for each in (
+        HostCommand,
+        CommandLine,
+        Write,
+        Read,
+        Connection,
+        CredentialUse,
+        Port,
+        Page,
+        HeldFile,
+    )
 }
 
 

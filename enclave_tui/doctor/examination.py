@@ -7,6 +7,7 @@ from enclave_tui.base.system import SYSTEM
 from enclave_tui.doctor.boundary import check_boundary
 from enclave_tui.doctor.check import Check, Topic
 from enclave_tui.doctor.configuration import check_configuration, load
+from enclave_tui.doctor.credentials import check_credentials
 from enclave_tui.doctor.machine import check_agents, check_machine, check_toolchains
 from enclave_tui.doctor.review import check_review
 from enclave_tui.doctor.trial import bubblewrap_for
@@ -22,6 +23,7 @@ def examine(selection: Selection, *, test_judge: bool = False) -> Generator[Chec
         "Boundary": check_boundary(loaded.settings, bubblewrap),
         "Review": check_review(loaded.settings, test_judge=test_judge),
         "Settings": check_configuration(selection, loaded),
+        "Credentials": check_credentials(loaded.settings),
         "Toolchains": check_toolchains(loaded.settings),
         "Agents": check_agents(),
     }

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, programs_named, real_path
 from enclave_tui.base.text import did_you_mean, quoted, short_path
+from enclave_tui.credentials.summary import credentials_at
 from enclave_tui.decision.connection import LOCALHOST, decide_connection, decide_direct
 from enclave_tui.decision.decision import Decision
 from enclave_tui.decision.grants import Grant, GrantStore
@@ -176,6 +177,8 @@ def _explain_address(policy: Policy, address: str, *, inside: bool) -> Verdict:
     verdict, reason, _ = explained(decision or _by_proxy(policy, host, int(port), inside=inside))
     if host in LOCALHOST and has_own_loopback(policy) and not (decision and verdict == "allow"):
         reason += ". Only servers started in the same sandbox are on its localhost"
+    if verdict != "deny" and not (inside or decision):
+        reason = ". ".join([reason, *credentials_at(policy, host, int(port))])
     return Verdict(verdict, reason, None)
 
 

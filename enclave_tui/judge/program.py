@@ -1,7 +1,8 @@
-"""Prepares a program as the judge. It runs on the host, so no run may be able to steer it."""
+"""Prepares a judge's or a credential's program. It runs on the host, so no run may steer it."""
 
 import os
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,21 +25,29 @@ class Invocation(NamedTuple):
     stdin: str
 
 
-def invocation(setup: Setup, policy: Policy, instructions: str, request: str) -> Invocation:
+def host_program(
+    policy: Policy, command: Sequence[str], title: str, key: str
+) -> tuple[list[str], dict[str, str]]:
+    """Returns the words and variables to start a command with. Errors use its title and key."""
     environment = _environment(policy)
-    name, *arguments = map(os.path.expanduser, setup.command)
-    program = _find(name, environment["PATH"])
+    name, *arguments = map(os.path.expanduser, command)
+    program = _find(name, environment["PATH"], title, key)
     paths = [word.partition("=")[2] if word.startswith("-") else word for word in arguments]
     for path in (program, _interpreter(program), *paths):
         if os.path.isabs(path) and _is_exposed(policy, path):
             raise EnclaveError(
-                f"The judge wasn't started, because this run could change {short_path(path)}. "
-                "Keep what judge.command names outside the places that a run can write."
+                f"{title} wasn't started, because this run could change {short_path(path)}. "
+                f"Keep what {key} names outside the places that a run can write."
             )
+    return [program, *arguments], environment
+
+
+def invocation(setup: Setup, policy: Policy, instructions: str, request: str) -> Invocation:
+    argv, environment = host_program(policy, setup.command, "The judge's program", "judge.command")
     if not _is_claude(setup.command):
-        return Invocation([program, *arguments], environment, f"{instructions}\n\n{request}\n")
+        return Invocation(argv, environment, f"{instructions}\n\n{request}\n")
     model = [f"--model={setup.model}"] if setup.model else []
-    argv = [program, *arguments, *_CLAUDE_FLAGS, *model, f"--system-prompt={instructions}"]
+    argv += [*_CLAUDE_FLAGS, *model, f"--system-prompt={instructions}"]
     return Invocation(argv, environment, request)
 
 
@@ -48,7 +57,7 @@ def _is_claude(command: tuple[str, ...]) -> bool:
     return any(os.path.basename(word) == "claude" and before[:1] != "-" for before, word in words)
 
 
-def _find(name: str, search_path: str) -> str:
+def _find(name: str, search_path: str, title: str, key: str) -> str:
     if "/" not in name:
         if found := next(programs_named(name, search_path), None):
             return found
@@ -59,7 +68,7 @@ def _find(name: str, search_path: str) -> str:
         return name
     else:
         problem = "is not an executable file"
-    raise EnclaveError(f"The judge's program, {short_path(name)}, {problem}. Check judge.command.")
+    raise EnclaveError(f"{title}, {short_path(name)}, {problem}. Check {key}.")
 
 
 def _interpreter(program: str) -> str:

@@ -100,13 +100,19 @@ def _addresses(
     """Yields each variable that names a server, with its host ("" for this machine) and port."""
     names = [name for agent in agents for name in data.agents()[agent]["addresses"].split()]
     for name in filter(variables.get, dict.fromkeys(names)):
-        import re
+        if server := server_in(variables[name]):
+            yield name, *server
 
-        if url := re.match(_URL, variables[name]):
-            host = "" if re.fullmatch(_LOOPBACK, url[2].lower()) else url[2].lower()
-            port = int(url[3] or (443 if url[1].lower() == "https" else 80))
-            if 0 < port < 65536:
-                yield name, host, port
+
+def server_in(address: str) -> tuple[str, int] | None:
+    """Returns a URL's host, or "" for this machine, and its port."""
+    import re
+
+    if not (url := re.match(_URL, address)):
+        return None
+    host = "" if re.fullmatch(_LOOPBACK, url[2].lower()) else url[2].lower()
+    port = int(url[3] or (443 if url[1].lower() == "https" else 80))
+    return (host, port) if 0 < port < 65536 else None
 
 
 def agent_needs(settings: Settings, running: Sequence[str], system: str) -> list[Needs]:

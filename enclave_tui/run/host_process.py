@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import real_path, safe_search_path
@@ -19,10 +19,16 @@ from enclave_tui.protocol.peers import RUN_MARKER
 
 class HostProcess:
     def __init__(
-        self, policy: Policy, run_id: str, command: HostCommand, *, hold: bool = False
+        self,
+        policy: Policy,
+        run_id: str,
+        command: HostCommand,
+        *,
+        hold: bool = False,
+        inherited: Mapping[str, str] = os.environ,
     ) -> None:
         self._timeout = command.timeout
-        environment = dict(os.environ)
+        environment = dict(inherited)
         environment.pop(policy.settings["judge.api_key_env"], None)
         program = command.program
         if not command.digest:

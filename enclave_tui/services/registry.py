@@ -8,6 +8,7 @@ from enclave_tui.process.channel import receive, send
 from enclave_tui.run.plan import Plan, Registry, ServiceSocket, ServiceSpec
 from enclave_tui.run.supervisor import Run
 from enclave_tui.sandbox.backends import has_own_loopback
+from enclave_tui.services.credentials.launch import add_credentials
 from enclave_tui.services.network.launch import add_proxy
 from enclave_tui.services.ports.editor import add_editor_note
 from enclave_tui.services.quarantine.launch import add_quarantine
@@ -84,6 +85,9 @@ def _add_feed(plan: Plan) -> None:
 
 SERVICES: Registry = {
     "network": ServiceSpec("enclave_tui.services.network.service:Network", add_proxy),
+    "credentials": ServiceSpec(
+        "enclave_tui.services.credentials.service:Credentials", add_credentials
+    ),
     "review": ServiceSpec("enclave_tui.services.commands.service:Review", _add_review),
     "ports": ServiceSpec("enclave_tui.services.ports.service:Ports", _add_ports),
     "host_ports": ServiceSpec("enclave_tui.services.ports.host_ports:HostPorts", add_editor_note),

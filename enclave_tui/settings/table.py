@@ -114,6 +114,10 @@ _ROWS = (
     Setting("env.set", "map", {}, "Variables with fixed values. They win over all others.",
             "set {} for the command"),
 
+    Setting("credentials", "map", {},
+            "Secrets that the proxy adds to requests: a [credentials.NAME] table for each.",
+            in_workspace=False),
+
     _choice("toolchains.mode", "auto", "manual auto",
             "With the home hidden: show every toolchain on PATH, or only those included.",
             "show every toolchain in your home folder", visible=True),

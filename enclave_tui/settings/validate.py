@@ -67,6 +67,10 @@ def parse_settings(text: str, source: str, *, in_workspace: bool = False) -> Val
             problem = f"a workspace file may not set {key}. Move it to your user config."
         if problem:
             raise SettingsError(source, problem, _line_of(key, text))
+        if key == "credentials":
+            from enclave_tui.settings.credential_tables import CredentialTable
+
+            value = {name: CredentialTable(table) for name, table in value.items()}
         values[key] = tuple(value) if isinstance(value, list) else value
     if values.get("sandbox_profile") and values.get("sandbox_profile_file"):
         problem = "sandbox_profile and sandbox_profile_file are both set. Keep one."
@@ -80,7 +84,11 @@ def problem_with(key: str, value: Any) -> str:
         return f"{key} must be a table: write [{key}] on a line of its own."
     if key not in TABLE:
         return f"{_short(key)} is not a setting. {_nearest_setting(key)}"
-    problem = _value_problem(TABLE[key], value)
+    if key == "credentials":
+        from enclave_tui.settings.credential_tables import tables_problem
+
+        return tables_problem(value)
+    problem = value_problem(TABLE[key], value)
     return problem and f"{key} {problem}"
 
 
@@ -120,7 +128,7 @@ def _line_of(key: str, text: str) -> int | None:
     return text.count("\n", 0, found.start()) + 1 if found else None
 
 
-def _value_problem(setting: Setting, value: Any) -> str:
+def value_problem(setting: Setting, value: Any) -> str:
     match setting.kind:
         case "switch":
             return "" if isinstance(value, bool) else "must be true or false, without quotes."

@@ -20,7 +20,8 @@ def test_the_command_never_gets_the_key(monkeypatch, wanted):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     script = 'env; cat "$ENCLAVE_CONFIG"; enclave unboxexec -- env; echo done'
     settings = wanted | {"unboxexec_allowed_commands": ["env$"]}
-    assert sandboxed(script, settings).stdout.count(KEY) == 2
+    # An agent has a placeholder, so only the host command shows the key.
+    assert sandboxed(script, settings).stdout.count(KEY) == (1 if "agents" in wanted else 2)
     kept = sandboxed(script, settings | {"judge.api_key_env": "ANTHROPIC_API_KEY"})
     assert kept.stdout.endswith("done\n") and KEY not in kept.stdout + kept.stderr
     assert ("is the judge's key" in kept.stderr) == ("sandbox.enabled" not in wanted)

@@ -12,6 +12,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.panel.shared.diff_text import MASK
 from enclave_tui.panel.shared.policy_words import judge_fact, judge_problem
+from enclave_tui.settings import credential_tables
 from enclave_tui.settings.edit.draft import Draft, DraftEntry
 from enclave_tui.settings.edit.draft_file import adds_up
 from enclave_tui.settings.guard_entries import guard_entry_mistake
@@ -26,6 +27,7 @@ _WIDE = 62
 # What people change most comes first; "" holds the keys that have no section.
 _SECTIONS = dict.fromkeys(("sandbox", "filesystem", "network", "guard", "judge", "", *SECTIONS))
 _ENTRY_HELP = {
+    "credentials": f"As in: {credential_tables.EXAMPLE}. Or use from_env=NAME.",
     "network.allowed_domains": "Ports 80 and 443, unless you add :PORT. *.x.com leaves out x.com.",
     "network.denied_domains": "On every port, unless you add :PORT. It beats every allow.",
     "guard.allowed_commands": "It matches a command's first words; * is any text.",
@@ -40,6 +42,8 @@ def parse_entry(setting: Setting, text: str) -> Any:
     if setting.item in ("domain", "port", "variable") or key.startswith(("judge.", "guard.")):
         # A pasted value often brings a space along.
         text = text.strip()
+    if key == "credentials":
+        return credential_tables.from_line(text)
     value: Any = text
     if key == COMMAND_KEY:
         value = tuple(_words(text))
@@ -62,6 +66,13 @@ def parse_entry(setting: Setting, text: str) -> Any:
     if problem:
         raise EnclaveError(problem.replace(", without quotes", ""))
     return value
+
+
+def entry_text(setting: Setting, entry: Any) -> str:
+    """Return the text that `parse_entry` reads back as this entry."""
+    if setting.key == "credentials":
+        return credential_tables.as_line(*entry)
+    return "=".join(entry) if setting.kind == "map" else str(entry)
 
 
 def _words(text: str) -> list[str]:
@@ -137,7 +148,9 @@ def _why_idle(settings: Settings, key: str) -> str:
     is_boundary = section in ("filesystem", "network", "toolchains") or name == "workspace"
     if is_boundary and not settings["sandbox.enabled"]:
         return "Needs the sandbox on."
-    if key.endswith("_domains") and settings["network.mode"] != "allowlist":
+    if (key.endswith("_domains") or key == "credentials") and settings[
+        "network.mode"
+    ] != "allowlist":
         return 'Needs mode "allowlist".'
     if key.endswith("_ports") and settings["network.mode"] == "open":
         return "An open network needs none."
@@ -193,7 +206,8 @@ def draw(row: FormRow, width: int) -> Content:
         (scope.rjust(7), "$foreground 50%" if quiet else "$text-accent"),
     )
     if row.entry:
-        text = f"{row.value[0]} = {MASK}" if setting.kind == "map" else str(row.value)[:300]
+        is_masked = setting.key == "env.set"
+        text = f"{row.value[0]} = {MASK}" if is_masked else entry_text(setting, row.value)[:300]
         style = "strike" if row.hidden else "$text-muted" if row.idle else "$text-secondary"
         entry = Content.styled(visible(text), style)
         return spread(Content("  · ") + entry, origin, width)
@@ -238,8 +252,8 @@ def explain(row: FormRow, settings: Settings, *, typing: bool = False) -> Conten
     rule = "Scopes add up." if adds_up(setting.key) else "The strongest scope's list wins."
     if typing:
         text = _ENTRY_HELP.get(setting.key, text)
-    elif row.entry and setting.kind == "list":
-        text = f"{visible(str(row.value)[:300])}, from {row.scope}. {rule}"
+    elif row.entry and setting.key != "env.set":
+        text = f"{visible(entry_text(setting, row.value)[:300])}, from {row.scope}. {rule}"
     elif has_entries(setting):
         text = f"{text} {rule}"
     elif setting.kind in ("text", "list") and row.value and setting.key != "preset":

@@ -20,6 +20,7 @@ from enclave_tui.panel.presets.form_rows import (
     FormRow,
     choice_at,
     draw,
+    entry_text,
     explain,
     form_rows,
     has_entries,
@@ -199,7 +200,7 @@ class SettingsForm(Widget):
             self.action_step(1)
             return
         if row.entry:
-            text = "=".join(row.value) if setting.kind == "map" else str(row.value)
+            text = entry_text(setting, row.value)
         elif has_entries(setting):
             text = ""
         elif setting.key == COMMAND_KEY:

@@ -10,6 +10,7 @@ from enclave_tui.base.text import visible
 from enclave_tui.settings.domains import BadHost, DomainEntry, parse_target
 
 Headers = list[tuple[bytes, bytes]]
+Fields = dict[bytes, bytes]
 Head = h11.Request | h11.Response | h11.InformationalResponse
 
 _URL = re.compile(r"(https?)://([^/?#]*)([^#]*)(?:#.*)?", re.IGNORECASE)
@@ -83,7 +84,7 @@ def destination_of(request: h11.Request) -> tuple[Destination, str]:
 
 def onward_request(request: h11.Request, target: str, host: str, more: Headers) -> h11.Request:
     """Rewrites a request for the server, with the checked URL's Host so that it can't stray."""
-    headers = [pair for pair in _end_to_end(request) if pair[0].lower() != b"host"]
+    headers = without(end_to_end(request), b"host")
     headers = [(b"Host", host.encode()), *headers, *more]
     if b"upgrade" in _tokens(request):
         headers += _upgrade(request)
@@ -91,7 +92,7 @@ def onward_request(request: h11.Request, target: str, host: str, more: Headers) 
 
 
 def onward_response(response: h11.Response | h11.InformationalResponse, *, last: bool) -> Head:
-    headers = _end_to_end(response)
+    headers = end_to_end(response)
     if response.status_code == 101:
         headers += _upgrade(response)
     elif last:
@@ -108,16 +109,30 @@ def body_length(head: Head) -> int:
     return 0 if header(head, b"transfer-encoding") else int(header(head, b"content-length") or 0)
 
 
-def keeps_alive(head: Head) -> bool:
-    return head.http_version >= b"1.1" and b"close" not in _tokens(head)
+def fields(head: Head) -> Fields:
+    """Returns each header by its name in lower case, for a head that is asked many questions."""
+    found: Fields = {}
+    for name, value in head.headers.raw_items():
+        key = name.lower()
+        found[key] = found[key] + b"," + value if key in found else value
+    return found
 
 
-def _tokens(head: Head) -> Sequence[bytes]:
-    return [token.strip() for token in header(head, b"connection").lower().split(b",")]
+def without(headers: Headers, *names: bytes) -> Headers:
+    return [pair for pair in headers if pair[0].lower() not in names]
 
 
-def _end_to_end(head: Head) -> Headers:
-    dropped = _ONE_HOP.union(_tokens(head)) - _FRAMING
+def keeps_alive(head: Head, known: Fields | None = None) -> bool:
+    return head.http_version >= b"1.1" and b"close" not in _tokens(head, known)
+
+
+def _tokens(head: Head, known: Fields | None = None) -> Sequence[bytes]:
+    listed = (known or fields(head)).get(b"connection", b"")
+    return [token.strip() for token in listed.lower().split(b",")]
+
+
+def end_to_end(head: Head, known: Fields | None = None) -> Headers:
+    dropped = _ONE_HOP.union(_tokens(head, known)) - _FRAMING
     return [pair for pair in head.headers.raw_items() if pair[0].lower() not in dropped]
 
 

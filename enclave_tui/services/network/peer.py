@@ -11,6 +11,8 @@ from enclave_tui.process.waiting import receive
 MAX_HEAD_BYTES = 128 << 10
 _HEAD_READ, _BODY_READ = 16 << 10, 128 << 10
 _LINGER_SECONDS = 2
+_GET = h11.Request(method="GET", target="/", headers=[("Host", "x")])
+_UPGRADE = h11.Request(method="GET", target="/", headers=[("Host", "x"), ("Upgrade", "x")])
 
 
 class Peer:
@@ -23,8 +25,15 @@ class Peer:
     async def event(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
             size = _BODY_READ if self._http.their_state is h11.SEND_BODY else _HEAD_READ
-            self._http.receive_data(await receive(self.socket, size))
+            self._http.receive_data(await self.read(size))
         return event
+
+    async def read(self, size: int) -> bytes:
+        return await receive(self.socket, size)
+
+    def expect_response(self, *, upgrade: bool) -> None:
+        """Prepares h11 for the response to a request that it hasn't written."""
+        self._http.send(_UPGRADE if upgrade else _GET)
 
     async def send(self, event: h11.Event) -> int:
         return await self.write(self._http.send(event) or b"")
@@ -57,7 +66,7 @@ class Peer:
         """Waits until the peer stops sending. What comes before that is kept for later."""
         with suppress(OSError):
             while len(self.unread) < MAX_HEAD_BYTES:
-                if not (data := await receive(self.socket, _HEAD_READ)):
+                if not (data := await self.read(_HEAD_READ)):
                     return
                 self._http.receive_data(data)
             # Its end would come behind all that it has queued, so it can't be seen.

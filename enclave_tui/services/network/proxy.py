@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import h11
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.process.waiting import stop
+from enclave_tui.run.services import Service
 from enclave_tui.services.network import heads
 from enclave_tui.services.network.dial import Dialer, Server
 from enclave_tui.services.network.gate import Gate
@@ -21,6 +22,31 @@ from enclave_tui.services.network.traffic import Tally, Traffic
 
 # How long a client may take to send the whole head of its next request.
 IDLE_SECONDS = 120
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+_TLS_HANDSHAKE = b"\x16"
+
+
+class Interception(NamedTuple):
+    """An allowed connection that is handed to an Interceptor."""
+
+    client: Peer
+    to: Destination
+    # The start of the client's TLS handshake, or its request and path for an https:// URL.
+    start: bytes | tuple[h11.Request, str]
+    # A connection to the server, without TLS, and the way to open another.
+    server: Server
+    dial: Callable[[], Awaitable[Server]]
+    tally: Tally
+
+
+class Interceptor(Service):
+    """A service that ends TLS for some hosts. It subscribes to "connecting"."""
+
+    def covers(self, to: Destination) -> bool:
+        raise NotImplementedError
+
+    async def intercept(self, taken: Interception) -> None:
+        raise NotImplementedError
 
 
 class ProxyContext(NamedTuple):
@@ -29,6 +55,7 @@ class ProxyContext(NamedTuple):
     traffic: Traffic
     # What Proxy-Authorization must hold, if anything.
     authorization: bytes
+    interceptors: Sequence[Interceptor] = ()
 
 
 class Client:
@@ -44,7 +71,7 @@ class Client:
     async def serve(self) -> None:
         request = None
         try:
-            while (request := await self._next_request()) and await self._answer(request):
+            while (request := await next_request(self._peer)) and await self._answer(request):
                 request = None
                 self._peer.start_again(keep_unread=True)
         except (Failure, EnclaveError) as error:
@@ -54,17 +81,6 @@ class Client:
         finally:
             self._drop_server()
         await self._peer.finish()
-
-    async def _next_request(self) -> h11.Request | None:
-        try:
-            async with asyncio.timeout(IDLE_SECONDS):
-                event = await self._peer.event()
-        except h11.RemoteProtocolError as error:
-            if error.error_status_hint == 431:
-                raise Failure(431, f"a head may take {MAX_HEAD_BYTES >> 10} KiB.") from None
-            problem = f"this is an HTTP proxy, and that is not valid HTTP: {str(error)[:100]}"
-            raise Failure(error.error_status_hint, problem) from None
-        return event if isinstance(event, h11.Request) else None
 
     async def _answer(self, request: h11.Request) -> bool:
         """Answers one request, and returns whether another may follow."""
@@ -80,6 +96,10 @@ class Client:
             self.admitted = to
 
         tally = self._parts.traffic.of(to.host, to.port)
+        for interceptor in self._parts.interceptors:
+            if to.scheme != "http" and interceptor.covers(to):
+                await self._hand_over(interceptor, to, (request, path), tally)
+                return False
         if self._kept and self._kept[0] == to and self._kept[1].is_quiet():
             server, reused = self._kept[1], True
         else:
@@ -88,7 +108,7 @@ class Client:
             self._kept = (to, server)
             tally.add(connections=1)
         if not to.scheme:
-            await self._peer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            await self._peer.write(_ESTABLISHED)
             await _join(self._peer, server, tally)
             return False
         exchange = _Exchange(self._peer, server, to, tally)
@@ -99,10 +119,46 @@ class Client:
             self._drop_server()
         return exchange.client_stays
 
+    async def _hand_over(
+        self,
+        interceptor: Interceptor,
+        to: Destination,
+        asked: tuple[h11.Request, str],
+        tally: Tally,
+    ) -> None:
+        async def dial() -> Server:
+            self._drop_server()
+            self._kept = (to, await self._parts.dialer.open(to._replace(scheme="")))
+            tally.add(connections=1)
+            return self._kept[1]
+
+        client, server, hello = self._peer, await dial(), b""
+        if not to.scheme:
+            await client.write(_ESTABLISHED)
+            async with asyncio.timeout(IDLE_SECONDS):
+                hello = client.unread or await client.read(MAX_HEAD_BYTES)
+            if not hello.startswith(_TLS_HANDSHAKE):
+                tally.add(await server.write(hello))
+                await relay(client.socket, server.socket, tally.add)
+                return
+        await interceptor.intercept(Interception(client, to, hello or asked, server, dial, tally))
+
     def _drop_server(self) -> None:
         if self._kept:
             self._kept[1].socket.close()
             self._kept = None
+
+
+async def next_request(peer: Peer) -> h11.Request | None:
+    try:
+        async with asyncio.timeout(IDLE_SECONDS):
+            event = await peer.event()
+    except h11.RemoteProtocolError as error:
+        if error.error_status_hint == 431:
+            raise Failure(431, f"a head may take {MAX_HEAD_BYTES >> 10} KiB.") from None
+        problem = f"this is an HTTP proxy, and that is not valid HTTP: {str(error)[:100]}"
+        raise Failure(error.error_status_hint, problem) from None
+    return event if isinstance(event, h11.Request) else None
 
 
 class _Exchange:

@@ -20,7 +20,7 @@ from enclave_tui.services.network.dial import Dialer
 from enclave_tui.services.network.gate import Gate
 from enclave_tui.services.network.heads import Failure
 from enclave_tui.services.network.launch import credential
-from enclave_tui.services.network.proxy import Client, ProxyContext
+from enclave_tui.services.network.proxy import Client, Interceptor, ProxyContext
 from enclave_tui.services.network.resolver import Resolver
 from enclave_tui.services.network.traffic import Traffic, TrafficRow
 from enclave_tui.services.network.upstream import Upstreams, basic
@@ -36,7 +36,12 @@ class Network(Service):
         self._gate = Gate(services, self._traffic)
         login = credential(self.run.policy).encode()
         dialer = Dialer(Upstreams(os.environ), self._resolver, self._gate.permitted)
-        self._parts = ProxyContext(self._gate, dialer, self._traffic, login and basic(login))
+        takers = [
+            each for each in services.listening("connecting") if isinstance(each, Interceptor)
+        ]
+        self._parts = ProxyContext(
+            self._gate, dialer, self._traffic, login and basic(login), takers
+        )
         self._clients: dict[Client, asyncio.Task[None]] = {}
 
     async def serve(self, descriptor: int, label: str) -> None:

@@ -26,6 +26,7 @@ _EXAMPLES: dict[str, Any] = {
     "guard.denied_commands": ["git push --force*"],
     "env.pass": ["DATABASE_URL"],
     "env.set": {"NODE_ENV": "development"},
+    "credentials": {"shop": {"hosts": ["api.example.com"], "variable": "KEY", "from_env": "KEY"}},
     "toolchains.extra_paths": ["~/sdk"],
 }
 

@@ -104,11 +104,9 @@ def _with_change(text: str, key: str, value: Any) -> str:
     elif isinstance(value, tuple | list) and isinstance(table.get(name), Array):
         _update_list(table[name], value)
     elif isinstance(value, dict) and isinstance(table.get(name), dict):
-        for variable in [variable for variable in table[name] if variable not in value]:
-            del table[name][variable]
-        for variable, inner in value.items():
-            if table[name].get(variable) != inner:
-                table[name][variable] = _item(inner, one_line=True)
+        _update_table(table[name], value)
+    elif key == "credentials":
+        table[name] = value
     else:
         table[name] = _item(value, one_line=isinstance(table, InlineTable))
     return document.as_string()
@@ -124,6 +122,18 @@ def _item(value: Any, *, one_line: bool) -> Item:
     elif isinstance(value, tuple | list) and len(written) > _ONE_LINE_LIST and not one_line:
         written = "[\n" + "".join(f"  {toml_value(entry)},\n" for entry in value) + "]"
     return tomlkit.value(written)
+
+
+def _update_table(table: Any, entries: Mapping[str, Any]) -> None:
+    for name in [name for name in table if name not in entries]:
+        del table[name]
+    for name, value in entries.items():
+        if isinstance(value, dict) and name in table:
+            _update_table(table[name], value)
+        elif isinstance(value, dict) and not isinstance(table, InlineTable):
+            table[name] = value
+        elif table.get(name) != value:
+            table[name] = _item(value, one_line=True)
 
 
 def _update_list(array: Array, entries: Sequence[Any]) -> None:
