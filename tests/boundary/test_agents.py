@@ -98,9 +98,12 @@ def test_a_login_lasts_and_is_secret_from_others(home, name, login, settings):
 
 @pytest.mark.parametrize("name", KEYS)
 def test_an_agent_gets_its_own_variables_only(name):
-    script = "echo " + " ".join(f"${key}" for key in KEYS.values())
+    script = "echo " + " ".join(f"${{{key}:+{key}}}" for key in KEYS.values()) + f" ${KEYS[name]}"
     result = as_agent(name, script, env={key: agent for agent, key in KEYS.items()})
-    assert result.stdout == f"{name}\n"
+    variable, value = result.stdout.split()
+    assert variable == KEYS[name]
+    # Aider's variable may hold any provider's key, so no host is known for it.
+    assert value == name if name == "aider" else value.startswith("enclave_placeholder_")
 
 
 @pytest.mark.parametrize("exists", [True, False])
