@@ -52,7 +52,7 @@ class Widening(Service, ABC):
         # A requester that goes away must not leave the sandbox and the policy apart.
         await asyncio.shield(self._apply_alone(subject))
         self.queue.reconsider()
-        for service in self.services.listening():
+        for service in self.services.listening("widened"):
             service.on_policy_changed()
 
     async def _apply_alone(self, subject: PathAccess) -> None:

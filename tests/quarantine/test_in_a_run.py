@@ -271,6 +271,17 @@ def test_a_folder_that_allow_write_opens_is_covered_too(repo, home):
     assert held() == [f"{notes}/.git/config"]
 
 
+@linux_only
+def test_a_live_grant_covers_a_new_folder_and_opens_a_file_that_it_names(workspace, home):
+    notes, own = write(home / "notes/a").parent, write(workspace / ".mcp.json", "{}")
+    with live_shell() as shell:
+        assert enclave("allow", "--write", notes).returncode == 0
+        assert enclave("allow", "--write", own, "--danger").returncode == 0
+        assert shell(f"echo [] > .mcp.json; echo planted > {notes}/.crushrc").returncode == 0
+        shell.finish()
+    assert held() == [f"{notes}/.crushrc"] and own.read_text() == "[]\n"
+
+
 def test_a_killed_run_still_gets_its_last_check(workspace):
     with live_shell() as shell:
         shell(put("a/b/.crushrc", "planted"))

@@ -18,7 +18,6 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import signal
 from enclave_tui.base.paths import is_within, lineage
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.projects import HOST_WOULD_RUN
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.linux.libc import call
@@ -38,8 +37,6 @@ from enclave_tui.sandbox.linux.pattern_search import PatternSearch
 
 # Only for what the kernel can't announce: new sockets without Landlock.
 _POLL_SECONDS = 0.1
-# A protected folder that has just appeared is probably being filled by a clone or a checkout.
-_GRACE_SECONDS = 3
 # How long a run gets to end its sandbox itself. It may be suspended.
 _LAST_SECONDS = 0.05
 
@@ -77,8 +74,6 @@ class _MountMonitor:
         self.masks_sockets = self.abi < landlock.SOCKET_FILES
         self.folders = working_folders() if self.masks_sockets else set()
         self.inotify = Inotify()
-        # A folder → when it becomes read-only.
-        self.postponed: dict[str, float] = {}
         self.search = PatternSearch(policy, self._watch)
         self.enforcer = Enforcer(policy)
         # The matches of denied patterns that have appeared since the launch.
@@ -119,7 +114,7 @@ class _MountMonitor:
         next_poll = 0.0
         self.search.start_over()
         while True:
-            pause = _POLL_SECONDS if self.masks_sockets or self.postponed else None
+            pause = _POLL_SECONDS if self.masks_sockets else None
             pause = 0 if self.search.pending else pause
             readable, _, remounted = select.select(sources, [], table, pause)
             if self.inotify.descriptor in readable:
@@ -143,14 +138,8 @@ class _MountMonitor:
         os.close(self.channel)
 
     def _poll(self) -> None:
-        now = time.monotonic()
         if self.masks_sockets:
             self._mask_sockets()
-        due = [path for path, deadline in self.postponed.items() if deadline <= now]
-        for path in due:
-            del self.postponed[path]
-        if due:
-            self._enforce()
 
     def _on_changes(self, changes: Changes | None) -> None:
         if changes is None:
@@ -216,18 +205,14 @@ class _MountMonitor:
                 self._watch(map(os.path.dirname, lone_files))
         self._report_arrivals()
         # What is still awaited can only have appeared since that report, and raises an event.
-        self.enforcer.restrict({*self.postponed, *self.arrivals.awaited})
+        self.enforcer.restrict(self.arrivals.awaited)
         # A mask that is missing looks like a path that changed, which `restrict` passes by.
         self._check_anchors()
         return self.enforcer.open_up()
 
     def _report_arrivals(self) -> None:
-        awaited = dict(self.arrivals.awaited)
         for notice in self.arrivals.check():
             send(self.channel, "notice", notice)
-        for path in awaited.keys() - self.arrivals.awaited.keys():
-            if awaited[path].source == HOST_WOULD_RUN and os.path.isdir(path):
-                self.postponed[path] = time.monotonic() + _GRACE_SECONDS
 
     def _mask_sockets(self, *, opening: str = "") -> None:
         """Masks the host's sockets, where Landlock can't refuse them. At launch `opening` is /."""

@@ -49,7 +49,7 @@ def add_quarantine(plan: Plan) -> None:
             say(HOW_TO_RESTORE)
 
     plan.sockets.append(ServiceSocket("quarantine", channel))
-    plan.subscriptions.append(("host_command", "quarantine"))
+    plan.subscriptions += [("host_command", "quarantine"), ("widened", "quarantine")]
     plan.at_exit.append(finish)
 
 
