@@ -17,12 +17,12 @@ from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.children import reap_children
 from enclave_tui.protocol import directory, folder
 from enclave_tui.protocol.log import Log
+from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.run.job_control import JobControl
 from enclave_tui.run.notices import Notices, say
 from enclave_tui.run.plan import Plan, Registry, ServiceSocket
 from enclave_tui.run.restart import Handover, terminal_modes
 from enclave_tui.sandbox import prepare
-from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.sandbox.backend import Launched
 from enclave_tui.settings.port_grants import with_ports

@@ -8,7 +8,7 @@ from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.forks import fork_reaper
-from enclave_tui.sandbox.arrivals import Arrivals
+from enclave_tui.quarantine.arrivals import Arrivals
 
 _FIXED = "Seatbelt can't change a live sandbox"
 

@@ -10,8 +10,8 @@ from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_helper
 from enclave_tui.process.loopback import FIRST_UNPRIVILEGED, listen_on_localhost
+from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.sandbox import prepare
-from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.backend import Backend, Launched, NeedsRestart
 from enclave_tui.sandbox.linux import bubblewrap
 from enclave_tui.sandbox.linux.inner_sockets import InnerSockets, reset_readers

@@ -21,8 +21,8 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.linux.libc import call
+from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.sandbox.anchors import Anchors
-from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.linux import landlock
 from enclave_tui.sandbox.linux.enforcer import (
     Enforcer,

@@ -15,8 +15,8 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.forks import channel_pair, fork_quiet_helper
+from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.sandbox import availability
-from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.backend import Launched, trial
 from enclave_tui.sandbox.linux import bubblewrap
 from enclave_tui.sandbox.linux.layout import Mount

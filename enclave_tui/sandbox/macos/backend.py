@@ -7,9 +7,9 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.channel import receive
 from enclave_tui.process.forks import fork_quiet_helper, fork_reaper
+from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.sandbox import availability
 from enclave_tui.sandbox.anchors import Anchors
-from enclave_tui.sandbox.arrivals import Arrivals
 from enclave_tui.sandbox.backend import Backend, Launched, trial
 from enclave_tui.sandbox.macos import seatbelt
 
