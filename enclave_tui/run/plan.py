@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from enclave_tui.run.supervisor import Run
 
 # What can load a service, besides a message or a connection for it.
-Event = Literal["refused", "connecting", "watched", "host_command", "command"]
+Event = Literal["refused", "connecting", "watched", "host_command", "command", "widened"]
 
 
 class ServiceSocket(NamedTuple):
