@@ -4,7 +4,7 @@ import json
 import termios
 
 import pytest
-from panel_support import open_panel
+from panel_support import NARROW, open_panel
 from restart_support import AGENT, grant_scopes, in_terminal, install_agent, started, succeeds
 from support import ENCLAVE, Terminal, enclave, follower, live_shell, write
 
@@ -40,6 +40,16 @@ def test_an_agent_resumes_with_every_grant_of_the_run_and_none_is_saved(notes, h
         terminal.type("\x04")
         assert terminal.status() == 0
     assert grant_scopes() == []
+
+
+def test_a_grant_to_read_restarts_it_too(notes):
+    write(notes / "todo", "milk")
+    with in_terminal("gemini", settings={"filesystem.home": "hidden"}) as terminal:
+        started(terminal)
+        assert not succeeds(terminal, "cat ~/notes/todo")
+        assert "restarts now" in enclave("allow", "--read", notes).stdout
+        assert started(terminal)[0] == "--resume"
+        assert succeeds(terminal, "cat ~/notes/todo") and not succeeds(terminal, "touch ~/notes/x")
 
 
 def test_a_request_restarts_it_and_a_lost_conversation_starts_anew(notes):
@@ -88,7 +98,7 @@ def test_a_run_with_no_terminal_is_never_restarted(notes):
 
 
 async def test_one_key_on_a_row_restarts_the_agent_in_its_pane(notes):
-    async with open_panel(["gemini"]) as panel:
+    async with open_panel(["gemini"], size=NARROW) as panel:
         await panel.sees("started: --session-id")
         await panel.enter("touch ~/notes/x")
         await panel.allow("opens   ~/notes", "home")
@@ -101,7 +111,7 @@ async def test_one_key_on_a_row_restarts_the_agent_in_its_pane(notes):
 
 async def test_a_card_asks_before_it_starts_a_program_from_the_beginning(notes):
     script = "touch ~/notes/x && echo written || enclave allow --write ~/notes; read _"
-    async with open_panel(["sh", "-c", script]) as panel:
+    async with open_panel(["sh", "-c", script], size=NARROW) as panel:
         await panel.sees("Allowing ends sh")
         await panel.answer("a")
         await panel.sees("Restart?")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enclave_tui.process.channel import receive, receive_fd, send, send_fd
 from enclave_tui.process.forks import fork_quiet_helper
 
-_SO_ATTACH_FILTER = 26
+_CLONE_NEWNET, _SO_ATTACH_FILTER = 0x40000000, 26
 _RESET_AND_ACK = 0x14
 # The most packets that one call reads. The kernel drops what its buffer can't hold.
 _BATCH = 1000
@@ -37,7 +37,7 @@ class InnerSockets:
 
 def _helper(channel: int, make: Callable[[], list[int]]) -> None:
     # Imported here, while the sandbox starts, because `ctypes` is slow to load.
-    from enclave_tui.sandbox.linux.netns import join_network
+    import enclave_tui.sandbox.linux.mounts  # noqa: F401
 
     if not (message := receive(channel)):
         return
@@ -50,6 +50,13 @@ def _helper(channel: int, make: Callable[[], list[int]]) -> None:
     send(channel, "made", len(made))
     for descriptor in made:
         send_fd(channel, descriptor)
+
+
+def join_network(init_pid: int) -> None:
+    from enclave_tui.process.linux.libc import call
+    from enclave_tui.sandbox.linux.mounts import join_owner
+
+    call("setns", join_owner(f"/proc/{init_pid}/ns/net"), _CLONE_NEWNET)
 
 
 def reset_readers() -> list[int]:

@@ -8,11 +8,11 @@ from itertools import islice, takewhile
 
 from enclave_tui.process.channel import receive, receive_fd, send, send_fd
 from enclave_tui.process.forks import fork_quiet_helper
-from enclave_tui.process.linux.libc import call
-from enclave_tui.sandbox.linux.mounts import join_owner
+from enclave_tui.sandbox.linux.inner_sockets import join_network
 
-_CLONE_NEWNET = 0x40000000
 _LISTEN = "0A"
+# Any address, 127.0.0.1, ::1 and ::ffff:127.0.0.1, as /proc shows them but for leading zeros.
+_LOCALHOST = ("", "100007F", "1000000", "FFFF00000100007F")
 # The sandbox decides how many there are, and the run has requests to answer meanwhile.
 MAX_LISTENERS = 1000
 _MAX_DESCRIPTORS = 50_000
@@ -36,10 +36,6 @@ class SocketMaker:
         os.close(self._channel)
 
 
-def join_network(init_pid: int) -> None:
-    call("setns", join_owner(f"/proc/{init_pid}/ns/net"), _CLONE_NEWNET)
-
-
 def _make(channel: int, init_pid: int) -> None:
     join_network(init_pid)
     while wanted := receive(channel):
@@ -61,15 +57,17 @@ def tcp_sockets(init_pid: int) -> int:
     return count
 
 
-def listening(init_pid: int) -> dict[int, int]:
-    """Maps each TCP port that has a listener to that socket's inode."""
+def listening(init_pid: int, *, at_localhost: bool = False) -> dict[int, int]:
+    """Maps each TCP port that has a listener, or one that localhost reaches, to its inode."""
     found = {}
     for table in ("tcp6", "tcp"):
         with suppress(OSError), open(f"/proc/{init_pid}/net/{table}") as file:
             rows = map(str.split, islice(file, 1, MAX_LISTENERS + 1))
             # The kernel lists the listeners first, and there may be very many connections.
             for row in takewhile(lambda row: row[3] == _LISTEN, rows):
-                found[int(row[1].rpartition(":")[2], 16)] = int(row[9])
+                address, _, port = row[1].partition(":")
+                if not at_localhost or address.lstrip("0") in _LOCALHOST:
+                    found[int(port, 16)] = int(row[9])
     return found
 
 

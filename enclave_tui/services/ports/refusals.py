@@ -44,7 +44,7 @@ class HostServers:
     def _on_linux(self) -> dict[int, str]:
         from enclave_tui.sandbox.linux.netns import listening, programs_holding
 
-        inodes, known = listening(os.getpid()), self._by_inode
+        inodes, known = listening(os.getpid(), at_localhost=True), self._by_inode
         if new := set(inodes.values()) - known.keys():
             known |= programs_holding(os.getpid(), new)
         self._by_inode = {inode: known.get(inode, "") for inode in inodes.values()}

@@ -21,8 +21,10 @@ def read_from(port, address="127.0.0.1"):
 
 @pytest.mark.parametrize("address", ["127.0.0.1", pytest.param("::1", marks=needs_ipv6)])
 def test_only_a_refusal_where_the_host_listens_is_listed_with_its_program(address):
-    with host_server(address) as port:
-        said = sandboxed(f"{read_from(free_port())}; {read_from(port, address)}").stderr
+    # Allowing the second one wouldn't help, because localhost doesn't lead to it.
+    with host_server(address) as port, host_server("127.0.0.2") as aside:
+        others = f"{read_from(free_port())}; {read_from(aside)}"
+        said = sandboxed(f"{others}; {read_from(port, address)}").stderr
     with open("/proc/self/cmdline") as file:
         program = os.path.basename(file.read().partition("\0")[0])
     assert said.count("blocked") == 1 and f"connect localhost:{port} ({program})" in said
