@@ -10,7 +10,7 @@ from enclave_tui.base.paths import is_within
 from enclave_tui.checkpoints.compare import Difference, differences
 from enclave_tui.checkpoints.git_words import GitEvent, counted, git_events
 from enclave_tui.checkpoints.objects import Objects
-from enclave_tui.checkpoints.trees import TOO_LARGE, UNREADABLE, Entry, Trees
+from enclave_tui.checkpoints.trees import CHANGING, TOO_LARGE, UNREADABLE, Entry, Trees
 
 # A deletion is a mass deletion from this many files on, or from half of them if that is five.
 MASS_DELETION = 50
@@ -88,7 +88,7 @@ def change_of(path: str, old: Entry | None, new: Entry | None) -> Change:
 def _is_shown(trees: Trees, difference: Difference) -> bool:
     entries = [entry for entry in (difference.old, difference.new) if entry]
     if gaps := {entry.ref for entry in entries if entry.is_gap}:
-        return gaps <= {TOO_LARGE, UNREADABLE}
+        return gaps <= {TOO_LARGE, UNREADABLE, CHANGING}
     return len(entries) == 2 or not trees.children(entries[0])
 
 

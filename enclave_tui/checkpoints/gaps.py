@@ -4,7 +4,7 @@ from enclave_tui.base.files import read_bytes, write_atomically
 from enclave_tui.base.text import shortened, visible
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.store import Store
-from enclave_tui.checkpoints.trees import EXCLUDED, REASONS, REBUILDABLE
+from enclave_tui.checkpoints.trees import EXCLUDED, REASONS, REBUILDABLE, TOO_LARGE
 
 _MAX_NAMED = 3
 
@@ -13,7 +13,8 @@ def _gaps(store: Store, newest: Checkpoint) -> list[tuple[str, str]]:
     """Returns each path with its reason, the largest first."""
     rows = store.scanner.rows
     count = sum(rows[top][5][3] for top in store.scanner.tops)
-    folders = [(path, row[5][4]) for path, row in rows.items() if not row[0]] if count else []
+    reasons = ((path, row[5][4]) for path, row in rows.items()) if count else ()
+    folders = [(path, reason) for path, reason in reasons if reason in REASONS]
     # Usually they are all folders, and the store need not be read.
     if len(folders) == count:
         return sorted(folders, key=lambda gap: (gap[0].count("/"), gap[0]))
@@ -32,7 +33,10 @@ def _line(gaps: list[tuple[str, str]], checkpoint: Checkpoint) -> str:
 
 def serious_gaps(store: Store, newest: Checkpoint, known: set[str]) -> str:
     """Names what is left out against the user's wish, and is not in `known` yet."""
-    gaps = [gap for gap in _gaps(store, newest) if gap[1] not in (REBUILDABLE, EXCLUDED)]
+    # During a run, only a lack of room is worth an interruption.
+    is_first = newest.kind in ("start", "restart", "manual")
+    serious = REASONS.keys() - {REBUILDABLE, EXCLUDED} if is_first else {TOO_LARGE}
+    gaps = [gap for gap in _gaps(store, newest) if gap[1] in serious]
     gaps = [gap for gap in gaps if gap[0] not in known]
     known.update(path for path, _ in gaps)
     return _line(gaps, newest) if gaps else ""

@@ -26,6 +26,9 @@ MAX_DEPTH = 128
 TEMPORARY_NAME = ".enclave-undo.tmp"
 # Something else took the name while we looked.
 _REPLACED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.EINVAL)
+_GONE = "!gone"
+# These may be over by the next scan, whatever the stamp says.
+_PASSING = (_GONE, trees.CHANGING, trees.UNREADABLE)
 # For a folder: its packed names and stamps, its packed digests, whether those all hold while the
 # stamps do, its subfolders, its inode and its entry.
 Row = tuple[bytes, bytes, bool, list[str], int, Fields]
@@ -103,7 +106,7 @@ class Scanner:
         path = join(folder, name)
         if self._dirty is not None and path not in self._dirty:
             row = self.rows.get(path)
-            if row and row[4] == own[4] and row[5][0] == own[0]:
+            if row and row[4] == own[4] and row[5][0] == own[0] and row[5][4] not in _PASSING:
                 return False
         if self._coverage.excludes(path):
             return self._leave_out(path, own, trees.EXCLUDED)
@@ -116,8 +119,7 @@ class Scanner:
             finally:
                 os.close(descriptor)
         except OSError as error:
-            _raise_if_ours(error)
-            return self._leave_out(path, own, trees.UNREADABLE)
+            return self._leave_out(path, own, _reason(error))
 
     def _leave_out(self, path: str, own: Stamp, reason: str) -> bool:
         row = self.rows.get(path)
@@ -171,7 +173,7 @@ class Scanner:
         if folder.gap:
             return b"", b"", False, [], own[4], (own[0], 0, 0, 1, folder.gap)
         entries: dict[str, Fields] = {}
-        descriptor, settled = -1, True
+        descriptor, settled, problem = -1, True, ""
         try:
             for index, (name, stamp) in enumerate(zip(*marshal.loads(folder.listing), strict=True)):
                 mode, size, ref = stamp[0], stamp[1], refs[index]
@@ -181,10 +183,17 @@ class Scanner:
                 if not (S_ISREG(mode) or S_ISLNK(mode)) or name == TEMPORARY_NAME:
                     continue
                 if ref in ("", "?"):
-                    descriptor = self._open(path) if descriptor == -1 else descriptor
-                    ref, size = self._read(descriptor, join(path, name), stamp, objects, ref)
+                    if descriptor < 0 and not problem:
+                        try:
+                            descriptor = walk.open_folder(self.workspace, path)
+                        except OSError as error:
+                            problem = _reason(error)
+                    if problem:
+                        ref = problem
+                    else:
+                        ref, size = self._read(descriptor, join(path, name), stamp, objects, ref)
                     holds = size == stamp[1] and walk.is_settled(stamp, self._started)
-                    refs[index] = ref if holds and ref != trees.UNREADABLE else ""
+                    refs[index] = ref if holds and ref not in _PASSING else ""
                     settled = settled and bool(refs[index])
                 if ref[0] != "!":
                     entries[name] = (mode, size, 1, 0, ref)
@@ -193,39 +202,30 @@ class Scanner:
         finally:
             if descriptor >= 0:
                 os.close(descriptor)
+        entries = {name: each for name, each in entries.items() if each[4] != _GONE}
         size = sum([each[1] for each in entries.values() if each[2]])
         files = sum([each[2] for each in entries.values()])
         gaps = sum([each[3] for each in entries.values()])
         entry = (own[0], size, files, gaps, objects.put(trees.encode(entries)))
         return folder.listing, marshal.dumps(refs), settled, folder.subfolders, own[4], entry
 
-    def _open(self, path: str) -> int:
-        try:
-            return walk.open_folder(self.workspace, path)
-        except OSError as error:
-            _raise_if_ours(error)
-            return -2
-
     def _read(
         self, folder: int, path: str, stamp: Stamp, objects: "Objects", note: str
     ) -> tuple[str, int]:
         """Stores one file or link. With the note "?" there is room only if it is stored already."""
         name, size = path.rpartition("/")[2], stamp[1]
-        if folder < 0:
-            return trees.UNREADABLE, 0
         try:
             text = os.fsencode(os.readlink(name, dir_fd=folder)) if S_ISLNK(stamp[0]) else b""
             descriptor = -1 if text else os.open(name, walk.FILE_FLAGS, dir_fd=folder)
         except OSError as error:
-            _raise_if_ours(error)
-            return trees.UNREADABLE, 0
+            return _reason(error), 0
         if text:
             return objects.put(text), len(text)
         try:
             status = os.fstat(descriptor)
             # The name may be another file's by now, and far larger than there is room for.
             if not S_ISREG(status.st_mode) or status.st_size > 2 * size + BLOCK:
-                return trees.UNREADABLE, 0
+                return trees.CHANGING, 0
             size = status.st_size
             self.on_read(size)
             if note:
@@ -236,7 +236,10 @@ class Scanner:
             os.close(descriptor)
 
 
-def _raise_if_ours(error: OSError) -> None:
-    """Fails the scan for a lack of resources, which says nothing of the path."""
+def _reason(error: OSError) -> str:
+    """Says why a path can't be read. A lack of resources says nothing of it, and is raised."""
     if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
         raise error
+    if error.errno == errno.ENOENT:
+        return _GONE
+    return trees.CHANGING if error.errno in _REPLACED else trees.UNREADABLE

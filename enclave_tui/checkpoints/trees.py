@@ -10,10 +10,11 @@ from enclave_tui.base.walk import join
 
 # What stands in place of a digest for something that is left out.
 REBUILDABLE, EXCLUDED, TOO_LARGE = "!rebuildable", "!excluded", "!large"
-UNREADABLE, TOO_DEEP = "!unreadable", "!deep"
+UNREADABLE, TOO_DEEP, CHANGING = "!unreadable", "!deep", "!changing"
 REASONS = {
     TOO_LARGE: "over checkpoints.max_size_mb",
     UNREADABLE: "unreadable",
+    CHANGING: "it changed while it was read",
     TOO_DEEP: "nested too deeply",
     EXCLUDED: "excluded",
     REBUILDABLE: "can be rebuilt",

@@ -12,7 +12,7 @@ from enclave_tui.checkpoints.compare import Difference, differences, is_index_re
 from enclave_tui.checkpoints.git_words import text_at
 from enclave_tui.checkpoints.journal import CLOSING, Checkpoint
 from enclave_tui.checkpoints.retention import live_runs
-from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, UNREADABLE, Entry, Trees
+from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, TOO_LARGE, UNREADABLE, Entry, Trees
 
 YOURS = "you changed it after the run"
 BOTH = "both the run and you changed it"
@@ -115,9 +115,14 @@ def _authors(
                 theirs.add(each.path)
             elif author(begin) == "undo" and _is_half_done(trees, target, each):
                 continue
-            elif not is_index_refresh(trees, each):
+            elif not (is_index_refresh(trees, each) or _has_only_come_to_fit(each)):
                 yours[each.path] = each
     return yours, theirs, unfinished
+
+
+def _has_only_come_to_fit(change: Difference) -> bool:
+    old, new = change.old, change.new
+    return bool(old and new and old.ref == TOO_LARGE and old[:2] == new[:2])
 
 
 def _is_half_done(trees: Trees, target: Checkpoint, change: Difference) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage, real_path
-from enclave_tui.base.text import visible, warn
+from enclave_tui.base.text import short_path, visible, warn
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
@@ -34,6 +34,8 @@ def open_history() -> History:
         f for f in lineage(here) if os.path.isdir(f"{locations.project_state(f)}/checkpoints")
     )
     workspace = next(stored, here)
+    if workspace != here:
+        warn(f"Using the checkpoints of {short_path(workspace)}.")
     return History(workspace, limits_in(workspace))
 
 

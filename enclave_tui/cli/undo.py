@@ -79,4 +79,5 @@ def _report(outcome: Outcome) -> None:
     if outcome.held:
         print("The host would run these, so they wait in quarantine. To see one and put it back:")
         _print_lines([f"enclave quarantine --restore {quoted(e.path)}" for e in outcome.held])
-    print(f"Done. To take this undo back: enclave undo --to {outcome.before}")
+    done = "The rest is done" if outcome.failed else "Done"
+    print(f"{done}. To take this undo back: enclave undo --to {outcome.before}")

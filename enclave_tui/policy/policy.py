@@ -63,7 +63,7 @@ class Policy(NamedTuple):
         """Whether they are on, and the command can change anything in the workspace."""
         settings = self.settings
         writable = settings["sandbox.workspace"] == "read-write" or not self.sandboxed
-        inside = (r for r in self.writes if r.allow and is_within(r.path, self.workspace))
+        inside = (r.allow and is_within(r.path, self.workspace) for r in self.writes.effective())
         return bool(settings["checkpoints.enabled"] and (writable or any(inside)))
 
     def explain(self, real_path: str) -> tuple[Access, Rule]:

@@ -151,3 +151,10 @@ def test_permissions_that_a_run_took_away_come_back(project, scratch):
     finally:
         os.seteuid(os.getuid())
     assert project.state() == before and not plan.left and not outcome.failed
+
+
+def test_what_vanishes_during_a_scan_is_not_called_unreadable(project):
+    project.sh("mkdir d; touch a b d/c")
+    store = project.store()
+    store.on_surveyed = lambda _: project.sh("rm -r a d")
+    assert project.history.left_out(store.take("manual", "")) == []

@@ -1,0 +1,84 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import enclave, sandboxed
+
+from enclave_tui.base import locations
+
+
+def records(*words):
+    done = enclave(*words, "--json")
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_a_run_is_listed_and_undone(project):
+    project.sh("""git init -qb main; echo a > a; echo .env > .gitignore; git add .; git commit -qm 1
+        echo key > .env; echo edit >> a""")
+    before = project.state()
+    run = sandboxed("echo x > .env; git reset -q --hard; git clean -qfdx; rm -rf .git; touch new")
+    assert run.returncode == 0 and "enclave undo" not in run.stderr
+    changed = {each["path"]: each["change"] for each in records("changes")}
+    assert changed.items() >= {".env": "deleted", "a": "modified", "new": "added"}.items()
+    assert "-edit" in enclave("changes", "--diff", "a").stdout.splitlines()
+
+    refused = enclave("undo")
+    assert (
+        refused.returncode == 1 and "--yes" in refused.stderr and "restore  .env" in refused.stdout
+    )
+    assert project.state() != before
+    assert enclave("undo", "--yes").returncode == 0
+    assert project.state() == before and records("changes") == []
+    kinds = [each["kind"] for each in records("checkpoint", "--list") if each["kind"] != "settled"]
+    assert kinds == ["start", "exit", "undo", "undone"]
+
+
+def test_paths_start_at_the_current_folder_and_stay_text(project):
+    name = os.fsdecode(b"src/\x1b[2J\n\xff")
+    project.sh("mkdir src; echo 0 > top")
+    (project.folder / name).write_text("0")
+    taken = enclave("checkpoint", "-m", "first\ttry").stdout.strip()
+    project.sh("rm top src/*")
+    os.chdir("src")
+    assert records("changes", "--since", taken, ".") == [{"path": name, "change": "deleted"}]
+    done = enclave("undo", "--to", taken, "--yes", ".")
+    assert "\x1b" not in done.stdout and sorted(project.state()) == ["src", name]
+
+
+@pytest.mark.parametrize(
+    ("words", "problem"),
+    [
+        (["undo", "--to", "99"], "no checkpoint or run 99"),
+        (["undo", "--yes", "typo"], "typo is neither in checkpoint 1"),
+        (["undo", "--yes", "../other"], "../other is neither in checkpoint 1"),
+        (["undo", "--yes", ""], "An empty path"),
+    ],
+)
+def test_mistakes_are_named(words, problem):
+    enclave("checkpoint")
+    done = enclave(*words)
+    assert done.returncode == 1 and problem in done.stderr
+
+
+def test_a_sandbox_can_neither_see_the_store_nor_use_it(workspace, readable_home):
+    journal = Path(locations.project_state(str(workspace))) / "checkpoints/journal"
+    run = sandboxed(f"cat {journal} || enclave undo --yes || enclave prune --yes || echo refused")
+    assert journal.exists() and run.stdout == "refused\n"
+    assert journal.parent.stat().st_mode & 0o077 == 0
+
+
+def test_prune_removes_only_what_belongs_to_a_workspace_that_is_gone(workspace):
+    gone = workspace.parent / "gone"
+    gone.mkdir()
+    assert sandboxed("true", cwd=gone).returncode == sandboxed("true").returncode == 0
+    places = (locations.project_state, locations.project_cache)
+    shutil.rmtree(gone)
+    asked = enclave("prune")
+    assert asked.returncode == 1 and "~/src/gone (gone)" in asked.stdout
+    assert all(os.path.isdir(place(str(gone))) for place in places)
+    assert enclave("prune", "--yes").returncode == 0
+    assert not any(os.path.exists(place(str(gone))) for place in places)
+    assert all(os.path.isdir(place(str(workspace))) for place in places)
