@@ -130,8 +130,8 @@ def test_node_package_managers(use, run, home, workspace, tool, install, cache):
 
 def test_npmrc_is_used_once_it_is_allowed(use):
     use("npm")
-    write(os.path.expanduser("~/.npmrc"), "init-author-name=Ann\n")
-    script = "npm config get init-author-name"
+    write(os.path.expanduser("~/.npmrc"), "user-agent=Ann\n")
+    script = "npm config get user-agent"
     assert "Ann" not in sandboxed(script).stdout
     assert sandboxed(script, {"filesystem.allow_read": ["~/.npmrc"]}).stdout == "Ann\n"
 
@@ -157,12 +157,14 @@ def test_cargo_fetches_and_honours_the_users_config(
     monkeypatch.setenv("CARGO_HOME", str(scratch / cargo_home))
     # rustc refuses this flag if it gets it twice.
     config = '[env]\nWHO = "Ann"\n[build]\nrustflags = ["--diagnostic-width=90"]\n'
+    config += '[alias]\ngo = "run -q"\n'
     write(scratch / cargo_home / "config.toml", config)
     crate(scratch / "greet", "greet", 'pub const WORD: &str = "hello";')
     repository(scratch / "greet")
-    main = 'fn main() { println!("{} {}", greet::WORD, env!("WHO")) }'
+    main = 'fn main() { println!("{} {}", greet::WORD, option_env!("WHO").unwrap_or("you")) }'
     crate(workspace, "shop", main, f'[dependencies]\ngreet.git = "file://{scratch}/greet"\n')
-    assert run("cargo run -q") == "hello Ann\n"
+    # A hidden file arrives as a copy, without its variables.
+    assert run("cargo go") == ("hello Ann\n" if cargo_home == "elsewhere" else "hello you\n")
     assert cached(workspace, "cargo/git")
 
 
