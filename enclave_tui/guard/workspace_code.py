@@ -25,9 +25,14 @@ def workspace_code(policy: Policy, argv: list[str], folder: str) -> str:
     if name == "python" and "-m" in argv and policy.can_influence(folder):
         return "python loads modules from this folder, which the sandbox can change."
     words = [word.strip("'\";&|()") for each in argv[1:] for word in each.split()][:_MAX_WORDS]
+    loaders = {*lists["interpreters"].split(), ".", "source", "<"}
     for index, word in enumerate(words):
         path = os.path.join(folder, word)
-        if len(path) < MAX_PATH and os.path.isfile(path) and policy.can_influence(path):
+        before = [name, *(each for each in words[:index] if not each.startswith("-"))][-1]
+        is_file = len(path) < MAX_PATH and os.path.isfile(path) and not before.endswith(">")
+        # A file that is piped to a shell has the shell after it.
+        loaded = {before, _program(before), *map(_program, words[index + 1 : index + 3])} & loaders
+        if is_file and (loaded or os.access(path, os.X_OK)) and policy.can_influence(path):
             return f"{name} may run {short_path(word)}, which the sandbox can change."
         if found := _by_program(policy, words[index:], folder):
             return found

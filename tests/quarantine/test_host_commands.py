@@ -54,6 +54,9 @@ def test_a_widened_grant_covers_no_force(policy, arguments, verdict):
         ("git status", ""),
         ("git push", ""),
         ("cat README", ""),
+        ("sh -c 'echo a >> README; wc README'", ""),
+        ("sh -c 'cat README | sh'", "README"),
+        ("sh -c '. ./README'", "README"),
         ("sh -c 'echo hello'", ""),
     ],
 )
