@@ -3,13 +3,13 @@
 set -eu
 cd "$(dirname "$0")/.."
 folder=$(pwd -P)/build/bench
-[ $# -gt 0 ] || set -- launch scale proxy blocked guard hook pane feed panel activity presets_tab studio
+[ $# -gt 0 ] || set -- launch scale undo proxy blocked guard hook pane feed panel activity presets_tab studio
 
 # An editable install makes Python start more slowly, which would flatter every ratio.
 .venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$folder/venv"
 rm -rf build/lib
 .venv/bin/uv pip install --quiet --compile-bytecode --python "$folder/venv" \
-    --constraint requirements.lock --reinstall-package enclave-tui .
+    --constraint requirements.lock --reinstall-package enclave-tui . nono-py==0.16.0
 
 if command -v npm >/dev/null 2>&1; then
     # sandbox-runtime needs Node 22.
