@@ -52,6 +52,8 @@ def _allow_list(policy: Policy, grants: Sequence[Grant]) -> Iterator[Fact]:
     else:
         yield Fact("allow-list; others ask")
     yield from _each("{}", (x for x in settings["network.allowed_domains"] if x != "*"))
+    hosts = (host for table in settings["credentials"].values() for host in table["hosts"])
+    yield from _each("{}, with a credential", hosts)
     yield from _each("{} (grant)", (each.entry for _, each in of_kind(grants, Connection)))
     for entry in settings["network.denied_domains"]:
         yield Fact(f"never {visible(entry)}", "refusal")

@@ -1,25 +1,40 @@
 """Gives a sandbox its placeholders, and the roots that the proxy's certificates lead to."""
 
-from enclave_tui.credentials.registries import Registry, registries_of
-from enclave_tui.credentials.tokens import Token, listed_tokens, tokens_of
+import os
+
+from enclave_tui.base.fast_imports import TYPE_CHECKING
+from enclave_tui.credentials.tool_files import npm_file, pip_files
 from enclave_tui.run.plan import Plan
 
+if TYPE_CHECKING:
+    from enclave_tui.credentials.registries import Registry
+    from enclave_tui.credentials.tokens import Token
+
 # What the launch has found. A run is one process, and its service reads them from here.
-TOKENS: list[Token] = []
-REGISTRIES: list[Registry] = []
+TOKENS: "list[Token]" = []
+REGISTRIES: "list[Registry]" = []
+# Every variable in presets/builtin/keys.toml ends like this. A run without one imports less.
+KEY_ENDINGS = ("_KEY", "_TOKEN")
 
 
 def add_credentials(plan: Plan) -> None:
     policy = plan.policy
     if not policy.sandboxed:
         return
-    TOKENS[:], REGISTRIES[:] = tokens_of(policy), registries_of(policy)
-    listed = listed_tokens(policy)
-    if listed and policy.network == "open":
+    variables = dict(policy.environment)
+    if policy.settings["credentials"] or any(name.endswith(KEY_ENDINGS) for name in variables):
+        from enclave_tui.credentials.tokens import listed_tokens, tokens_of
+
+        TOKENS[:] = tokens_of(policy)
+        # Whatever env.pass or an agent asks for, a listed secret stays outside.
+        for token in listed_tokens(policy):
+            variables.pop(token.from_env, None)
+    if policy.settings["credentials"] and policy.network == "open":
         plan.notes.append('Credentials need the proxy, so set network.mode = "allowlist".')
-    # Whatever env.pass or an agent asks for, a listed secret stays outside.
-    withheld = {token.from_env for token in listed}
-    variables = {name: text for name, text in policy.environment.items() if name not in withheld}
+    if any(map(os.path.exists, [npm_file(), *pip_files(policy)])):
+        from enclave_tui.credentials.registries import registries_of
+
+        REGISTRIES[:] = registries_of(policy)
     if TOKENS or REGISTRIES:
         from enclave_tui.credentials.trust import write_trust
 

@@ -9,6 +9,9 @@ import pytest
 from credential_support import HOST, OTHER, SECRET
 from support import sandboxed, write
 
+from enclave_tui.base import data
+from enclave_tui.services.credentials.launch import KEY_ENDINGS
+
 PYTHON = """
 import ssl, sys, urllib.request
 context = ssl.create_default_context()
@@ -93,4 +96,11 @@ def test_a_launch_with_a_key_loads_no_cryptography_and_one_without_writes_no_roo
     assert "BEGIN CERTIFICATE" in keyed.stdout and "credentials.anchor" in keyed.stderr
     assert "cryptography" not in keyed.stderr and " ssl" not in keyed.stderr
     plain = sandboxed("env", env=variables)
-    assert "CERT" not in plain.stdout and "credentials.anchor" not in plain.stderr
+    assert "CERT" not in plain.stdout and "credentials.tokens" not in plain.stderr
+
+
+def test_a_launch_would_notice_every_listed_key():
+    names = [
+        name for each in data.load("builtin/keys")["providers"] for name in each["keys"].split()
+    ]
+    assert names and all(name.endswith(KEY_ENDINGS) for name in names)
