@@ -11,12 +11,11 @@ rm -rf build/lib
 .venv/bin/uv pip install --quiet --compile-bytecode --python "$folder/venv" \
     --constraint requirements.lock --reinstall-package enclave-tui . nono-py==0.16.0
 
-if command -v npm >/dev/null 2>&1; then
-    # sandbox-runtime needs Node 22.
+if command -v npm >/dev/null 2>&1 && [ "$(node -p 'parseInt(process.versions.node)')" -ge 22 ]; then
     npm install --silent --prefix "$folder" @anthropic-ai/sandbox-runtime@0.0.84 @openai/codex@0.177.4
     PATH=$folder/node_modules/.bin:$PATH
 else
-    echo "There is no npm, so sandbox-runtime and Codex are left out." >&2
+    echo "There is no npm with Node 22, so sandbox-runtime and Codex are left out." >&2
 fi
 for name in "$@"; do
     printf '\n== %s\n' "$name"

@@ -166,3 +166,22 @@ def test_a_source_that_the_run_could_change_is_not_started(site, configure, work
     configure(from_env=None, from_command=[str(source)])
     assert "this run could change" in sandboxed(f"{CURL} {URL}").stdout
     assert not (workspace / "vault.ran").exists()
+
+
+def test_a_malformed_request_gets_an_error_and_reaches_no_server(site):
+    start = f"POST / HTTP/1.1\r\nHost: {HOST}\r\n"
+    requests = [
+        "nonsense\r\n\r\n",
+        f"{start}Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
+        f"{start}Host: {OTHER}\r\n\r\n",
+        f"GET https://{OTHER}/ HTTP/1.1\r\nHost: {HOST}\r\n\r\n",
+        f"{start}A: {'a' * 500_000}\r\n\r\n",
+    ]
+    script = f"""
+for request in {requests!r}:
+    web.sock.sendall(request.encode())
+    print(web.sock.recv(99).split()[1].decode())
+    web.close(), web.connect()
+"""
+    result = sandboxed(python(script))
+    assert result.stdout.split() == ["400"] * 4 + ["431"] and site.seen == []
