@@ -143,6 +143,7 @@ def report_launch() -> None:
     cases = {"launch: with checkpoints": launch("true"), "launch: without": launch("false")}
     with_them, without = report(cases, 41).values()
     print(f"  Checkpoints add {with_them / without - 1:.0%} to the launch.")
+    print("  A launch's processor time leaves out the helper, which the run doesn't collect.")
 
 
 def report_memory(scratch: Path) -> None:

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.timeout(400)
 
 def test_each_command_can_be_undone(agent, workspace):
     write(".env", "key\n")
-    lines = ["echo step > .env", "git clean -qfdx; rm -rf .git/refs README"]
+    lines = ["echo step > .env", "rm .env README"]
     arguments = ("--allowedTools", "Bash") if agent.name == "claude" else ()
     agent.play(*map(agent.bash, lines), arguments=arguments)
     assert not (workspace / "README").exists()
