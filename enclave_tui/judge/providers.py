@@ -94,6 +94,27 @@ def _openai_text(reply: object) -> str | None:
             raise EnclaveError(_CUT_OFF)
         case {"choices": [{"finish_reason": "stop", "message": {"content": str(text)}}]}:
             return text
+        case {"choices": [{"finish_reason": "stop", "message": {"content": [*blocks]}}]}:
+            if any(isinstance(block, dict) and block.get("refusal") for block in blocks):
+                raise EnclaveError(_REFUSED)
+            return "".join(map(_block_text, blocks))
+    return None
+
+
+def error_inside(reply: object) -> object:
+    """Returns the part of a 200 reply that holds an error, if any. Gateways send 200 early."""
+    match reply:
+        case {"error": error} if error:
+            return reply
+        case {"choices": [{"error": error} as choice]} if error:
+            return choice
+    return None
+
+
+def error_status(reply: object) -> int | None:
+    match reply:
+        case {"error": {"code": int(status)}} if 400 <= status < 600:
+            return status
     return None
 
 

@@ -16,8 +16,8 @@ from enclave_tui.services.credentials.consent import Consent
 from enclave_tui.services.credentials.source import IS_SECRET, Source
 from enclave_tui.services.credentials.writes import write_in
 from enclave_tui.services.network.heads import Destination
-from enclave_tui.services.network.upstream import basic
 from enclave_tui.settings.domains import DomainList, parse_entry, parse_target
+from enclave_tui.settings.upstream import basic
 
 # A server may store or show any other header.
 _AUTHENTICATES = re.compile(

@@ -9,12 +9,13 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import h11
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.process.waiting import ready, receive
 from enclave_tui.services.network.heads import Destination, Failure, Headers
 from enclave_tui.services.network.peer import Peer
 from enclave_tui.services.network.relay import send_at_once
-from enclave_tui.services.network.upstream import Upstream, Upstreams
 from enclave_tui.settings.domains import is_address
+from enclave_tui.settings.upstream import Upstream, Upstreams
 
 CONNECT_SECONDS = 30
 # How long an address has to itself before the next is tried beside it.
@@ -40,7 +41,10 @@ class Dialer:
 
     async def open(self, to: Destination) -> Server:
         """Connects to a destination, through the host's proxy if there is one. Raises Failure."""
-        upstream = self._upstreams.choose(to)
+        try:
+            upstream = self._upstreams.choose(*to)
+        except EnclaveError as error:
+            raise Failure(502, str(error)) from None
         way = f" through the host's {upstream.variable}" if upstream else ""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):

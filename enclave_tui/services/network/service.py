@@ -23,8 +23,8 @@ from enclave_tui.services.network.launch import credential
 from enclave_tui.services.network.proxy import Client, Interceptor, ProxyContext
 from enclave_tui.services.network.resolver import Resolver
 from enclave_tui.services.network.traffic import Traffic, TrafficRow
-from enclave_tui.services.network.upstream import Upstreams, basic
 from enclave_tui.settings.domains import parse_entry
+from enclave_tui.settings.upstream import Upstreams, basic
 
 MAX_CONNECTIONS = 2000
 

@@ -9,13 +9,14 @@ import pytest
 from proxy_support import certificates, join, pattern, proxy, resolved, web_server
 from support import linux_only
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.policy.build import build_policy
 from enclave_tui.services.network import dial, relay, resolver
-from enclave_tui.services.network.heads import Destination, Failure
+from enclave_tui.services.network.heads import Destination
 from enclave_tui.services.network.launch import credential, proxy_variables
 from enclave_tui.services.network.proxy import Client, ProxyContext
-from enclave_tui.services.network.upstream import Upstreams, basic
 from enclave_tui.settings.settings import Settings
+from enclave_tui.settings.upstream import Upstreams, basic
 
 
 @pytest.mark.parametrize(
@@ -36,19 +37,19 @@ from enclave_tui.settings.settings import Settings
 )
 def test_no_proxy(no_proxy, host, port, direct):
     upstreams = Upstreams({"HTTPS_PROXY": "proxy.test:3128", "NO_PROXY": no_proxy})
-    assert (upstreams.choose(Destination(host, port)) is None) == direct
+    assert (upstreams.choose(host, port) is None) == direct
 
 
 def test_which_variable_applies():
     variables = {"https_proxy": "https://a.test/", "HTTPS_PROXY": "b.test", "ALL_PROXY": "c.test:1"}
     upstreams = Upstreams(variables)
-    assert upstreams.choose(Destination("x.test", 443))[1:4] == ("https", "a.test", 443)
-    assert upstreams.choose(Destination("x.test", 80, "http")).variable == "ALL_PROXY"
+    assert upstreams.choose("x.test", 443)[1:4] == ("https", "a.test", 443)
+    assert upstreams.choose("x.test", 80, "http").variable == "ALL_PROXY"
 
 
 def test_an_unusable_proxy_is_not_gone_round_or_quoted():
-    with pytest.raises(Failure, match="HTTPS_PROXY") as failure:
-        Upstreams({"HTTPS_PROXY": "socks4://a:hunter2@b.test"}).choose(Destination("x.test", 443))
+    with pytest.raises(EnclaveError, match="HTTPS_PROXY") as failure:
+        Upstreams({"HTTPS_PROXY": "socks4://a:hunter2@b.test"}).choose("x.test", 443)
     assert "hunter2" not in str(failure.value)
 
 

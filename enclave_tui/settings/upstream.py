@@ -1,4 +1,4 @@
-"""The host's own proxy, from the run's variables. The sandbox sees none of this."""
+"""The host's own proxy, which our proxy and the judge use. The sandbox sees none of this."""
 
 import base64
 import re
@@ -8,7 +8,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from enclave_tui.services.network.heads import Destination, Failure, Headers
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.settings import domains
 from enclave_tui.settings.domains import BadHost, DomainEntry, DomainList, is_address
 
@@ -25,7 +25,7 @@ class Upstream(NamedTuple):
     password: bytes
 
     @property
-    def headers(self) -> Headers:
+    def headers(self) -> list[tuple[bytes, bytes]]:
         login = basic(self.user + b":" + self.password)
         return [(b"Proxy-Authorization", login)] if self.user or self.password else []
 
@@ -50,16 +50,16 @@ class Upstreams:
                     entries += (entry, entry._replace(host=f"*.{entry.host}"))
         self._direct = DomainList(entries, every_port=True)
 
-    def choose(self, to: Destination) -> Upstream | None:
-        """Returns the host's proxy to use, if any. An unusable one raises Failure."""
-        plain = to.scheme == "http" or (not to.scheme and to.port == 80)
+    def choose(self, host: str, port: int, scheme: str = "") -> Upstream | None:
+        """Returns the host's proxy to use, if any. An unusable one raises EnclaveError."""
+        plain = scheme == "http" or (not scheme and port == 80)
         variable, url = self._for_http if plain else self._for_https
-        return _parse(variable, url) if url and not self._is_direct(to) else None
+        return _parse(variable, url) if url and not self._is_direct(host, port) else None
 
-    def _is_direct(self, to: Destination) -> bool:
-        if is_address(to.host) and any(ip_address(to.host) in each for each in self._networks):
+    def _is_direct(self, host: str, port: int) -> bool:
+        if is_address(host) and any(ip_address(host) in each for each in self._networks):
             return True
-        return self._direct.match(to.host, to.port) is not None
+        return self._direct.match(host, port) is not None
 
 
 def _first_set(environment: Mapping[str, str], *names: str) -> tuple[str, str]:
@@ -78,4 +78,4 @@ def _parse(variable: str, url: str) -> Upstream:
             return Upstream(variable, scheme, host, port or usual_port, user, password)
     # Without its value, which may hold a password.
     problem = f"the host's {variable} is not an http://, https:// or socks5:// proxy's URL"
-    raise Failure(502, f"{problem}. Correct it, and start the run again.")
+    raise EnclaveError(f"{problem}. Correct it, and start the run again.")
