@@ -1,5 +1,6 @@
 """What the benchmarks share: a program on a real PTY, timed by the text that it draws there."""
 
+import asyncio
 import math
 import os
 import select
@@ -12,6 +13,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from enclave_tui.protocol import live_runs
 
 BIN = Path(sys.executable).parent
 PROMPT = "ready>"
@@ -95,7 +98,16 @@ def scratch_workspace() -> Iterator[None]:
         os.environ.update(HOME=home, XDG_RUNTIME_DIR=home, PATH=path)
         os.environ.update(TERM="xterm-256color", COLORTERM="truecolor")
         os.environ["LANG"] = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
-        yield
+        try:
+            yield
+        finally:
+            stop_runs()
+
+
+def stop_runs() -> None:
+    """End the panes, which outlive their panel."""
+    for run in asyncio.run(live_runs.live_runs()):
+        live_runs.stop(run.info)
 
 
 def report(label: str, times: Sequence[float]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pane_support import end_panes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -54,7 +55,9 @@ def home(scratch, monkeypatch):
         "XDG_RUNTIME_DIR": str(scratch / "run"),
     }.items():
         monkeypatch.setenv(name, value)
-    return folder
+    yield folder
+    # Panes outlive their panel, but not their test.
+    end_panes(scratch / "run/enclave")
 
 
 @pytest.fixture(autouse=True)

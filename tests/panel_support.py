@@ -7,12 +7,13 @@ import subprocess
 import sys
 import time
 
-from support import ENCLAVE, PATIENCE
+from support import ENCLAVE, PATIENCE, wait_for
 from textual import events
 from textual.keys import _character_to_key
 
 from enclave_tui.panel.app import PanelApp
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
+from enclave_tui.protocol.panes import live_panes
 from enclave_tui.settings.scopes import Selection
 
 CROSS = "ctrl+right_square_bracket"
@@ -149,10 +150,18 @@ class Panel(Driver):
 
 
 @contextlib.asynccontextmanager
-async def open_panel(command=(), *, size=WIDE, workspace=None, **selection):
+async def open_panel(command=(), *, size=WIDE, workspace=None, leave_running=False, **selection):
     app = PanelApp(Selection(str(workspace or os.getcwd()), **selection), command)
     async with app.run_test(size=size, notifications=True) as pilot:
-        yield Panel(app, pilot)
+        try:
+            yield Panel(app, pilot)
+        finally:
+            ending = [] if leave_running else [pane.terminal for pane in app.run_tab.panes]
+            pids = {terminal.pid for terminal in ending if terminal.pid}
+            for terminal in ending:
+                terminal.stop()
+    # Or the test's next panel would show them.
+    wait_for(lambda: not pids or not pids & set(live_panes().values()), "the panes to end")
 
 
 class OutsideRun:

@@ -1,4 +1,4 @@
-"""The terminal pane: a command on a PTY, shown through the emulator."""
+"""The terminal pane: a command on its keeper's PTY, shown through the emulator."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.geometry import Offset, Region, Size
@@ -16,8 +16,11 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from enclave_tui.protocol import panes
+from enclave_tui.protocol.pane_records import PaneRecord
 from enclave_tui.terminal.cells import without_controls
-from enclave_tui.terminal.process import PtyProcess
+from enclave_tui.terminal.connection import Connection, start_keeper
+from enclave_tui.terminal.link import ELSEWHERE
 from enclave_tui.widgets.keys import PANEL_KEY
 from enclave_tui.widgets.terminal_keys import FaithfulParser, keystroke
 from enclave_tui.widgets.terminal_mouse import Mouse
@@ -25,6 +28,7 @@ from enclave_tui.widgets.terminal_paint import Painter
 
 if TYPE_CHECKING:
     from enclave_tui.terminal.emulator import Emulator
+    from enclave_tui.terminal.viewer import Viewer
 
 MAX_PASTE_CHARACTERS = 8_000_000
 FRAME_SECONDS = 0.008
@@ -34,6 +38,8 @@ FLOOD_BYTES = 16 << 10
 FRAME_EFFORT = 2500
 """More than a screen of highlighted code. A picture with a colour per cell takes many frames."""
 BELL_SECONDS = 0.2
+UNKNOWN_STATUS = -1
+"""The command ended while this panel wasn't attached, or its keeper was killed."""
 
 _PAGE_KEYS = {"shift+pageup": -1, "shift+pagedown": 1}
 
@@ -42,7 +48,7 @@ FaithfulParser.install()
 
 async def _import_emulator() -> None:
     """Import the emulator in a thread, as that takes as long as many frames."""
-    await asyncio.to_thread(importlib.import_module, "enclave_tui.terminal.emulator")
+    await asyncio.to_thread(importlib.import_module, "enclave_tui.terminal.viewer")
 
 
 class TerminalPane(Widget, can_focus=True):
@@ -65,14 +71,23 @@ class TerminalPane(Widget, can_focus=True):
             self.status = status
             """The exit code, or 128 plus the signal."""
 
+    class Taken(Message):
+        """The command runs on, in another panel."""
+
+        def __init__(self, pid: int) -> None:
+            super().__init__()
+            self.pid = pid
+
     class Bell(Message):
         """The command rang the bell."""
 
     def __init__(self) -> None:
         super().__init__()
         self.auto_links = False
-        self._process: PtyProcess | None = None
-        self._pending_launch: Callable[..., PtyProcess] | None = None
+        self._connection: Connection | None = None
+        self._pending_launch: Callable[[], Connection | None] | None = None
+        self._viewer: Viewer | None = None
+        self._pane_id = ""
         self._failure: OSError | None = None
         self._emulator: Emulator | None = None
         self._mouse: Mouse | None = None
@@ -88,12 +103,12 @@ class TerminalPane(Widget, can_focus=True):
 
     @property
     def running(self) -> bool:
-        return self._process is not None or self._pending_launch is not None
+        return self._connection is not None or self._pending_launch is not None
 
     @property
     def pid(self) -> int | None:
         """The command's process id, or None if it has ended or still waits for the pane's size."""
-        return self._process.pid if self._process else None
+        return self._connection.pid if self._connection else None
 
     def start(
         self,
@@ -102,24 +117,51 @@ class TerminalPane(Widget, can_focus=True):
         cwd: str,
         env: Mapping[str, str],
         tap: Callable[[bytes], None] | None = None,
+        record: PaneRecord | None = None,
     ) -> None:
         """Run a command on a fresh screen. One still running is stopped, with no `Exited`.
 
-        `tap` sees all of its output, before the screen does.
+        `tap` sees all of its output, before the screen does. With a `record`, it outlives us.
         """
-        self._abandon()
-        self._tap = tap
-        self._pending_launch = partial(PtyProcess, list(argv), cwd=cwd, env=dict(env))
+        argv, env = list(argv), dict(env)
+
+        def launch() -> Connection:
+            size = (self._grid.width, self._grid.height)
+            return Connection(*start_keeper(argv, cwd, env, size, record))
+
+        self._send_message("stop")
+        self._open(launch, tap, record.id if record else "")
         if self.size:  # If not, it is about to be laid out, and the command may ask its size.
             self._launch()
+
+    def attach(
+        self, pane_id: str, pid: int, *, take: bool, tap: Callable[[bytes], None] | None = None
+    ) -> None:
+        """Show a command that is running. Only with `take` is it taken from another panel."""
+
+        def call() -> Connection | None:
+            descriptor = panes.call(pane_id, pid, "attach", take)
+            return None if descriptor is None else Connection(pid, descriptor)
+
+        self._open(call, tap, pane_id)
+        self._launch()
+
+    def _open(
+        self,
+        launch: Callable[[], Connection | None],
+        tap: Callable[[bytes], None] | None,
+        pane_id: str,
+    ) -> None:
+        self._abandon()
+        self._pending_launch, self._tap, self._pane_id = launch, tap, pane_id
         self.refresh()
         self.refresh_bindings()
-        self.call_after_refresh(self._load_emulator, self._starts)
+        self.run_worker(partial(self._load_emulator, self._starts), group="emulator")  # type: ignore[arg-type]
 
     def stop(self) -> None:
         """Hang up, then kill after a grace period. `Exited` follows."""
-        if self._process:
-            self._process.stop()
+        if self._connection:
+            self._connection.send("stop")
         elif self._pending_launch:
             self._pending_launch = None
             self.post_message(self.Exited(128 + signal.SIGHUP))
@@ -134,11 +176,12 @@ class TerminalPane(Widget, can_focus=True):
 
     def _abandon(self) -> None:
         self._pending_launch = self._failure = None
-        self.stop()
+        if self._connection:
+            self._connection.close()
         if self._mouse:
             self._mouse.end_drag()
         self._starts += 1
-        self._process = self._emulator = self._mouse = None
+        self._connection = self._viewer = self._emulator = self._mouse = None
         self._typed_ahead.clear()
         self._position_label = ""
 
@@ -154,54 +197,81 @@ class TerminalPane(Widget, can_focus=True):
         if launch:
             self._grid = self.size or self._grid
             try:
-                self._process = launch(columns=self._grid.width, rows=self._grid.height)
+                self._connection = launch()
             except OSError as error:
                 self._failure = error
 
-    def _load_emulator(self, start: int) -> None:
-        async def load() -> None:
-            await _import_emulator()  # Until then, output waits in the PTY.
-            if start == self._starts:
-                self._launch()  # A pane that is still hidden goes by its last size.
-                self._connect()
+    async def _load_emulator(self, start: int) -> None:
+        await _import_emulator()  # Until then, output waits in the PTY.
+        if self._pending_launch:
+            self.call_after_refresh(self._connect, start)
+        else:
+            self._connect(start)
 
-        self.run_worker(load, group="emulator")  # type: ignore[arg-type]
-
-    def _connect(self) -> None:
+    def _connect(self, start: int) -> None:
         from enclave_tui.terminal.emulator import Emulator
+        from enclave_tui.terminal.viewer import Viewer
 
-        process, tap = self._process, self._tap
-        emulator = Emulator(*self._grid, reply=process.reply if process else lambda _: None)
+        if start != self._starts:
+            return
+        self._launch()  # A pane that is still hidden goes by its last size.
+        if self._connection:
+            self._viewer = Viewer(self._connection.send)
+            self._connection.listen(partial(self._on_keeper, self._viewer))
+        elif failure := self._failure:
+            self._show(emulator := Emulator(*self._grid, reply=lambda _: None))
+            reason = ": ".join(str(part) for part in (failure.filename, failure.strerror) if part)
+            list(emulator.feed(without_controls(f"Can't start: {reason}").encode()))
+            self._finish(self.Exited(127 if isinstance(failure, FileNotFoundError) else 126))
+        elif self._pane_id:
+            self._finish(self.Exited(UNKNOWN_STATUS))
+
+    def _on_keeper(self, viewer: Viewer, message: tuple[Any, ...]) -> Iterator[None]:
+        match message:
+            case ("output", _, data):
+                if self._tap:
+                    self._tap(data)
+                self._bytes_since_frame += len(data)
+                self._request_frame()
+            case ("ended", int(status)):
+                self._finish(self.Exited(status))
+            case ("ended", reason) if reason == ELSEWHERE:
+                self._finish(self.Taken(self.pid or 0))
+            case ("ended", _) | ():
+                self._on_dropped()
+        yield from viewer.handle(message)
+        if message[:1] == ("live",):
+            self._show(viewer.emulator)
+            self.on_resize()
+            self._send(viewer.emulator.encoder.focus(self.has_focus))
+            for encode in self._typed_ahead:
+                self._send(encode(viewer.emulator))
+            self._typed_ahead.clear()
+        self._request_frame()
+
+    def _show(self, emulator: Emulator) -> None:
         self._emulator, self._painter = emulator, None
         self._mouse = Mouse(self, emulator, self._send, self._request_frame)
         self._get_painter()
 
-        def consume(data: bytes) -> Iterator[None]:
-            if tap:
-                tap(data)
-            self._bytes_since_frame += len(data)
-            self._request_frame()
-            yield from emulator.feed(data)
-            self._request_frame()
+    def _on_dropped(self) -> None:
+        """Attach again after a stall. A keeper that has gone or refused us ends the pane."""
+        accepted = self._viewer and self._viewer.is_accepted
+        if accepted and self.pid and panes.live_panes().get(self._pane_id) == self.pid:
+            self.attach(self._pane_id, self.pid, take=False, tap=self._tap)
+        else:
+            self._finish(self.Exited(UNKNOWN_STATUS))
 
-        def finish(status: int) -> None:
-            if emulator is self._emulator:
-                self._process = None
-                emulator.release()
-                self._show_frame()
-                self.refresh()
-                self.refresh_bindings()
-                self.post_message(self.Exited(status))
-
-        if process:
-            for encode in self._typed_ahead:
-                process.write(encode(emulator))
-            self._typed_ahead.clear()
-            process.listen(consume, finish)
-        elif failure := self._failure:
-            reason = ": ".join(str(part) for part in (failure.filename, failure.strerror) if part)
-            list(consume(without_controls(f"Can't start: {reason}").encode()))
-            finish(127 if isinstance(failure, FileNotFoundError) else 126)
+    def _finish(self, news: Message) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+        if self._emulator:
+            self._emulator.release()
+        self._show_frame()
+        self.refresh()
+        self.refresh_bindings()
+        self.post_message(news)
 
     # Painting
 
@@ -275,14 +345,13 @@ class TerminalPane(Widget, can_focus=True):
         return strip
 
     def on_resize(self) -> None:
-        if self.size and self.size != self._grid:  # A hidden pane has no size, and keeps its grid.
+        if self.size:  # A hidden pane has no size, and keeps its grid.
             self._grid = self.size
-            if self._emulator:
-                self._emulator.resize(*self._grid)
-            if self._process:
-                self._process.resize(*self._grid)
-        if self.size:
             self._launch()
+            if self._viewer:
+                self._viewer.resize((self.size.width, self.size.height))
+            elif self._emulator:
+                self._emulator.resize(*self._grid)
         self._show_frame()
 
     def on_show(self) -> None:
@@ -327,8 +396,12 @@ class TerminalPane(Widget, can_focus=True):
             emulator.scroll_to_bottom()
 
     def _send(self, data: bytes) -> None:
-        if self._process:
-            self._process.write(data)
+        if data:
+            self._send_message("input", data)
+
+    def _send_message(self, *message: object) -> None:
+        if self._connection:
+            self._connection.send(*message)
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)

@@ -85,9 +85,23 @@ def project_cache(workspace: str) -> str:
     return os.path.join(cache_folder(), project_key(workspace))
 
 
+@cache
 def temporary_root() -> str:
     """Returns the parent of the runs' folders. $TMPDIR may be too long to hold a socket."""
-    return os.path.join(os.path.realpath("/tmp"), f"enclave-{os.getuid()}")
+    return first_own_name(os.path.join(os.path.realpath("/tmp"), f"enclave-{os.getuid()}"))
+
+
+def first_own_name(name: str) -> str:
+    """Returns the name, or a numbered one if another user has taken it."""
+    path, number = name, 0
+    while True:
+        try:
+            if os.lstat(path).st_uid == os.getuid():
+                return path
+        except OSError:
+            return path
+        number += 1
+        path = f"{name}-{number}"
 
 
 def run_folder(run_id: str) -> str:

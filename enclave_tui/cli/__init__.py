@@ -10,6 +10,8 @@ import sys
 # A subcommand → its module and its line in --help.
 COMMANDS = {
     "run": ("run", "run a command in the sandbox, in this terminal"),
+    "ps": ("ps", "list the live runs"),
+    "stop": ("stop", "end a live run"),
     "unboxexec": ("unboxexec", "from inside a run, ask to run a command on the host"),
     "requests": ("requests", "list the requests that are waiting"),
     "approve": ("approve", "allow a waiting request"),
@@ -56,6 +58,7 @@ def main() -> int:
 
         # Collections during the imports find nothing and take 3 ms. The servers turn it back on.
         gc.disable()
+        _pin_code()
         if words[1:] and (words[1] == "--" or not words[1].startswith("-")):
             from enclave_tui.cli.run import main_without_options
 
@@ -68,9 +71,16 @@ def main() -> int:
 def panel_main() -> int:
     _refuse_windows()
     _ignore_workspace_modules()
+    _pin_code()
     from enclave_tui.cli.dispatch import dispatch_panel
 
     return dispatch_panel(sys.argv[1:])
+
+
+def _pin_code() -> None:
+    from enclave_tui.base.pinning import pin_code
+
+    pin_code()
 
 
 def _refuse_windows() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.protocol.control_client import call_run
-from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.protocol.directory import RunInfo, run_info
 from enclave_tui.protocol.restarts import restart_notice
 
 NO_RUN = (
@@ -46,7 +46,7 @@ def _outcome(run_id: str, message: dict[str, Any], *, restart: bool) -> str:
     reply = asyncio.run(call_run(run_id, message))
     if reply and reply["outcome"] == "restart":
         status = asyncio.run(call_run(run_id, {"op": "status"}))
-        run = RunInfo(**status["run"]) if status else None
+        run = run_info(status["run"]) if status else None
         if run and run.restart != "never" and (restart or _agrees(run)):
             reply = asyncio.run(call_run(run_id, message | {"restart": True}))
     return str(reply["outcome"]) if reply else ""

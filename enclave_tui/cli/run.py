@@ -33,6 +33,9 @@ def describe(parser: "argparse.ArgumentParser") -> None:
     parser.add_argument(
         "--trace", action="store_true", help="list every refusal, also the hidden ones"
     )
+    parser.add_argument(
+        "--detach", action="store_true", help="start it as a pane, print its ID and return"
+    )
     add_command(parser)
     parser.epilog = """examples:
   enclave run claude
@@ -44,19 +47,26 @@ exit status: the command's; 128+N if signal N ended it; 125 if enclave failed;
 
 
 def main(arguments: "argparse.Namespace") -> int:
-    return _start(options.selection_from(arguments), arguments.command, trace=arguments.trace)
+    selection = options.selection_from(arguments)
+    return _start(selection, arguments.command, trace=arguments.trace, detached=arguments.detach)
 
 
 def main_without_options(command: list[str]) -> int:
     return guarded(lambda: _start(Selection(options.current_workspace()), command), OWN_FAILURE)
 
 
-def _start(selection: Selection, command: list[str], *, trace: bool = False) -> int:
+def _start(
+    selection: Selection, command: list[str], *, trace: bool = False, detached: bool = False
+) -> int:
     if not any(command[:1]):
         raise EnclaveError("No command was given. Try `enclave run -- bash`.")
     if os.environ.get("ENCLAVE_SANDBOX"):
         raise nested()
     _fill_closed_streams()
+    if detached:
+        from enclave_tui.cli.detach import detach
+
+        return detach(selection, command, trace=trace)
     settings = options.trusted_settings(selection)
     for error in settings.unenforced():
         raise error

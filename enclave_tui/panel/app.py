@@ -17,7 +17,10 @@ from textual.widgets import Markdown
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.panel import app_keys, theme
 from enclave_tui.panel.chrome import Chrome, feed_badge
-from enclave_tui.panel.run.pane import Pane, confirm_ending
+from enclave_tui.panel.run import adoption
+from enclave_tui.panel.run.interrupted import Interrupted
+from enclave_tui.panel.run.leaving import confirm_ending, settle_before_quitting
+from enclave_tui.panel.run.pane import Pane
 from enclave_tui.panel.run.tab import RunTab
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
@@ -87,10 +90,17 @@ class PanelApp(AppWithShutdownHook):
         self.animation_level = "none"
         self.runs = Runs(self)
         self._given = selection
-        self.run_tab = RunTab(Session(self, selection, command), self.runs)
+        found = adoption.live_panes(selection.workspace)
+        first = None if command else adoption.first_to_show(found, selection.workspace)
+        live = [(self._session_of(pane), pane) for pane in found]
+        shown = live[found.index(first)][0] if first else Session(self, selection, command)
+        self.run_tab = RunTab(shown, self.runs, live)
         self._hinted_key = self._panel_key
         self._chrome = Chrome(self, list(TABS))
         self._tab_area = Container(self.run_tab, id="tabs")
+
+    def _session_of(self, pane: adoption.LivePane) -> Session:
+        return Session(self, adoption.selection_of(pane.record), pane.record.command)
 
     @property
     def session(self) -> Session:
@@ -264,6 +274,14 @@ class PanelApp(AppWithShutdownHook):
 
     action_plus = action_new_pane
 
+    async def on_interrupted_chosen(self, event: Interrupted.Chosen) -> None:
+        for number, record in enumerate(event.records):
+            selection = adoption.selection_of(record)
+            pane = self.run_tab.pane
+            if number:
+                pane = await self.run_tab.add_pane(Session(self, selection))
+            pane.resume(record)
+
     async def action_show_pane(self, number: int, enter: bool = False) -> None:
         await self._go_to(self.run_tab.panes[number % len(self.run_tab.panes)])
         if enter and self.active_tab == "run":
@@ -281,7 +299,7 @@ class PanelApp(AppWithShutdownHook):
     @work(group="dialog", exclusive=True)
     async def action_close_pane(self) -> None:
         panes, pane = self.run_tab.panes, self.run_tab.pane
-        if await self._confirm_leaving([pane]) and await confirm_ending([pane], "Close"):
+        if await self._confirm_leaving([pane]) and await confirm_ending(pane, "Close"):
             await self._go_to(panes[panes.index(pane) - 1] if pane is not panes[0] else panes[1])
             self.run_tab.discard(pane)
 
@@ -354,7 +372,7 @@ class PanelApp(AppWithShutdownHook):
     @work(group="dialog", exclusive=True)
     async def _quit(self) -> None:
         panes = self.run_tab.panes
-        if await self._confirm_leaving(panes) and await confirm_ending(panes, "Quit"):
+        if await self._confirm_leaving(panes) and await settle_before_quitting(panes):
             self.exit()
 
     async def _confirm_leaving(self, panes: Sequence[Pane]) -> bool:

@@ -8,6 +8,9 @@ from enclave_tui.base.fast_imports import signal, socket
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.process.reaper import run_reaper
 
+# The helpers that may still be alive.
+_helpers: set[int] = set()
+
 
 def channel_pair() -> tuple[int, int]:
     ours, theirs = socket.socketpair()
@@ -37,7 +40,17 @@ def fork_helper(main: Callable[[int], object], stdio: Sequence[int] | None) -> t
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         os.close(theirs)
+    _helpers.add(pid)
     return pid, ours
+
+
+def continue_helpers(*others: int | None) -> None:
+    """Continues any helper that something has stopped, or the run would wait for it for ever."""
+    for pid in (*_helpers, *filter(None, others)):
+        try:
+            os.kill(pid, signal.SIGCONT)
+        except OSError:
+            _helpers.discard(pid)
 
 
 def fork_quiet_helper(main: Callable[[int], object]) -> int:

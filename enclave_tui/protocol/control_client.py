@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import socket
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from enclave_tui.base.sockets import listen_at
 from enclave_tui.decision.grants import Grant, GrantStore, grant_from
 from enclave_tui.decision.port import Port
 from enclave_tui.decision.request import Answer, Request
+from enclave_tui.process.suspension import is_suspended
 from enclave_tui.protocol import directory, folder
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.log import Entry
@@ -20,8 +22,9 @@ from enclave_tui.protocol.restarts import Outcome
 
 # A request of 1 MiB grows when its characters are escaped.
 MAX_MESSAGE_BYTES = 16 << 20
-# A run that is suspended with Ctrl-Z doesn't reply.
 REPLY_SECONDS = 3
+# A run that is suspended never replies, so after this long we look whether it is.
+_PROMPT_REPLY_SECONDS = 0.05
 # A run that has a question calls us at once; the others can wait to be listed.
 _RESCAN_SECONDS = 0.5
 _ENDED = "That run has ended. Allow it always, and the next one will have it."
@@ -72,25 +75,36 @@ _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 async def watch_runs(on_event: Callable[[Event], None]) -> None:
     """Report on every run, now and later, until cancelled. Meanwhile runs ask, not refuse."""
-    directory.run_sockets()
-    presence = directory.new_panel_socket()
     called = asyncio.Event()
 
     def on_call(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writer.close()
         called.set()
 
-    listener = socket.socket(fileno=listen_at(presence).detach())
-    server = await asyncio.start_unix_server(on_call, sock=listener)
+    async def listen() -> tuple[str, asyncio.Server]:
+        directory.run_sockets()
+        path = directory.new_panel_socket()
+        listener = socket.socket(fileno=listen_at(path).detach())
+        return path, await asyncio.start_unix_server(on_call, sock=listener)
+
+    presence, server = await listen()
     followed: dict[str, asyncio.Task[None]] = {}
     try:
         while True:
             called.clear()
-            paths = directory.run_sockets()
-            followed = {p: task for p, task in followed.items() if p in paths or not task.done()}
-            for path in paths:
-                if path not in followed or (followed[path].done() and not _is_alive(path)):
-                    followed[path] = asyncio.create_task(_follow(path, on_event))
+            try:
+                if not os.path.exists(presence):
+                    server.close()
+                    presence, server = await listen()
+                paths = directory.run_sockets()
+            except FileNotFoundError:
+                paths = []  # The control folder is being removed just now.
+            # By name, as a run that we follow keeps its connection when the folder moves.
+            names = {os.path.basename(path): path for path in paths}
+            followed = {n: task for n, task in followed.items() if n in names or not task.done()}
+            for name, path in names.items():
+                if name not in followed or (followed[name].done() and not _is_alive(path)):
+                    followed[name] = asyncio.create_task(_follow(path, on_event))
             timer = asyncio.get_running_loop().call_later(_RESCAN_SECONDS, called.set)
             await called.wait()
             timer.cancel()
@@ -117,7 +131,7 @@ async def _follow(path: str, on_event: Callable[[Event], None]) -> None:
             if "error" in message:
                 on_event(Refused(message["error"]))
             elif "run" in message:
-                run = RunInfo(**message["run"])
+                run = directory.run_info(message["run"])
                 on_event(RunAttached(run))
             elif run and "asked" in message:
                 waiting.add(message["asked"]["id"])
@@ -144,7 +158,7 @@ async def _send(path: str, message: dict[str, Any]) -> _Streams | None:
         reader, writer = await asyncio.open_unix_connection(path, limit=MAX_MESSAGE_BYTES)
     except (ConnectionRefusedError, FileNotFoundError):
         if not _is_alive(path):
-            remove_if_present(path)
+            directory.remove_run(path)
         return None
     writer.write(json.dumps(message).encode() + b"\n")
     return reader, writer
@@ -155,12 +169,17 @@ async def call(path: str, message: dict[str, Any]) -> dict[str, Any] | None:
     streams = await _send(path, message)
     if not streams:
         return None
+    line = asyncio.create_task(streams[0].readline())
     try:
         async with asyncio.timeout(REPLY_SECONDS):
-            reply: dict[str, Any] = json.loads(await streams[0].readline())
+            await asyncio.wait([line], timeout=_PROMPT_REPLY_SECONDS)
+            if not line.done() and is_suspended(directory.run_of(path)[1]):
+                return None
+            reply: dict[str, Any] = json.loads(await line)
     except (OSError, ValueError):
         return None
     finally:
+        line.cancel()
         streams[1].close()
     if "error" in reply:
         raise EnclaveError(reply["error"])
@@ -185,7 +204,7 @@ async def call_all(message: dict[str, Any]) -> list[dict[str, Any]]:
 
 async def waiting_requests() -> list[Asked]:
     return [
-        Asked(RunInfo(**reply["run"]), Request.from_json(request))
+        Asked(directory.run_info(reply["run"]), Request.from_json(request))
         for reply in await call_all({"op": "status"})
         for request in reply["requests"]
     ]

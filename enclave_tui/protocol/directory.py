@@ -4,7 +4,7 @@ import _socket
 import os
 
 from enclave_tui.base import locations
-from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.files import remove_if_present
 
 
@@ -29,6 +29,20 @@ class RunInfo(NamedTuple):
     first_id: str = ""
 
 
+def run_info(fields: dict[str, Any]) -> RunInfo:
+    """Read a run's description. A run of a later release may say more."""
+    return RunInfo(**{name: fields[name] for name in RunInfo._fields if name in fields})
+
+
+def description_of(socket_path: str) -> str:
+    return f"{socket_path.removesuffix('.run')}.info"
+
+
+def remove_run(socket_path: str) -> None:
+    remove_if_present(socket_path)
+    remove_if_present(description_of(socket_path))
+
+
 def run_socket(run_id: str, pid: int) -> str:
     return os.path.join(locations.control_folder(), f"{run_id}.{pid}.run")
 
@@ -37,17 +51,17 @@ def new_panel_socket() -> str:
     return os.path.join(locations.control_folder(), f"{os.urandom(4).hex()}.panel")
 
 
-def _sockets(ending: str) -> list[str]:
+def sockets(ending: str) -> list[str]:
     folder = locations.make_private(locations.control_folder())
     return sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(ending))
 
 
 def run_sockets() -> list[str]:
-    return _sockets(".run")
+    return sockets(".run")
 
 
 def panel_sockets() -> list[str]:
-    return _sockets(".panel")
+    return sockets(".panel")
 
 
 def run_of(socket_path: str) -> tuple[str, int]:

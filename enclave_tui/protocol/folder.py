@@ -5,7 +5,6 @@ import os
 import stat
 
 from enclave_tui.base import locations
-from enclave_tui.base.files import remove_if_present
 from enclave_tui.protocol import directory
 
 
@@ -42,7 +41,7 @@ def sweep_abandoned() -> None:
     for name in os.listdir(root):
         if name.startswith("run-") and is_abandoned(f"{root}/{name}"):
             if socket_path := sockets.get(name.removeprefix("run-")):
-                remove_if_present(socket_path)
+                directory.remove_run(socket_path)
             remove(f"{root}/{name}")
 
 

@@ -43,6 +43,8 @@ class ControlServer:
             write({"run": self._run.info._asdict()})
             for request in self._queue.requests:
                 write({"asked": request.to_json()})
+            while self._queue.missed:
+                write({"logged": self._queue.missed.popleft()._asdict()})
             for snapshot in self._services.snapshots():
                 write(snapshot)
             self._queue.watchers.add(write)
@@ -68,6 +70,7 @@ class ControlServer:
                     "run": self._run.info._asdict(),
                     "requests": [request.to_json() for request in queue.requests],
                     "grants": [grant.to_json() for grant in queue.run_grants],
+                    "missed": len(queue.missed),
                 }
             case {
                 "op": "answer",

@@ -1,6 +1,7 @@
 """Makes a command in a process group of its own behave as if the shell had started it."""
 
 import os
+import time
 from collections.abc import Callable
 
 from enclave_tui.base.fast_imports import signal
@@ -10,6 +11,9 @@ _FORWARDED = (
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
     *(signal.SIGTSTP, signal.SIGWINCH, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM),
 )
+_ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+# A command that goes on for longer after such a signal has taken it for something else.
+_ENDING_SECONDS = 30
 _WANTS_TERMINAL = (signal.SIGTTIN, signal.SIGTTOU)
 
 
@@ -24,6 +28,8 @@ class JobControl:
         self._command_wants_terminal = os.isatty(0) and os.isatty(1)
         self._in_foreground = False
         self._interrupted = self._ended_with_terminal = False
+        # The last signal that asks for the end, and when it came.
+        self._ending = (0, 0.0)
         self.ignored = [int(n) for n in _FORWARDED if signal.getsignal(n) == signal.SIG_IGN]
 
         self.wakeups, wake = os.pipe()
@@ -56,6 +62,8 @@ class JobControl:
                 os.killpg(0, signal.SIGCONT)
         elif number in _FORWARDED:
             self._interrupted |= number == signal.SIGINT
+            if number in _ENDING:
+                self._ending = (number, time.monotonic())
             self._tell_reaper("signal", number)
 
     def on_command_stopped(self, number: int) -> None:
@@ -93,6 +101,15 @@ class JobControl:
     def on_command_ended(self) -> None:
         self._ended_with_terminal = self._in_foreground
         self._take_terminal()
+
+    def logged_status(self, status: int | None) -> int | None:
+        """Name the signal or hang-up that ended a command, even if that then exited with 0."""
+        number, when = self._ending
+        if status == 0 and number and time.monotonic() < when + _ENDING_SECONDS:
+            return -number
+        if status == 0 and self._ended_with_terminal and self._foreground_group() is None:
+            return -signal.SIGHUP
+        return status
 
     def exit_status(self, status: int) -> int:
         """Return our own status, or die of Ctrl-C: only then does a shell leave a loop."""

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from enclave_tui.decision.grants import Grant, GrantStore, grant_from, new_grant
 from enclave_tui.decision.request import Answer, Request
 from enclave_tui.decision.subject import Subject, require_confirmation
 from enclave_tui.protocol import directory
+from enclave_tui.protocol.log import Entry
 from enclave_tui.run.supervisor import Run
 
 MAX_WAITING = 64
@@ -42,6 +44,8 @@ class RequestQueue:
         self._store = GrantStore(run.policy.workspace)
         self.run_grants = [grant_from(each) for each in run.handover.grants] if run.handover else []
         self.watchers: set[Callable[[dict[str, Any]], None]] = set()
+        # A notice for each request that has expired unseen, for the next panel.
+        self.missed: deque[Entry] = deque(maxlen=MAX_WAITING)
 
     @property
     def requests(self) -> list[Request]:
@@ -100,7 +104,8 @@ class RequestQueue:
     async def _ask(
         self, subject: Subject, why: Decision, again: Again | None, needs_restart: bool
     ) -> tuple[Answer, str]:
-        if not directory.call_panels() and not self.watchers:
+        # A run in a pane is expected to be left alone, and a panel may come back in time.
+        if not (directory.call_panels() or self.watchers or self._run.pane):
             raise Denied(
                 f"not allowed: {why.reason}, and no panel is attached to ask. "
                 f"Open `enclave-tui` and try again{f', or {why.fix}' if why.fix else ''}.",
@@ -122,6 +127,9 @@ class RequestQueue:
                 answer, by = await waiting.answered
         except TimeoutError:
             problem = f"no answer in {seconds:g} seconds (guard.ask_timeout)"
+            if not self.watchers:
+                notice = f"A request expired while no panel was open: {request.summary}"
+                self.missed.append(self._run.record("notice", notice))
             raise Denied(f"denied: {problem}.", "time-out") from None
         finally:
             self._waiting.pop(request_id, None)

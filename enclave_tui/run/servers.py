@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from enclave_tui.process.forks import adopt_orphans
 from enclave_tui.process.waiting import accept
 from enclave_tui.run.control import ControlServer
+from enclave_tui.run.presence import CHECK_SECONDS
 from enclave_tui.run.services import Services
 from enclave_tui.run.supervisor import Run
 from enclave_tui.run.unboxexec import Exchange
@@ -49,7 +50,7 @@ async def _serve(services: Services) -> None:
         loop.add_reader(descriptor, on_readable, callback)
     for each in run.plan.sockets:
         loop.add_reader(each.descriptor, hand_on, *each)
-    services.spawn(_accept(run.control_listener, ControlServer(services).handle))
+    services.spawn(_serve_control(services))
     services.spawn(_accept(run.unboxexec_listener, lambda c: Exchange(services, c).handle()))
     while not run.over:
         try:
@@ -63,6 +64,16 @@ async def _serve(services: Services) -> None:
     for service in services.listening():
         service.on_ended()
     run.was_watched = run.is_watched
+
+
+async def _serve_control(services: Services) -> None:
+    run, handle = services.run, ControlServer(services).handle
+    while True:
+        accepting = services.spawn(_accept(run.presence.listener, handle))
+        await asyncio.sleep(CHECK_SECONDS)
+        while not run.check_up():
+            await asyncio.sleep(CHECK_SECONDS)
+        accepting.cancel()
 
 
 async def _accept(raw: _socket.socket, handle: Callable[[socket.socket], Awaitable[None]]) -> None:

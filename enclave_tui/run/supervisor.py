@@ -8,19 +8,20 @@ from collections.abc import Callable, Sequence
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING, signal
-from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.sockets import listen_at
 from enclave_tui.base.text import command_summary, visible
 from enclave_tui.decision.grants import GrantStore
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.children import reap_children
-from enclave_tui.protocol import directory, folder
+from enclave_tui.process.forks import continue_helpers
+from enclave_tui.protocol import directory, folder, panes
 from enclave_tui.protocol.log import Log
 from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.run.job_control import JobControl
 from enclave_tui.run.notices import Notices, say
 from enclave_tui.run.plan import Plan, Registry, ServiceSocket
+from enclave_tui.run.presence import CHECK_SECONDS, Presence
 from enclave_tui.run.restart import Handover, terminal_modes
 from enclave_tui.sandbox import prepare
 from enclave_tui.sandbox.availability import backend_name
@@ -49,7 +50,9 @@ class Run:
         trace: bool = False,
         handover: Handover | None = None,
     ) -> None:
-        self.id = os.urandom(3).hex()
+        # The pane that this run is in, if any. Its first run has the same id.
+        self.pane = panes.own_pane()
+        self.id = (not handover and self.pane) or os.urandom(3).hex()
         self.command = list(command)
         self.handover = handover
         self.terminal_modes = terminal_modes()
@@ -87,7 +90,7 @@ class Run:
         # Each signal that arrives can be read here as one byte.
         self.signals = jobs.wakeups
         policy = self.policy
-        control_path = directory.run_socket(self.id, os.getpid())
+        presence = None
         locations.make_private(locations.control_folder())
         folder.create(policy.run_folder)
         try:
@@ -97,19 +100,21 @@ class Run:
                 if spec.before_start:
                     spec.before_start(plan)
             self._start(plan)
-            self.control_listener = listen_at(control_path)
+            self.presence = presence = Presence(self.info)
             try:
                 for hook in plan.before_command:
                     hook(self)
                 self.tell_reaper("start", plan.job(self.launched.wrapper, jobs))
                 if plan.holder:
                     self._take_held_commands()
+                self.note_conversation()
                 folder.sweep_abandoned()
                 self._wait()
             finally:
                 self._finish()
         finally:
-            remove_if_present(control_path)
+            if presence:
+                presence.close()
             folder.remove(policy.run_folder)
         if self._failure or self.status is None:
             raise EnclaveError(f"The run was ended. {self._failure}")
@@ -126,6 +131,13 @@ class Run:
 
         argv, self.conversation = start_conversation(self.command)
         return argv
+
+    def note_conversation(self) -> None:
+        """Record a pane's conversation, for the launcher to resume after a reboot."""
+        if self.pane and self.conversation:
+            from enclave_tui.protocol.pane_records import note_conversation
+
+            note_conversation(self.policy.workspace, self.pane, self.conversation._asdict())
 
     def _start(self, plan: Plan) -> None:
         restart = "resume" if self.conversation else "rerun" if self.terminal_modes else "never"
@@ -182,20 +194,28 @@ class Run:
         return self.status is not None or self._failure is not None
 
     def _wait(self) -> None:
-        listeners = [self.unboxexec_listener.fileno(), self.control_listener.fileno()]
-        listeners += [each.descriptor for each in self.plan.sockets]
         pause = self.plan.backend.poll_seconds
         while not self.over:
-            readable, _, _ = select.select([*self.readers, *listeners], [], [], pause)
+            listeners = [self.unboxexec_listener.fileno(), self.presence.listener.fileno()]
+            listeners += [each.descriptor for each in self.plan.sockets]
+            waiting = [*self.readers, *listeners]
+            readable, _, _ = select.select(waiting, [], [], pause or CHECK_SECONDS)
             for descriptor in readable:
                 if descriptor in self.readers and not self.over:
                     self.readers[descriptor]()
             if not readable:
-                self.maintain()
+                self.check_up()
+                if pause:
+                    self.maintain()
             elif not self.over and any(each in readable for each in listeners):
                 from enclave_tui.run.servers import serve
 
                 serve(self)
+
+    def check_up(self) -> bool:
+        """Mend what no event tells of. Returns whether the control socket is a new one."""
+        continue_helpers(self.launched.pid, self.launched.init_pid)
+        return self.presence.renew()
 
     def maintain(self) -> None:
         try:
@@ -240,6 +260,7 @@ class Run:
         if self._wound_down:
             return
         self._wound_down = True
+        continue_helpers(self.launched.pid, self.launched.init_pid)
         os.close(self.launched.reaper)
         try:
             os.waitpid(self.launched.pid, 0)
@@ -259,7 +280,7 @@ class Run:
             lines = service.close()
             for line in [] if self.was_watched or self.restarting else lines:
                 say(line)
-        outcome = visible(self._failure or f"status {self.status}")
+        outcome = visible(self._failure or f"status {self._jobs.logged_status(self.status)}")
         if self.status is None and not self._failure:
             outcome = "not started"
         self.record("exited", command_summary(self.command), outcome)

@@ -12,5 +12,7 @@ class Conversations(Service):
             case {"query": "conversation.is", "agent": agent, "id": str(text)} if is_id(text):
                 if (known := self.run.conversation) and known.agent == agent:
                     self.run.conversation = known._replace(id=text)
+                    if text != known.id:
+                        self.run.note_conversation()
                 return {}
         return await super().query(message)

@@ -1,5 +1,6 @@
 """A terminal emulator for untrusted output, on Ghostty's VT core."""
 
+import marshal
 import math
 import time
 import weakref
@@ -10,11 +11,14 @@ from typing import Any
 from enclave_tui.terminal.cells import Colours, without_controls
 from enclave_tui.terminal.display import Display
 from enclave_tui.terminal.encoder import Encoder
+from enclave_tui.terminal.escape_filter import MAX_SEQUENCE_BYTES
 from enclave_tui.terminal.feeder import GRAPHEME_CLUSTERS, Feeder
 from enclave_tui.terminal.ghostty import (
     CELL_HEIGHT,
     CELL_WIDTH,
     Terminal,
+    decode_snapshot,
+    encode_snapshot,
     ffi,
     handle,
     lib,
@@ -38,15 +42,26 @@ def _usable(columns: int, rows: int) -> tuple[int, int]:
     return max(columns, 2), max(rows, 2)
 
 
+class UnreadableSnapshot(Exception):
+    """A snapshot was taken by a release of Ghostty with another format."""
+
+
 class Emulator:
-    def __init__(self, columns: int, rows: int, reply: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, columns: int, rows: int, reply: Callable[[bytes], None], snapshot: bytes = b""
+    ) -> None:
         self._size = _usable(columns, rows)
-        self._terminal = terminal = Terminal(*self._size)
+        state, unfinished, dark = marshal.loads(snapshot) if snapshot else (b"", b"", True)
+        terminal = decode_snapshot(state) if state else Terminal(*self._size)
+        if terminal is None:
+            raise UnreadableSnapshot
+        self._terminal = terminal
         self._reply = reply
-        self._dark = True
+        self._dark: bool = dark
         self._rang = False
         self._held_since: float | None = None
-        self.feed = Feeder(terminal).feed
+        self._feeder = Feeder(terminal, unfinished)
+        self.feed = self._feeder.feed
         self.display = Display(terminal)
         self.encoder = Encoder(terminal)
         self.selection = TextSelection(terminal)
@@ -56,7 +71,11 @@ class Emulator:
         set_option(terminal, "scrollback_max_bytes", ffi.new("size_t*", SCROLLBACK_BYTES))
         # An image can name a file, so images are off here as well as in the escape filter.
         set_option(terminal, "kitty_image_storage_limit", ffi.new("uint64_t*", 0))
-        set_mode(terminal, GRAPHEME_CLUSTERS, True, option="mode_default")
+        set_option(terminal, "continuation_max_bytes", ffi.new("size_t*", 2 * MAX_SEQUENCE_BYTES))
+        if snapshot:
+            self.resize(columns, rows)
+        else:
+            set_mode(terminal, GRAPHEME_CLUSTERS, True, option="mode_default")
         self._callbacks = []
         for name, ctype, method in (
             ("bell", "Bell", Emulator._on_bell),
@@ -71,6 +90,11 @@ class Emulator:
             callback = ffi.callback(f"GhosttyTerminal{ctype}Fn", bound)
             self._callbacks.append(callback)
             set_option(terminal, name, callback)
+
+    def snapshot(self) -> bytes:
+        """Return both screens, the scrollback and the modes, for another emulator to start from."""
+        state = encode_snapshot(self._terminal)
+        return state and marshal.dumps((state, self._feeder.escape_filter.unfinished, self._dark))
 
     def update(self, effort: float = math.inf) -> set[int]:
         """Bring `display` up to the last whole frame, and tell which rows changed."""

@@ -27,12 +27,12 @@ _CONTROL = re.compile(rb"[\0-\x1a\x1c-\x1f]")
 
 
 class EscapeFilter:
-    def __init__(self) -> None:
-        self._unfinished = b""
+    def __init__(self, unfinished: bytes = b"") -> None:
+        self.unfinished = unfinished
 
     def split(self, data: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield pairs of routine output and the sequence after it. Either may be empty."""
-        data, self._unfinished = self._unfinished + data, b""
+        data, self.unfinished = self.unfinished + data, b""
         start = 0
         while (escape := data.find(b"\x1b", start)) >= 0:
             other = _NOT_ROUTINE.search(data, escape)
@@ -44,7 +44,7 @@ class EscapeFilter:
                 # Still a sequence of its kind, so that the rest of it is skipped too.
                 sequence, is_whole = sequence[:2] + b"!!", False
             if found.lastindex is None and start == len(data):
-                self._unfinished = sequence
+                self.unfinished = sequence
                 yield routine, b""
             elif sequence.startswith(_STRING_STARTS):
                 yield routine, _wanted_string(sequence)

@@ -25,16 +25,16 @@ _CHARACTER_OR_ASCII = re.compile(rb"([\x80-\xff][\x80-\xbf]{0,3})|[^\x80-\xff]+"
 
 
 class Feeder:
-    def __init__(self, terminal: Terminal) -> None:
+    def __init__(self, terminal: Terminal, unfinished: bytes = b"") -> None:
         self._terminal = terminal
         self._handle = handle(terminal)
-        self._escape_filter = EscapeFilter()
-        self._may_have_margins = False
+        self.escape_filter = EscapeFilter(unfinished)
+        self._may_have_margins = True
         self._flag = ffi.new("bool*")
 
     def feed(self, data: bytes) -> Iterator[None]:
         """Interpret output, yielding after each step: a few bytes can ask for a lot of work."""
-        for routine, sequence in self._escape_filter.split(data):
+        for routine, sequence in self.escape_filter.split(data):
             if self._may_have_margins and not routine.isascii() and self._has_margins():
                 self._write_within_margins(routine)
             elif routine:

@@ -3,6 +3,7 @@
 Importing this is slow, so nothing on the way to the first frame may do it.
 """
 
+import weakref
 from typing import Any
 
 from pyghostty import Terminal, ffi, lib
@@ -54,6 +55,35 @@ def create(ctype: str, name: str) -> Any:
     out = ffi.new(f"{ctype}*")
     check(getattr(lib, f"ghostty_{name}_new")(ffi.NULL, out), name)
     return ffi.gc(out[0], getattr(lib, f"ghostty_{name}_free"))
+
+
+def encode_snapshot(terminal: Terminal) -> bytes:
+    """Return the terminal's whole state, or nothing if that can't be had now."""
+    data, length = ffi.new("uint8_t**"), ffi.new("size_t*")
+    if lib.ghostty_snapshot_encode_alloc(handle(terminal), ffi.NULL, data, length):
+        return b""
+    try:
+        return bytes(ffi.buffer(data[0], length[0]))
+    finally:
+        lib.ghostty_free(ffi.NULL, data[0], length[0])
+
+
+def decode_snapshot(snapshot: bytes) -> Terminal | None:
+    """Return the terminal that a snapshot holds, unless this Ghostty can't read it."""
+    decoder, out = ffi.new("GhosttySnapshotDecoder*"), ffi.new("GhosttyTerminal*")
+    check(lib.ghostty_snapshot_decoder_new_buf(ffi.NULL, decoder, snapshot, len(snapshot)), "new")
+    # Without this, a character that is cut in two would be missing from the next snapshot.
+    option = lib.GHOSTTY_SNAPSHOT_DECODER_OPT_RETAIN_CONTINUATION
+    lib.ghostty_snapshot_decoder_set(decoder[0], option, ffi.new("bool*", True))
+    failed = lib.ghostty_snapshot_decoder_decode(decoder[0], out)
+    lib.ghostty_snapshot_decoder_free(decoder[0])
+    if failed:
+        return None
+    terminal = Terminal()
+    terminal._free()
+    terminal._t = out
+    terminal._free = weakref.finalize(terminal, lib.ghostty_terminal_free, out[0])
+    return terminal
 
 
 def set_option(terminal: Terminal, name: str, value: Any) -> None:

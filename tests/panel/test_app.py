@@ -7,8 +7,9 @@ import signal
 import subprocess
 
 import pytest
+from pane_support import listed
 from panel_support import CROSS, NARROW, PANEL, SHELL, WIDE, asking, burst, open_panel
-from support import Terminal, processes_with, wait_for, write
+from support import Terminal, enclave, processes_with, wait_for, write
 from textual.widgets import Input
 
 from enclave_tui import __version__
@@ -265,11 +266,13 @@ def test_the_command_line_reports_what_is_wrong():
     assert (run().returncode, "needs a terminal" in run().stderr) == (1, True)
 
 
-def test_a_closed_terminal_ends_the_panel_and_its_command():
+def test_a_closed_terminal_ends_the_panel_but_not_its_command():
     nap = f"sleep 900.{os.getpid()}7"
     terminal = Terminal("enclave-tui", "sh", "-c", f"echo $((6*7))-up; {nap}")
     terminal.resize(24, 80)
     terminal.expect("42-up")
     os.close(terminal.descriptor)
     assert terminal.status() == -signal.SIGHUP
+    [run] = listed()
+    assert processes_with(nap) and enclave("stop", run).returncode == 0
     wait_for(lambda: not processes_with(nap), "the command to end")

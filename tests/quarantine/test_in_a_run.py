@@ -303,12 +303,15 @@ def watcher_of(run):
 def test_a_killed_watcher_leaves_nothing_planted(workspace, with_the_run):
     with live_shell() as shell:
         watcher = wait_for(lambda: watcher_of(shell.process.pid))
+        # The run too, or it would continue its watcher.
+        shell.process.send_signal(signal.SIGSTOP)
         os.kill(watcher, signal.SIGSTOP)
         shell(put(".mcp.json", "planted"))
         if with_the_run:
             shell.process.kill()
             shell.process.wait()
         os.kill(watcher, signal.SIGKILL)
+        shell.process.send_signal(signal.SIGCONT)
         if with_the_run:
             wait_for(lambda: ".mcp.json was set aside" in succeeds("true").stderr)
         else:

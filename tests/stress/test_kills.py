@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from pane_support import listed
 from support import (
     ENCLAVE,
     Terminal,
@@ -88,7 +89,7 @@ def test_a_killed_client(step, script, workspace):
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_a_killed_panel_ends_its_pane(step, script, workspace):
+def test_a_killed_panels_pane_runs_on_until_it_is_stopped(step, script, workspace):
     with follower() as asked:
         panel = Terminal(f"{ENCLAVE}-tui", "--", "sh", "-c", script(step))
         try:
@@ -97,4 +98,7 @@ def test_a_killed_panel_ends_its_pane(step, script, workspace):
         finally:
             os.kill(panel.pid, signal.SIGKILL)
             os.waitpid(panel.pid, 0)
+        [(run_id, run)] = listed().items()
+        assert run["state"] == ("waiting" if step == "waiting" else "running")
+        assert enclave("stop", run_id).returncode == 0
     assert_nothing_is_left(step, workspace)

@@ -20,6 +20,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_program, programs_named
 from enclave_tui.base.text import command_line, short_path, visible
 from enclave_tui.panel.run import start_up_tick
+from enclave_tui.panel.run.interrupted import Interrupted
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.policy.home.start_up_files import start_up_files
@@ -83,6 +84,15 @@ class _Programs(ChoiceList):
         else:
             super().action_cursor_down()
 
+    def action_cursor_up(self) -> None:
+        if (
+            self.highlighted == 0
+            and self.query_ancestor(Launcher).query_one("#interrupted").display
+        ):
+            self.screen.focus_previous()
+        else:
+            super().action_cursor_up()
+
 
 class _CommandLine(Input):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -112,6 +122,7 @@ class Launcher(VerticalScroll, can_focus=False):
         #switches { margin-top: 1; text-wrap: nowrap; text-overflow: ellipsis; }
         #boundary { color: $text-muted; padding-left: 15; }
         #obstacle { border: round $error; padding: 0 1; margin-bottom: 1; display: none; }
+        #interrupted { height: auto; margin-bottom: 1; display: none; }
         #mistake { color: $text-error; display: none; }
         OptionList {
             height: auto; max-height: 12; background: $background;
@@ -145,6 +156,9 @@ class Launcher(VerticalScroll, can_focus=False):
     def compose(self) -> ComposeResult:
         with Vertical():
             yield Hints(id="obstacle")
+            with Vertical(id="interrupted"):
+                yield Static("Interrupted by a reboot or a kill (↑)", classes="heading")
+                yield Interrupted()
             yield Static("What should run?", id="title")
             yield self._programs
             yield Static("Or any command", classes="heading")
@@ -158,6 +172,8 @@ class Launcher(VerticalScroll, can_focus=False):
             yield Static(id="boundary", markup=False)
 
     def focus_first(self) -> None:
+        for offer in self.query(Interrupted):
+            offer.load()
         self.screen.set_focus(self._programs, scroll_visible=False)
 
     def action_next_field(self) -> None:

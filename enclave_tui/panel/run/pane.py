@@ -3,8 +3,7 @@
 import math
 import os
 import signal
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from textual import events, work
 from textual.app import ComposeResult
@@ -13,10 +12,12 @@ from textual.message import Message
 from textual.widget import Widget
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import short_path, visible_lines
+from enclave_tui.base.text import visible_lines
 from enclave_tui.panel.run import start_up_tick
+from enclave_tui.panel.run.adoption import LivePane, selection_of
 from enclave_tui.panel.run.answering import Answering
 from enclave_tui.panel.run.error_watcher import ErrorWatcher
+from enclave_tui.panel.run.interrupted import resuming_command
 from enclave_tui.panel.run.launcher import Launcher
 from enclave_tui.panel.run.preflight import Preflight
 from enclave_tui.panel.shared.notices import report
@@ -24,10 +25,13 @@ from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.panel.shared.wording import run_name
+from enclave_tui.protocol import pane_records
 from enclave_tui.protocol.directory import RunInfo
-from enclave_tui.widgets.dialogs import ChoiceDialog, Option
+from enclave_tui.protocol.pane_records import PaneRecord
+from enclave_tui.settings.settings import Settings
+from enclave_tui.terminal.connection import run_command
 from enclave_tui.widgets.keys import key_hints
-from enclave_tui.widgets.terminal import TerminalPane
+from enclave_tui.widgets.terminal import UNKNOWN_STATUS, TerminalPane
 
 _TYPING_SECONDS = 0.35
 
@@ -70,7 +74,9 @@ class Pane(Widget):
     class Changed(Message):
         """Something that the header or the strip of panes shows has changed."""
 
-    def __init__(self, session: Session, runs: Runs, run_tab: Tab) -> None:
+    def __init__(
+        self, session: Session, runs: Runs, run_tab: Tab, live: LivePane | None = None
+    ) -> None:
         super().__init__()
         self.session, self._runs = session, runs
         # The panel's tabs as opened for this pane, so that an edit stays with its folder.
@@ -81,9 +87,14 @@ class Pane(Widget):
         # With a command given, the launcher shows only if that doesn't start.
         self.launcher.display = not session.command
         self.terminal = TerminalPane()
-        self.terminal.display = False
+        self.terminal.display = live is not None
         self.typing = TypingGuard(self.terminal)
-        if session.command:
+        # What runs in this pane, or last did, and whether another panel shows it now.
+        self._live = live
+        self.is_elsewhere = False
+        # The interrupted pane whose place the next launch takes.
+        self._resumes: PaneRecord | None = None
+        if session.command and not live:
             self.typing.expect_start()
         # How the last command ended, while its screen is shown.
         self.status: int | None = None
@@ -92,7 +103,7 @@ class Pane(Widget):
         # The latest run, which is kept after it ends.
         self.last_run: RunInfo | None = None
         self._error_watcher: ErrorWatcher | None = None
-        self._agents: Sequence[str] = ()
+        self._agents: Sequence[str] = live.record.agents if live else ()
         self._ran: Sequence[str] = session.command
         self._started_on_host = False
 
@@ -120,12 +131,16 @@ class Pane(Widget):
     def on_mount(self) -> None:
         self.session.changed.subscribe(self, lambda _: self._show_obstacle())
         self._show_obstacle()
-        self.call_after_refresh(self._open)
+        if self._live:
+            self.attach(take=self.display)
+        else:
+            self.call_after_refresh(self._open)
 
     @work(group="launch")
     async def _open(self) -> None:
         if self.session.command:
-            self.launch(self.session.command, ())
+            if not self._resumes:
+                self.launch(self.session.command, self._agents)
             return
         await self.preflight.check_sandbox()
         self._show_obstacle()
@@ -141,7 +156,28 @@ class Pane(Widget):
     # Starting and ending
 
     def run_again(self) -> None:
-        self.launch(self._ran, self._agents)
+        if self.is_elsewhere:
+            self.attach(take=True)
+        else:
+            self.launch(self._ran, self._agents)
+
+    def attach(self, *, take: bool) -> None:
+        """Show the pane's live command. With `take`, even if another panel does."""
+        if self._live:
+            (record, pid), settings = self._live, self.session.settings
+            self.is_elsewhere, self.session.live_settings = False, settings
+            self._started_on_host = not settings["sandbox.enabled"]
+            tap = self._watch_errors(settings, record.command)
+            self.terminal.attach(record.id, pid, take=take, tap=tap)
+            self.last_run = self.run
+            self.post_message(self.Changed())
+
+    def resume(self, record: PaneRecord) -> None:
+        """Start what a reboot has ended, in its own folder and with its own settings."""
+        self._resumes, self._agents = record, record.agents
+        self.session.command = tuple(resuming_command(record))
+        self.session.select(selection_of(record))
+        self.launch(self.session.command, record.agents)
 
     def launch(self, command: Sequence[str], agents: Sequence[str]) -> None:
         if not self.running:
@@ -153,6 +189,7 @@ class Pane(Widget):
         try:
             await self._start(command, agents)
         finally:
+            self._resumes = None
             self.typing.release()
 
     async def _start(self, command: Sequence[str], agents: Sequence[str]) -> None:
@@ -177,15 +214,24 @@ class Pane(Widget):
             *(["--trace"] if self.launcher.trace and sandboxed else []),
             *(start_up_tick.flags(command) if sandboxed else []),
         ]
-        # -P: a module planted in the workspace must not be imported on the host.
-        argv = [sys.executable, "-P", "-m", "enclave_tui", "run", *flags, "--", *command]
-        self.last_run = self._error_watcher = tap = None
-        if sandboxed:
-            self._error_watcher = ErrorWatcher(self.terminal, self._runs, launch.settings, command)
-            tap = self._error_watcher.feed
-        self.terminal.start(argv, cwd=launch.selection.workspace, env=os.environ, tap=tap)
+        record = pane_records.new_record(list(command), self.session.selection)
+        record = record._replace(agents=tuple(agents))
+        self.last_run, self.is_elsewhere, self._live = None, False, LivePane(record, 0)
+        tap = self._watch_errors(launch.settings, command)
+        argv = run_command(flags, command)
+        self.terminal.start(argv, cwd=record.workspace, env=os.environ, tap=tap, record=record)
+        if self._resumes:
+            pane_records.remove(self._resumes.workspace, self._resumes.id)
         self._take_focus()
         self.session.changed.publish(None)
+
+    def _watch_errors(
+        self, settings: Settings, command: Sequence[str]
+    ) -> Callable[[bytes], None] | None:
+        self._error_watcher = None
+        if not self._started_on_host:
+            self._error_watcher = ErrorWatcher(self.terminal, self._runs, settings, command)
+        return self._error_watcher.feed if self._error_watcher else None
 
     def _take_focus(self) -> None:
         # A key that is on its way to a card must not land in the terminal.
@@ -200,6 +246,11 @@ class Pane(Widget):
             # A fault in it is no reason to end the other panes.
             self.run_worker(self._error_watcher.finish(self.last_run), exit_on_error=False)
 
+    def on_terminal_pane_taken(self, event: TerminalPane.Taken) -> None:
+        if self._live and not self.running:
+            self._live, self.is_elsewhere = self._live._replace(pid=event.pid), True
+            self.session.changed.publish(None)
+
     def on_terminal_pane_bell(self) -> None:
         self.app.bell()
         if not (self.display or self.rang):
@@ -208,6 +259,7 @@ class Pane(Widget):
 
     def show_launcher(self) -> None:
         self.launcher.display, self.terminal.display, self.status = True, False, None
+        self.is_elsewhere = False
         self._take_focus()
         self.post_message(self.Changed())
 
@@ -231,7 +283,9 @@ class Pane(Widget):
     def ending(self) -> Content:
         """Say how the command ended, if it has."""
         if (status := self.status) is None:
-            return Content()
+            return Content.styled("open in another panel" if self.is_elsewhere else "", "bold")
+        if status == UNKNOWN_STATUS:
+            return Content.styled("ended", "bold")
         names = {number + 128: number.name for number in signal.Signals}
         words = f"exited {status}" + (f" ({names[status]})" if status in names else "")
         colour = "$text-error" if status else "$text-success"
@@ -259,17 +313,3 @@ class Pane(Widget):
         self.launcher.show_obstacle(title, words)
         self.post_message(self.Changed())
         return bool(title)
-
-
-async def confirm_ending(panes: Sequence[Pane], verb: str) -> bool:
-    """Ask whether the commands that still run in these panes may be ended."""
-    live = [pane for pane in panes if pane.running]
-    if not live:
-        return True
-    body = f"{live[0].title} is still running. This ends it and all that it started."
-    if len(live) > 1:
-        rows = (f"  {p.title}  in {short_path(p.session.selection.workspace)}" for p in live)
-        ending = "This ends them and all that they started."
-        body = "\n".join([f"{len(live)} commands are still running. {ending}\n", *rows])
-    dialog = ChoiceDialog(f"{verb}?", body, [Option("y", verb.lower()), Option("n", "stay")])
-    return await live[0].app.push_screen_wait(dialog) == "y"

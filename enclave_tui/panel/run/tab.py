@@ -1,6 +1,7 @@
 """The Run tab: the current pane, beside what waits, what was blocked and the network."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual import work
@@ -10,7 +11,9 @@ from textual.containers import Container
 from textual.content import Content
 
 from enclave_tui.panel.run import pane_strip
-from enclave_tui.panel.run.pane import Pane, confirm_ending
+from enclave_tui.panel.run.adoption import LivePane
+from enclave_tui.panel.run.leaving import confirm_ending
+from enclave_tui.panel.run.pane import Pane
 from enclave_tui.panel.run.side import Side
 from enclave_tui.panel.run.steady_list import SteadyList
 from enclave_tui.panel.shared.input_delay import LastInput
@@ -30,7 +33,7 @@ comes to this panel for you to allow. A running pane takes every key but `ctrl+]
 lead out of it and back.
 
 Each pane has its own folder and preset, and runs on out of sight. In the strip above it, `●` counts
-its waiting requests.
+its waiting requests. Panes outlive the panel, and the next one shows them again.
 
 | Key | Does |
 |---|---|
@@ -115,14 +118,21 @@ class RunTab(Tab):
     }
     """
 
-    def __init__(self, session: Session, runs: Runs) -> None:
+    def __init__(
+        self, session: Session, runs: Runs, live: Sequence[tuple[Session, LivePane]] = ()
+    ) -> None:
+        """Show the pane of `session`: one of the live ones, or else a new one after them."""
         super().__init__(session, runs)
-        self.pane = Pane(session, runs, self)
-        self.panes = [self.pane]
+        self.panes = [Pane(own, runs, self, pane) for own, pane in live]
+        if all(own is not session for own, _ in live):
+            self.panes.append(Pane(session, runs, self))
+        self.pane = next(pane for pane in self.panes if pane.session is session)
+        for pane in self.panes:
+            pane.display = pane is self.pane
         self.last_input = LastInput()
         self.side = Side(runs, self.last_input, lambda: self.session.selection.workspace)
         self.zoomed = False
-        self._main = Container(self.pane, id="main")
+        self._main = Container(*self.panes, id="main")
 
     def compose(self) -> ComposeResult:
         yield from (self._main, self.side)
@@ -153,11 +163,12 @@ class RunTab(Tab):
 
     # Panes
 
-    async def add_pane(self, session: Session) -> None:
-        pane = Pane(session, self.runs, self)
+    async def add_pane(self, session: Session, live: LivePane | None = None) -> Pane:
+        pane = Pane(session, self.runs, self, live)
         pane.display = False
         self.panes.append(pane)
         await self._main.mount(pane)
+        return pane
 
     def show(self, pane: Pane) -> None:
         self.pane, self.session, pane.rang = pane, pane.session, False
@@ -168,6 +179,7 @@ class RunTab(Tab):
 
     def discard(self, pane: Pane) -> None:
         """Remove a pane other than the current one, and hang up on its command."""
+        pane.terminal.stop()
         self.panes.remove(pane)
         self._show_titles()
         for widget in (pane, *pane.tabs.values()):
@@ -213,6 +225,8 @@ class RunTab(Tab):
         if self.pane.status is not None and not news:
             keys = [("r", "run again"), ("n", "launcher")]
             ending += Content(" · ") + pressable(keys, " · ")
+        elif self.pane.is_elsewhere:
+            ending += Content(" · ") + pressable([("r", "show it here")], " · ")
         set_titles(self._main, subtitle=Content(" · ").join(filter(None, (news, ending))))
 
     # Layout and focus
@@ -298,5 +312,5 @@ class RunTab(Tab):
 
     @work(group="stop", exclusive=True)
     async def action_stop(self) -> None:
-        if await confirm_ending([pane := self.pane], "Stop"):
+        if await confirm_ending(pane := self.pane, "Stop"):
             pane.terminal.stop()

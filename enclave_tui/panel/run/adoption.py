@@ -1,0 +1,42 @@
+"""Finds the panes that are running already when a panel opens."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.protocol import pane_records, panes
+from enclave_tui.protocol.pane_records import PaneRecord
+from enclave_tui.settings.scopes import Selection
+
+
+class LivePane(NamedTuple):
+    record: PaneRecord
+    pid: int
+
+
+def selection_of(record: PaneRecord) -> Selection:
+    return Selection(*(getattr(record, name) for name in Selection._fields))
+
+
+def live_panes(workspace: str) -> list[LivePane]:
+    """List them, the oldest first. One whose record is lost is shown in this workspace."""
+    try:
+        pids = panes.live_panes()
+    except (EnclaveError, OSError):
+        return []  # The queue's box says why no run can be reached.
+    known = {record.id: record for record in pane_records.all_records()} if pids else {}
+    # A keeper that was killed has left its socket behind.
+    gone = {record.id for record in pane_records.interrupted()} if pids else set()
+    found = (
+        LivePane(known.get(pane_id) or PaneRecord(pane_id, [pane_id], workspace), pid)
+        for pane_id, pid in pids.items()
+        if pane_id not in gone
+    )
+    return sorted(found, key=lambda pane: pane.record.started)
+
+
+def first_to_show(found: Sequence[LivePane], workspace: str) -> LivePane | None:
+    """Choose the workspace's latest pane. In the home folder, as after logging in, any will do."""
+    anywhere = workspace == locations.home()
+    return next((p for p in reversed(found) if anywhere or p.record.workspace == workspace), None)

@@ -1,0 +1,63 @@
+"""Lists this user's live runs, and ends them."""
+
+import asyncio
+import marshal
+import os
+import signal
+import time
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.protocol import control_client, directory, folder, panes
+from enclave_tui.protocol.directory import RunInfo
+
+# An interactive shell ignores the first.
+_ENDING = ((signal.SIGTERM, 2), (signal.SIGHUP, 3), (signal.SIGKILL, 5))
+
+State = Literal["running", "waiting", "suspended"]
+
+
+class LiveRun(NamedTuple):
+    info: RunInfo
+    state: State
+    # How many requests have expired since a panel last looked.
+    missed: int = 0
+
+
+def _is_live(run_id: str) -> bool:
+    return not folder.is_abandoned(locations.run_folder(run_id))
+
+
+async def _look_at(path: str) -> LiveRun | None:
+    if reply := await control_client.call(path, {"op": "status"}):
+        state: State = "waiting" if reply["requests"] else "running"
+        return LiveRun(directory.run_info(reply["run"]), state, reply.get("missed", 0))
+    with suppress(OSError, EOFError), open(directory.description_of(path), "rb") as file:
+        info = directory.run_info(marshal.load(file))
+        return LiveRun(info, "suspended") if _is_live(info.id) else None
+    return None
+
+
+async def live_runs() -> list[LiveRun]:
+    runs = await asyncio.gather(*map(_look_at, directory.run_sockets()))
+    return sorted(filter(None, runs), key=lambda run: run.info.started)
+
+
+def stop(run: RunInfo) -> None:
+    """End a run, and wait until it has gone. A pane's is hung up on, as the panel does it."""
+    in_pane = panes.live_panes().get(run.first_id) == run.pid
+    if in_pane:
+        panes.stop(run.first_id, run.pid)
+    for number, seconds in _ENDING:
+        if not in_pane and _is_live(run.id):
+            with suppress(ProcessLookupError):
+                os.kill(run.pid, number)
+                os.kill(run.pid, signal.SIGCONT)
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if not _is_live(run.id):
+                return
+            time.sleep(0.02)
+    raise EnclaveError(f"Run {run.id} doesn't end. Look at its process, {run.pid}, with ps.")

@@ -1,0 +1,53 @@
+"""How a pane is found again: its socket while it runs, and its record after a reboot."""
+
+import os
+import socket
+from contextlib import suppress
+from typing import Any
+
+from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import remove_if_present
+from enclave_tui.base.sockets import listen_at
+from enclave_tui.protocol import pane_records, panes
+from enclave_tui.protocol.peers import may_answer
+
+
+class Listing:
+    def __init__(self, pane: dict[str, Any], pid: int) -> None:
+        self._id, self._workspace, self._pid = pane["id"], pane["workspace"], pid
+        self.listener: socket.socket | None = None
+        self._path = ""
+        # A full disk is no reason to end the command.
+        with suppress(EnclaveError, OSError):
+            pane_records.create(pane)
+
+    def renew(self) -> None:
+        """Listen, unless we still do. Logging out removes the control folder, or moves it."""
+        path = panes.socket_path(self._id, self._pid)
+        if path == self._path and os.path.exists(path):
+            return
+        with suppress(EnclaveError, OSError):
+            locations.make_private(os.path.dirname(path))
+            self._stop_listening()
+            self.listener, self._path = socket.socket(fileno=listen_at(path).detach()), path
+            self.listener.setblocking(False)
+
+    def accept(self) -> int | None:
+        """Return the next connection, unless a run has started its process."""
+        with suppress(EnclaveError, OSError):
+            if self.listener:
+                with self.listener.accept()[0] as connection:
+                    return connection.detach() if may_answer(connection) else None
+        return None
+
+    def close(self, *, keep_record: bool) -> None:
+        self._stop_listening()
+        if not keep_record:
+            pane_records.remove(self._workspace, self._id)
+
+    def _stop_listening(self) -> None:
+        if self.listener:
+            remove_if_present(self._path)
+            self.listener.close()
+        self.listener, self._path = None, ""

@@ -1,0 +1,76 @@
+"""`enclave run --detach`, `ps` and `stop`."""
+
+import asyncio
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from pane_support import detached, is_running, keeper_of, listed
+from support import ENCLAVE, Terminal, background, enclave, live_shell, logged, wait_for
+
+from enclave_tui.protocol import control_client, pane_records
+
+
+def test_a_detached_run_has_a_terminal_and_is_listed_and_stopped(workspace):
+    script = "test -t 0 && touch has-terminal; sleep 100"
+    run = detached(script)
+    wait_for(Path("has-terminal").exists)
+    fields = {"command": ["sh", "-c", script], "workspace": str(workspace), "state": "running"}
+    assert listed() == {run: {"id": run, "missed": 0, **fields}}
+    assert f"{run}  running  ~/src/shop  sh -c" in enclave("ps").stdout
+    keeper = keeper_of(run)
+    assert enclave("stop", run).returncode == 0 and listed() == {}
+    wait_for(lambda: not is_running(keeper))
+    assert logged(event="exited")[0]["detail"] == "status -1" and not pane_records.all_records()
+    assert f"No run {run} is live" in enclave("stop", run).stderr
+
+
+def test_a_run_that_cannot_start_says_so():
+    result = enclave("run", "--detach", "--set=sandbox.nonsense=1", "true")
+    assert (result.returncode, result.stdout) == (125, "") and "sandbox.nonsense" in result.stderr
+    result = enclave("run", "--detach", "no-such-program")
+    assert (result.returncode, result.stdout) == (127, "") and "not found" in result.stderr
+
+
+def test_a_request_waits_with_no_panel_and_a_missed_one_leaves_a_mark():
+    run = detached("enclave unboxexec -- expr 40 + 2 >answer; cat")
+    wait_for(lambda: listed()[run]["state"] == "waiting")
+    assert enclave("approve", f"{run}-1").returncode == 0
+    wait_for(lambda: Path("answer").read_text() == "42\n")
+    late = detached("enclave unboxexec -- expr 1 + 1; cat", "--set=guard.ask_timeout=1")
+    wait_for(lambda: listed()[late]["missed"] == 1)
+    assert "running, 1 missed" in enclave("ps").stdout
+
+
+def test_a_suspended_run_delays_nothing_and_can_be_stopped():
+    with live_shell() as shell:
+        shell.process.send_signal(signal.SIGSTOP)
+
+        began = time.monotonic()
+        assert asyncio.run(control_client.waiting_requests()) == []
+        assert time.monotonic() - began < control_client.REPLY_SECONDS / 2
+        [run] = listed().values()
+        assert (run["state"], run["command"]) == ("suspended", ["sh"])
+        assert enclave("stop", run["id"]).returncode == 0
+        assert shell.process.wait(30) == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_run_that_a_signal_ends_is_not_logged_as_a_success(number):
+    script = "trap 'exit 0' HUP TERM; echo ready; while :; do sleep 0.1; done"
+    with background("run", "sh", "-c", script) as run:
+        run.stdout.readline()
+        run.send_signal(number)
+        assert run.wait(30) == 0
+    assert logged(event="exited")[0]["detail"] == f"status {-number}"
+
+
+def test_nor_is_one_whose_terminal_hangs_up():
+    script = f"trap '' HUP; {ENCLAVE} run sh -c 'echo ready; cat; exit 0'; :"
+    terminal = Terminal("sh", "-c", script)
+    terminal.expect("ready")
+    os.close(terminal.descriptor)
+    terminal.status()
+    assert logged(event="exited")[0]["detail"] == "status -1"

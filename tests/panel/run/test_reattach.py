@@ -1,0 +1,107 @@
+"""Panes outlive the panel, and the next one shows them."""
+
+import gc
+import os
+import random
+import signal
+import time
+import weakref
+from pathlib import Path
+
+from pane_support import Onlooker, detached, is_running, keeper_of, listed
+from panel_support import CROSS, PANEL, SHELL, open_panel
+from support import Terminal, enclave, wait_for, write
+
+from enclave_tui.protocol import pane_records, panes
+
+
+async def test_quitting_can_leave_a_pane_for_the_next_panel():
+    async with open_panel(SHELL, leave_running=True) as panel:
+        await panel.sees("ready>")
+        await panel.enter("seq 500; kept=$((6 * 7))")
+        await panel.sees("499")
+        await panel.press(CROSS, "q")
+        await panel.sees("leave running")
+        panel.send("l")
+        await panel.until(lambda: panel.app.return_code == 0)
+    async with open_panel(size=(100, 30)) as panel:
+        await panel.sees("499", "ready>")
+        await panel.enter("echo kept=$kept; stty size")
+        await panel.sees("kept=42", f"{panel.pane.size.height} {panel.pane.size.width}")
+        await panel.press(*["shift+pageup"] * 25)
+        await panel.sees("seq 500")
+        await panel.press(CROSS, "q")
+        await panel.confirm("y")
+    wait_for(lambda: not listed())
+
+
+async def test_a_panel_elsewhere_leaves_a_pane_until_asked_and_shows_what_was_missed(home):
+    pane = detached("enclave unboxexec -- expr 1 + 1; cat", "--set=guard.ask_timeout=1")
+    wait_for(lambda: listed()[pane]["missed"])
+    (other := home / "other").mkdir()
+    with Onlooker(pane) as first:
+        first.sees("no answer")
+        async with open_panel(workspace=other) as panel:
+            await panel.sees("What should run?", "A request expired")
+            await panel.until(lambda: panel.app.run_tab.panes[0].is_elsewhere)
+            await panel.press("[")
+            await panel.sees("open in another panel")
+            await panel.press("escape", "r")
+            await panel.sees("no answer in 1 seconds")
+            while first.ending is None:
+                first.step()
+            assert first.ending == ("ended", "elsewhere")
+
+
+def test_a_panel_that_is_killed_or_hung_up_on_only_detaches():
+    chance = random.Random(19)
+    with Terminal(*PANEL, "--", *SHELL) as terminal:
+        terminal.resize(24, 80)
+        terminal.expect("ready>")
+        terminal.type("kept=$((6 * 7)); echo first-$kept\r")
+        terminal.expect("first-42")
+    for sign in ("enclave", "first-42"):
+        with Terminal(*PANEL) as terminal:
+            terminal.resize(24, 80)
+            terminal.expect(sign)
+            time.sleep(chance.uniform(0, 0.1))
+            os.kill(terminal.pid, signal.SIGKILL)
+    [pane] = panes.live_panes()
+    with Onlooker(pane) as onlooker:
+        onlooker.send("input", b"echo last-$kept\r")
+        onlooker.sees("last-42")
+        assert "first-42" in onlooker.text()
+
+
+async def test_after_a_reboot_the_launcher_resumes_each_conversation(home, monkeypatch):
+    write("bin/claude", '#!/bin/sh\necho "$@" >>calls; echo agent is up; exec cat\n', 0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
+    agent = enclave("run", "--detach", "claude", "--model", "opus", "first-prompt").stdout.strip()
+    wait_for(lambda: Path("calls").exists() and pane_records.all_records()[0].conversation)
+    conversation = Path("calls").read_text().partition("--session-id ")[2].split()[0]
+    keepers = [keeper_of(agent), keeper_of(detached("echo job is up; cat"))]
+    assert pane_records.interrupted() == []
+    # A shutdown, and a power cut.
+    os.kill(keepers[0], signal.SIGTERM)
+    os.kill(keepers[1], signal.SIGKILL)
+    wait_for(lambda: not any(map(is_running, keepers)) and not listed())
+    async with open_panel() as panel:
+        await panel.sees("resume in ~/src/shop", "Start all 2")
+        await panel.press("up", "enter")
+        await panel.sees("agent is up")
+        await panel.until(lambda: "job is up" in panel.app.run_tab.panes[-1].terminal.screen_text())
+        resumed = Path("calls").read_text().splitlines()[1]
+        assert f"--resume {conversation}" in resumed and "--model opus" in resumed
+        assert "first-prompt" not in resumed and pane_records.interrupted() == []
+
+
+async def test_running_again_frees_the_last_screen_at_once():
+    async with open_panel(["seq", "1000"]) as panel:
+        await panel.sees("exited 0")
+        first = weakref.ref(panel.pane._emulator._terminal)
+        gc.disable()
+        try:
+            await panel.press("r")
+            await panel.until(lambda: first() is None)
+        finally:
+            gc.enable()
