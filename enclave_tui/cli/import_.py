@@ -10,11 +10,12 @@ from enclave_tui.integrations.importers import import_file
 
 def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="its contents tell which format it is")
-    parser.epilog = """It reads the settings of claude-sandbox, opencode-sandbox, sandbox-runtime
-and Clarvis. It prints TOML, and names what didn't carry over.
+    parser.epilog = """It reads the settings of claude-sandbox, opencode-sandbox, sandbox-runtime,
+Claude Code and Clarvis. It prints TOML, and names what didn't carry over.
 
 examples:
   enclave import .claude/sandbox.toml > enclave.toml
+  enclave import .claude/settings.json
   enclave import ~/.srt-settings.json
   enclave import ~/.config/opencode-sandbox/config.json"""
 

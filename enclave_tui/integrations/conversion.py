@@ -1,13 +1,18 @@
 """Carries another tool's keys over to our settings, and keeps account of those left behind."""
 
+import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.text import visible
 from enclave_tui.settings.table import TABLE
 from enclave_tui.settings.toml_text import toml_document, toml_value
 from enclave_tui.settings.validate import Values, entry_problem, problem_with
+
+# An unknown key with such a name probably restricts something.
+_RESTRICTS = re.compile("(?i)deny|denied|block|forbid|only|require|restrict|strict|policy|rules")
 
 
 class Conversion:
@@ -18,13 +23,28 @@ class Conversion:
         self._document = document
         self._taken: set[tuple[str, ...]] = set()
         self._notes: list[str] = []
+        self._above: tuple[str, ...] = ()
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return bool(self.values.get("sandbox.enabled", True))
+
+    def within(self, name: str) -> Self:
+        """Returns a view that reads its keys below `name`, and adds to the same result."""
+        view = copy.copy(self)
+        view._above = (name,)
+        return view
+
+    def take_all_but(self, name: str) -> None:
+        self._taken = {names for names in self._taken if names[0] == name}
+        self._taken.update((other,) for other in self._document if other != name)
 
     def has(self, name: str) -> bool:
         return self._document.get(name) is not None
 
     def take(self, key: str) -> Any:
         """Returns the source's value for a dotted key, or None, and marks the key as handled."""
-        names = tuple(key.split("."))
+        names = (*self._above, *key.split("."))
         self._taken.add(names)
         value: Any = self._document
         for depth, name in enumerate(names):
@@ -76,7 +96,7 @@ class Conversion:
         self.values[ours] = value
 
     def leave(self, what: str, why: str, *, looser: bool = False) -> None:
-        self._notes.append(f"Not carried over{', so LOOSER' if looser else ''}: {what}. {why}")
+        self._notes.append(_left_out(what, why, looser=looser))
 
     def remark(self, text: str, *, looser: bool = False) -> None:
         self._notes.append(f"{'LOOSER' if looser else 'Note'}: {text}")
@@ -84,12 +104,17 @@ class Conversion:
     def notes(self) -> list[str]:
         """Returns one printable line for each thing that the user should know."""
         unknown = (".".join(names)[:200] for names in self._left(self._document, ()))
-        left = [f"Not carried over: {key}. enclave has no such setting." for key in unknown]
+        left = [
+            _left_out(key, "enclave has no such setting.", looser=bool(_RESTRICTS.search(key)))
+            for key in unknown
+        ]
         return [visible(note) for note in (*self._notes, *left)]
 
     def toml(self) -> str:
         header = [f"Converted from the settings of {self.tool}.", *self.notes()]
         ordered = {key: self.values[key] for key in TABLE if key in self.values}
+        for name, table in ordered.pop("credentials", {}).items():
+            ordered |= {f"credentials.{name}.{key}": value for key, value in table.items()}
         return "".join(f"# {line}\n" for line in header) + "\n" + toml_document(ordered)
 
     def _left(self, table: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -100,3 +125,7 @@ class Conversion:
                 yield from self._left(value or {}, names)
             elif names not in self._taken:
                 yield names
+
+
+def _left_out(what: str, why: str, *, looser: bool) -> str:
+    return f"Not carried over{', so LOOSER' if looser else ''}: {what}. {why}"

@@ -1,23 +1,24 @@
 """Recognises another sandbox's settings file by its contents, and converts it."""
 
-import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.files import read_text
-from enclave_tui.integrations import formats
+from enclave_tui.base.text import visible
+from enclave_tui.integrations import clarvis, claude_code, claude_sandbox, sandbox_runtime
 from enclave_tui.integrations.conversion import Conversion
 from enclave_tui.settings.scopes import Selection, read_layers
 from enclave_tui.settings.validate import parse_settings, parse_toml, syntax_hint
 
 CLAUDE_SANDBOX_FILES = (".claude/sandbox.toml", ".claude/sandbox.local.toml")
 _UNKNOWN = (
-    "it holds no settings of claude-sandbox, opencode-sandbox, sandbox-runtime or Clarvis. "
-    "Check the path."
+    "it holds no settings of claude-sandbox, opencode-sandbox, sandbox-runtime, Claude Code or "
+    "Clarvis. Check the path."
 )
+_CLARVIS_KEYS = {"type", "availability", "pass_env", "toolchains"}
 _Format = tuple[str, Callable[[Conversion], None]]
 
 
@@ -25,16 +26,19 @@ def import_file(path: str) -> Conversion:
     text = read_text(path)
     if text is None:
         raise SettingsError(path, "there is no such file. Check the path.")
-    # People keep the comment lines of the examples that they copy. No JSON string spans lines.
-    as_json = re.sub(r"(?m)^[ \t]*//.*", "", text)
-    if as_json.lstrip().startswith("{"):
-        document = _parse_json(as_json, path)
+    # No TOML starts with a brace or a slash.
+    if text.lstrip().startswith(("{", "/")):
+        document = _parse_json(text, path)
         tool, convert = _json_format(document, path)
     else:
         document = parse_toml(text, path)
         tool, convert = _toml_format(document, text, path)
     conversion = Conversion(path, tool, document)
     convert(conversion)
+    if not conversion.is_sandboxed:
+        conversion.remark("the agent runs on the host, with no sandbox at all.", looser=True)
+    elif conversion.values.get("sandbox.availability") == "optional":
+        conversion.remark("where no sandbox can start, the agent runs on the host.", looser=True)
     return conversion
 
 
@@ -56,7 +60,9 @@ def waiting_import(workspace: str) -> str | None:
 
 
 def _parse_json(text: str, path: str) -> dict[str, Any]:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    import json5
+
+    def without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
         table: dict[str, Any] = {}
         for name, value in pairs:
             if name in table:
@@ -65,26 +71,41 @@ def _parse_json(text: str, path: str) -> dict[str, Any]:
         return table
 
     try:
-        return dict(json.loads(text, object_pairs_hook=without_repeats))
+        document, error, position = json5.parse(text, object_pairs_hook=without_repeats)
     except RecursionError:
         raise SettingsError(path, "it nests too deeply to be a settings file.") from None
-    except json.JSONDecodeError as error:
-        hint = syntax_hint(text, error.lineno, error.colno)
-        if text[: error.pos].rstrip().endswith(",") and text.startswith(("}", "]"), error.pos):
-            hint = " Remove the comma after the last entry."
-        problem = f"this is not valid JSON: {error.msg}.{hint}"
-        raise SettingsError(path, problem, error.lineno) from None
-    except ValueError:
-        raise SettingsError(path, "it holds a number too long to read. Remove it.") from None
+    if error and (found := re.fullmatch(r"(?s)<string>:\d+ (.*)", error)):
+        line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+        problem = f"this is not valid JSON: {visible(found[1])}.{syntax_hint(text, line, column)}"
+        raise SettingsError(path, problem, line)
+    if error:
+        raise SettingsError(path, "it holds a number too long to read. Remove it.")
+    if not isinstance(document, dict):
+        raise SettingsError(path, _UNKNOWN)
+    return document
+
+
+def _is_clarvis(document: dict[str, Any], path: str) -> bool:
+    """Tells Clarvis's settings from Claude Code's, which have a `sandbox` block too."""
+    if document.keys() & {"guard", "isolation", "approval_mode"}:
+        return True
+    match document.get("sandbox"):
+        case {"filesystem": str()} | {"network": str()}:
+            return True
+        case dict(block):
+            return bool(block.keys() & _CLARVIS_KEYS) or ".clarvis" in path.split("/")
+    return False
 
 
 def _json_format(document: dict[str, Any], path: str) -> _Format:
-    if document.keys() & {"sandbox", "guard"}:
-        return "Clarvis", formats.clarvis
+    if _is_clarvis(document, os.path.abspath(path)):
+        return "Clarvis", clarvis.convert
+    if document.keys() & {"sandbox", "permissions"}:
+        return "Claude Code", claude_code.convert
     if document.keys() & {"mode", "disabled"}:
-        return "opencode-sandbox", formats.sandbox_runtime
+        return "opencode-sandbox", sandbox_runtime.convert
     if document.keys() & {"filesystem", "network"}:
-        return "sandbox-runtime or opencode-sandbox", formats.sandbox_runtime
+        return "sandbox-runtime or opencode-sandbox", sandbox_runtime.convert
     raise SettingsError(path, _UNKNOWN)
 
 
@@ -96,5 +117,5 @@ def _toml_format(document: dict[str, Any], text: str, path: str) -> _Format:
     if ours:
         raise SettingsError(path, "these are enclave's own settings already. Use them as they are.")
     if document.keys() & {"sandbox", "unboxexec"}:
-        return "claude-sandbox", formats.claude_sandbox
+        return "claude-sandbox", claude_sandbox.convert
     raise SettingsError(path, _UNKNOWN)
