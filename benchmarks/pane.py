@@ -1,6 +1,6 @@
 """A sandboxed shell in the panel against a bare one in tmux, on real PTYs of the same size.
 
-    python benchmarks/pane.py [--megabytes 50] [--rounds 3] [cat] [interrupt] [keys]
+    python benchmarks/pane.py [--megabytes 50] [--rounds 3] [cat interrupt keys reattach ten]
 
 A time ends when the text arrives on that PTY, so it includes drawing. The last peer is the
 shell directly on the PTY, whose output is only read: the most that the kernel allows.
@@ -11,13 +11,17 @@ import os
 import random
 import shutil
 import statistics
+import subprocess
+import sys
 import sysconfig
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from screen import BIN, PROMPT, SHELL, Screen, on_a_pty, scratch_workspace
+from screen import BIN, PROMPT, SHELL, Screen, on_a_pty, scratch_workspace, stop_runs
+
+from enclave_tui.protocol import panes
 
 SIZE = (200, 50)
 SECONDS_PER_CASE = 10
@@ -39,6 +43,15 @@ FLOODS = {
     "a colour per cell": "\x1b[38;2;{rgb};48;2;{rgb}m▀",
     "emoji within margins": "\x1b[2;40r\x1b[40H" + "❤\ufe0f漢" * 200,
 }
+# As an agent at work: a spinner ten times a second, and a line of output now and then.
+AGENT = r"""
+import itertools, os, signal, time
+for n in itertools.takewhile(lambda _: not os.path.exists("rest"), itertools.count()):
+    line = f"\x1b[32m●\x1b[m Read src/shop/cart_{n}.py\n" if n % 5 == 0 else ""
+    print(f"\r\x1b[K{line}\x1b[33m{'·✢✳✶'[n % 4]}\x1b[m Working ({n // 10}s)", end="", flush=True)
+    time.sleep(0.1)
+signal.pause()
+"""
 
 
 def write_text(name: str, megabytes: int) -> None:
@@ -97,11 +110,56 @@ def compare(label: str, times: list[list[float]], pick: Callable[[list[float]], 
     print(f"{label:44}{ours:9.1f}{theirs:9.1f}{bare:9.1f}{theirs / ours:13.2f}", flush=True)
 
 
+def detach(*command: str) -> None:
+    argv = [BIN / "enclave", "run", "--detach", "--", *command]
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+
+
+def reattach(rounds: int) -> None:
+    """From the panel's first frame until it shows a pane whose scrollback is full."""
+    write_text("coloured", 5)
+    detach("sh", "-c", "cat text; echo THE-LAST-LINE; touch printed; exec cat")
+    while not os.path.exists("printed"):
+        time.sleep(0.05)
+    times = []
+    for _ in range(rounds):
+        with on_a_pty([BIN / "enclave-tui"], SIZE, "Presets", settle=False) as screen:
+            times.append(screen.time("", "THE-LAST-LINE"))
+        time.sleep(1)
+    print(f"{'reattaching, beyond the first frame, median':44}{statistics.median(times):9.1f}")
+    stop_runs()
+
+
+def keepers_cpu_seconds() -> float:
+    """Of the keepers and their runs. Only Linux has these clocks."""
+    listing = subprocess.check_output(["ps", "-axo", "pid=,ppid="], text=True)
+    runs = set(panes.live_panes().values())
+    rows = (list(map(int, line.split())) for line in listing.splitlines())
+    return sum(Screen(-1, pid).cpu_seconds() for row in rows if row[0] in runs for pid in row)
+
+
+def ten_agents() -> None:
+    for _ in range(10):
+        detach(sys.executable, "-c", AGENT)
+    with on_a_pty([BIN / "enclave-tui", "--", *SHELL], SIZE, PROMPT) as screen:
+        screen.watch(3)
+        times = [time_key(screen) for _ in range(100)]
+        print(f"{'key to echo beside ten agents, median':44}{statistics.median(times):9.1f}")
+        print(f"{'the same, p95':44}{statistics.quantiles(times, n=20)[-1]:9.1f}")
+        Path("rest").touch()
+        screen.watch(2)
+        before = screen.cpu_seconds(), keepers_cpu_seconds()
+        screen.watch(5)
+        after = screen.cpu_seconds(), keepers_cpu_seconds()
+    for name, first, last in zip(("panel", "11 keepers and runs"), before, after, strict=True):
+        print(f"{f'% of a core when they rest: {name}':48}{(last - first) * 20:5.1f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the pane against tmux.")
     parser.add_argument("--megabytes", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("parts", nargs="*", default=["cat", "interrupt", "keys"])
+    parser.add_argument("parts", nargs="*", default=["cat", "interrupt", "keys", "reattach", "ten"])
     options = parser.parse_args()
     if not shutil.which("tmux"):
         raise SystemExit("This benchmark compares with tmux: install it first.")
@@ -127,6 +185,11 @@ def main() -> None:
                 times = turns(time_key, 100)
                 compare("key to echo, median", times, statistics.median)
                 compare("key to echo, p95", times, lambda own: statistics.quantiles(own, n=20)[-1])
+        stop_runs()
+        if "reattach" in options.parts:
+            reattach(options.rounds)
+        if "ten" in options.parts:
+            ten_agents()
 
 
 if __name__ == "__main__":

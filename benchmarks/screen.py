@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from enclave_tui.protocol import live_runs
+from enclave_tui.protocol import live_runs, panes
 
 BIN = Path(sys.executable).parent
 PROMPT = "ready>"
@@ -67,8 +67,11 @@ class Screen:
 
 
 @contextmanager
-def on_a_pty(argv: Sequence[str | Path], size: tuple[int, int], ready: str) -> Iterator[Screen]:
-    """Its screen, once `ready` is drawn and the start is over."""
+def on_a_pty(
+    argv: Sequence[str | Path], size: tuple[int, int], ready: str, *, settle: bool = True
+) -> Iterator[Screen]:
+    """Its screen, once `ready` is drawn and the start is over. Its own panes end with it."""
+    earlier = panes.live_panes()
     master, slave = os.openpty()
     termios.tcsetwinsize(master, size[::-1])
     began = time.perf_counter()
@@ -77,13 +80,15 @@ def on_a_pty(argv: Sequence[str | Path], size: tuple[int, int], ready: str) -> I
         try:
             screen.time("", ready)
             screen.start_milliseconds = (time.perf_counter() - began) * 1000
-            screen.settle(0.5)
+            screen.settle(0.5 if settle else 0)
             yield screen
         finally:
             process.terminate()
             screen.watch(0.3)
             os.close(master)
             os.close(slave)
+            for pane in panes.live_panes().items() - earlier.items():
+                panes.stop(*pane)
 
 
 @contextmanager

@@ -1,38 +1,20 @@
-"""The only importer of pyghostty: its C API, and the few idioms needed to call it.
-
-Importing this is slow, so nothing on the way to the first frame may do it.
-"""
+"""The only importer of pyghostty: its C API, and the few idioms needed to call it."""
 
 import weakref
 from typing import Any
 
-from pyghostty import Terminal, ffi, lib
-from pyghostty._ffi import check, union_fn
-from pyghostty.core import init_sized, read_buf
+from enclave_tui.terminal.declarations import ready_parsed
+
+with ready_parsed():
+    from pyghostty import Terminal, ffi, lib
+    from pyghostty._ffi import check, union_fn
+    from pyghostty.core import init_sized, read_buf
 
 __all__ = ["Terminal", "check", "ffi", "init_sized", "lib", "read_buf"]
 
 CELL_WIDTH, CELL_HEIGHT = 8, 16
 """The real size of a cell is unknown, but pixel reports need one."""
 
-
-def _parse_type(text: str) -> Any:
-    """Parse a C type with only the typedefs it names. cffi would reread all, at 7 ms a type."""
-    parser = type(ffi._parser)()
-    parser._declarations = {
-        name: declared
-        for name, declared in ffi._parser._declarations.items()
-        if name.removeprefix("typedef ") in text
-    }
-    return parser.parse_type(text)
-
-
-ffi._parser.parse_type = _parse_type
-
-# cffi can't pass a union by value, so these calls take a struct with the same layout.
-ffi.cdef(
-    "typedef struct { int tag; struct { intptr_t delta; uint64_t pad; } value; } ScrollStruct;"
-)
 _scroll_viewport = union_fn(
     "ghostty_terminal_scroll_viewport", "void(*)(GhosttyTerminal, ScrollStruct)"
 )

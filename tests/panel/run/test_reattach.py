@@ -4,7 +4,7 @@ import gc
 import os
 import random
 import signal
-import time
+import sys
 import weakref
 from pathlib import Path
 
@@ -53,24 +53,42 @@ async def test_a_panel_elsewhere_leaves_a_pane_until_asked_and_shows_what_was_mi
             assert first.ending == ("ended", "elsewhere")
 
 
-def test_a_panel_that_is_killed_or_hung_up_on_only_detaches():
+# The messages that a panel gets as it reattaches, and those that it then sends.
+STEPS = ["screen", "replay", "live", "more", "resize"]
+DYING_PANEL = """
+import os, sys
+from enclave_tui.cli import panel_main
+from enclave_tui.terminal.connection import Connection
+from enclave_tui.terminal.viewer import Viewer
+
+step, handle, send = sys.argv.pop(), Viewer.handle, Connection.send
+die = lambda kind: kind == step and os.kill(os.getpid(), 9)
+Viewer.handle = lambda self, message: die(message[0]) or handle(self, message)
+Connection.send = lambda self, *message: send(self, *message) or die(message[0])
+panel_main()
+"""
+
+
+def test_a_panel_that_is_killed_at_any_step_of_reattaching_loses_nothing():
     chance = random.Random(19)
     with Terminal(*PANEL, "--", *SHELL) as terminal:
         terminal.resize(24, 80)
         terminal.expect("ready>")
         terminal.type("kept=$((6 * 7)); echo first-$kept\r")
         terminal.expect("first-42")
-    for sign in ("enclave", "first-42"):
-        with Terminal(*PANEL) as terminal:
-            terminal.resize(24, 80)
-            terminal.expect(sign)
-            time.sleep(chance.uniform(0, 0.1))
-            os.kill(terminal.pid, signal.SIGKILL)
     [pane] = panes.live_panes()
+    for step in chance.sample(STEPS, len(STEPS)):
+        with Onlooker(pane) as onlooker:
+            onlooker.send("resize", (70, 20))
+            onlooker.send("input", f"echo {step}-$kept\r".encode())
+            onlooker.sees(f"{step}-42")
+        with Terminal(sys.executable, "-c", DYING_PANEL, step) as terminal:
+            terminal.keep_reading()
+            assert terminal.status() == -signal.SIGKILL
     with Onlooker(pane) as onlooker:
         onlooker.send("input", b"echo last-$kept\r")
         onlooker.sees("last-42")
-        assert "first-42" in onlooker.text()
+        assert all(f"{step}-42" in onlooker.text() for step in ("first", *STEPS))
 
 
 async def test_after_a_reboot_the_launcher_resumes_each_conversation(home, monkeypatch):
