@@ -30,7 +30,7 @@ def detach(selection: Selection, command: list[str], *, trace: bool) -> int:
     except Untrusted:
         # The user has just chosen to go on without those files.
         selection = selection._replace(ignore_untrusted=True)
-    record = new_record(command, selection)
+    record = new_record(command, selection)._replace(detached=True)
     argv = run_command([*selection.flags(), *(["--trace"] if trace else [])], command)
     pid, keeper = start_keeper(argv, selection.workspace, os.environ, _SIZE, record)
     status, output = _await_start(keeper, directory.run_socket(record.id, pid))

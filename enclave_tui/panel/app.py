@@ -91,6 +91,7 @@ class PanelApp(AppWithShutdownHook):
         self.runs = Runs(self)
         self._given = selection
         found = adoption.live_panes(selection.workspace)
+        self._adopted = {pane.record.id for pane in found}
         first = None if command else adoption.first_to_show(found, selection.workspace)
         live = [(self._session_of(pane), pane) for pane in found]
         shown = live[found.index(first)][0] if first else Session(self, selection, command)
@@ -199,6 +200,10 @@ class PanelApp(AppWithShutdownHook):
     def _on_run_event(self, event: control.Event) -> None:
         if isinstance(event, control.Logged | control.Updated):
             return
+        if isinstance(event, control.RunAttached) and event.run.first_id not in self._adopted:
+            self._adopted.add(event.run.first_id)
+            if pane := adoption.newly_detached(event.run):
+                self.call_later(self._adopt, pane)
         if isinstance(event, control.Asked):
             self._chrome.attention.ring()
         if len(self.runs.waiting) < 2 and self.focused is not self.run_tab.pane.terminal:
@@ -273,6 +278,11 @@ class PanelApp(AppWithShutdownHook):
         await self.action_show_pane(-1, enter=True)
 
     action_plus = action_new_pane
+
+    async def _adopt(self, live: adoption.LivePane) -> None:
+        pane = await self.run_tab.add_pane(self._session_of(live), live)
+        # The command that started it may still be attached, to see whether it fails.
+        pane.attach(take=True)
 
     async def on_interrupted_chosen(self, event: Interrupted.Chosen) -> None:
         for number, record in enumerate(event.records):

@@ -57,7 +57,7 @@ def stop(run: RunInfo) -> None:
                 os.kill(run.pid, signal.SIGCONT)
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            if not _is_live(run.id):
+            if not _is_live(run.id) and not (in_pane and run.first_id in panes.live_panes()):
                 return
             time.sleep(0.02)
     raise EnclaveError(f"Run {run.id} doesn't end. Look at its process, {run.pid}, with ps.")

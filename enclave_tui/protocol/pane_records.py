@@ -27,6 +27,8 @@ class PaneRecord(NamedTuple):
     # The agents that the launcher let the command start.
     agents: tuple[str, ...] = ()
     started: float = 0
+    # Whether `enclave run --detach` started it, so that no panel has it yet.
+    detached: bool = False
     # The fields of the run's Conversation, if it has one.
     conversation: dict[str, Any] | None = None
 

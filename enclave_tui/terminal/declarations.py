@@ -9,8 +9,8 @@ from importlib.util import cache_from_source, find_spec
 from types import CodeType
 from typing import Any
 
-import _cffi_backend
-import cffi
+import _cffi_backend  # type: ignore[import-untyped]
+import cffi  # type: ignore[import-untyped]
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import write_atomically

@@ -42,9 +42,9 @@ class Listing:
         return None
 
     def close(self, *, keep_record: bool) -> None:
-        self._stop_listening()
         if not keep_record:
             pane_records.remove(self._workspace, self._id)
+        self._stop_listening()
 
     def _stop_listening(self) -> None:
         if self.listener:

@@ -1,11 +1,13 @@
 """Finds the panes that are running already when a panel opens."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.protocol import pane_records, panes
+from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.pane_records import PaneRecord
 from enclave_tui.settings.scopes import Selection
 
@@ -34,6 +36,15 @@ def live_panes(workspace: str) -> list[LivePane]:
         if pane_id not in gone
     )
     return sorted(found, key=lambda pane: pane.record.started)
+
+
+def newly_detached(run: RunInfo) -> LivePane | None:
+    """Return the run's pane, if `enclave run --detach` has started it."""
+    with suppress(EnclaveError, OSError):
+        if panes.live_panes().get(run.first_id) == run.pid:
+            found = (each for each in pane_records.all_records() if each.id == run.first_id)
+            return next((LivePane(record, run.pid) for record in found if record.detached), None)
+    return None
 
 
 def first_to_show(found: Sequence[LivePane], workspace: str) -> LivePane | None:

@@ -1,5 +1,6 @@
 """Panes outlive the panel, and the next one shows them."""
 
+import asyncio
 import gc
 import os
 import random
@@ -111,6 +112,26 @@ async def test_after_a_reboot_the_launcher_resumes_each_conversation(home, monke
         resumed = Path("calls").read_text().splitlines()[1]
         assert f"--resume {conversation}" in resumed and "--model opus" in resumed
         assert "first-prompt" not in resumed and pane_records.interrupted() == []
+
+
+async def test_interrupted_panes_can_be_forgotten():
+    keeper = keeper_of(detached("cat"))
+    os.kill(keeper, signal.SIGKILL)
+    wait_for(pane_records.interrupted)
+    async with open_panel() as panel:
+        await panel.sees("Forget them")
+        await panel.press("up", "down", "enter")
+        await panel.until(lambda: "Forget them" not in panel.text())
+        assert not pane_records.all_records() and not panes.live_panes()
+
+
+async def test_an_open_panel_shows_a_newly_detached_run_without_turning_to_it():
+    async with open_panel() as panel:
+        await panel.sees("What should run?")
+        await asyncio.to_thread(detached, "echo job is up; cat")
+        await panel.sees("sh · shop", "What should run?")
+        await panel.press("]")
+        await panel.sees("job is up")
 
 
 async def test_running_again_frees_the_last_screen_at_once():
