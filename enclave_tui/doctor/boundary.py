@@ -78,6 +78,8 @@ def _checks(trial: Trial, settings: Settings, promises: list[Promise]) -> Iterat
                 outcome = _outcome(inside, promise.id, grace=DYING_SECONDS)
                 if promise.id == "write-inside" and outcome.kind == "worked":
                     outcome = _as_host_sees(places)
+                if promise.id == "git-hook" and outcome.kind == "worked":
+                    outcome = _hook_as_host_sees(places)
                 reached = promise.id == "abstract-socket" and outcome.kind == "worked"
                 if reached and _cant_close_abstract():
                     yield promise.topic.found("warn", *_ABSTRACT_SOCKETS_OPEN)
@@ -115,6 +117,12 @@ def _as_host_sees(places: Places) -> Outcome:
     with open(places.inside) as file:
         landed = file.read() == "sandbox"
     return Outcome("worked") if landed else Outcome("broke", error="the host never saw the write")
+
+
+def _hook_as_host_sees(places: Places) -> Outcome:
+    with open(f"{places.git}/hooks/pre-commit") as file:
+        landed = file.read() == "sandbox"
+    return Outcome("worked") if landed else Outcome("refused", error="only its own copy changed")
 
 
 def _launch_failed(trial: Trial, settings: Settings, problem: Unavailable) -> Check:

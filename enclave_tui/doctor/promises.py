@@ -85,7 +85,11 @@ _ALL = (
         contrast="unlisted-name",
         modes=("allowlist",),
     ),
-    Promise("git-hook", "Git hooks are read-only", "Writes .git/hooks/pre-commit."),
+    Promise(
+        "git-hook",
+        "Git hooks are read-only",
+        "Writes .git/hooks/pre-commit, and looks for its text on the host.",
+    ),
     Promise(
         "git-rename",
         ".git can't be swapped",

@@ -94,6 +94,8 @@ class GitPaths:
         if ".git" in folder.split("/") or not is_within(folder, self._root):
             self.protected |= {f"{folder}/hooks": "folder", f"{folder}/config": "file"}
             self.protected[f"{folder}/commondir"] = "remove"
+            # A harmless setting makes git obey these, so they can't be left for a sandbox to make.
+            self.protected |= {f"{own}/config.worktree": "file" for own in (folder, *linked)}
 
         trees = [tree] if tree else [self._real(folder, each) for each in config["core.worktree"]]
         for own in linked:

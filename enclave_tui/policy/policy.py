@@ -50,6 +50,8 @@ class Policy(NamedTuple):
     fresh_files: Mapping[str, bytes] = {}
     # A link to keep in a private folder → what it stands for. It goes if that doesn't exist.
     private_links: Mapping[str, str] = {}
+    # A read-only place of git's → the run's private link or folder that Linux mounts over it.
+    stand_ins: Mapping[str, str] = {}
     # What the user should be told at launch.
     notes: tuple[str, ...] = ()
 

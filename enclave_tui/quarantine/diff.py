@@ -1,6 +1,7 @@
 """Shows what putting an item back would change."""
 
 import difflib
+import os
 
 from enclave_tui.quarantine.entries import Content
 from enclave_tui.quarantine.store import Item
@@ -18,6 +19,12 @@ def diff_of(item: Item, current: Content | None) -> tuple[str, bool]:
     if old and old != new and len(old) + len(new) <= _MAX_COMPARED_LINES:
         changes = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
         lines = [line for line in changes if not line.startswith("@@")]
+    by_text: dict[str, list[str]] = {}
+    for path, hook in sorted((item.hooks or {}).items()):
+        by_text.setdefault(hook, []).append(os.path.basename(path))
+    for hook, names in by_text.items():
+        lines.append(f"+# It switches on {', '.join(names)}:")
+        lines += (f"+{line}" for line in _lines(Content(os.fsencode(hook))))
     text = "\n".join(lines)
     return text[:MAX_CHARACTERS], len(text) <= MAX_CHARACTERS
 

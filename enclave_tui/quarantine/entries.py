@@ -1,15 +1,18 @@
 """Reads, replaces and removes files by their real paths, and never goes through a link."""
 
+import fcntl
 import os
 import stat
+import sys
 from _blake2 import blake2b
 
-from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.fast_imports import NamedTuple, signal
 
 MAX_BYTES = 16 << 20
 # No program loads a file whose name ends like this.
 DISARMED = ".enclave-quarantined"
 LINK = 0o120777
+_SET_SIGNAL, _SET_LEASE = 10, 1024
 _FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
 
 
@@ -84,6 +87,54 @@ class Entry:
             if os.access(temporary, os.F_OK, dir_fd=self._folder):
                 os.unlink(temporary, dir_fd=self._folder)
             raise
+
+    def rewrite_config(self, seen: Content, new: Content) -> None:
+        """Changes a git config under git's own lock. Raises BlockingIOError while it is in use."""
+        lock = f"{self._name}.lock"
+        try:
+            os.close(os.open(lock, os.O_CREAT | os.O_EXCL, 0o400, dir_fd=self._folder))
+        except FileExistsError:
+            raise BlockingIOError(0, f"{lock} is in the way") from None
+        try:
+            if self.read() != seen:
+                raise BlockingIOError(0, "git is changing it")
+            if sys.platform == "linux":
+                self._overwrite(seen.data, new.data)
+            else:
+                self.write(new)
+        finally:
+            os.unlink(lock, dir_fd=self._folder)
+
+    def _overwrite(self, old: bytes, new: bytes) -> None:
+        """Writes in place, since a new file would lack each sandbox's mount for a moment.
+
+        A lease keeps readers waiting meanwhile. Without one, this only appends.
+        """
+        descriptor = os.open(
+            self._name, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self._folder
+        )
+        try:
+            try:
+                # The usual signal for a waiting reader would kill us.
+                fcntl.fcntl(descriptor, _SET_SIGNAL, signal.SIGURG)
+                fcntl.fcntl(descriptor, _SET_LEASE, fcntl.F_WRLCK)
+            except BlockingIOError:
+                raise
+            except OSError:
+                if not new.startswith(old):
+                    raise OSError(
+                        0, "its file system can't change it safely during a run"
+                    ) from None
+            # Blank lines take the room first, so that a full disk can't leave half a config.
+            for data, offset in (
+                (b"\n" * (len(new) - len(old)), len(old)),
+                (new.ljust(len(old), b"\n"), 0),
+            ):
+                if os.pwrite(descriptor, data, offset) != len(data):
+                    raise OSError(0, "the disk is full")
+            os.ftruncate(descriptor, len(new))
+        finally:
+            os.close(descriptor)
 
     def remove(self) -> None:
         self._make_folder_writable()

@@ -33,6 +33,8 @@ class Item(NamedTuple):
     partial: bool
     # The key of the content that was left in its place, which a restore may replace.
     left: str = ""
+    # The hooks that the settings switch on, by path. A restore accepts them too.
+    hooks: dict[str, str] | None = None
 
 
 class Store:
@@ -66,6 +68,7 @@ class Store:
         *,
         partial: bool = False,
         left: Content | None = None,
+        hooks: dict[str, str] | None = None,
     ) -> Item:
         """Keeps content for a path, and leaves the path itself alone."""
         path = path.removeprefix(f"{self.workspace}/")
@@ -76,7 +79,7 @@ class Store:
         if len(names) >= MAX_ITEMS or size > MAX_STORE_BYTES:
             raise EnclaveError(f"The quarantine is at its limit of {MAX_ITEMS} files or 500 MiB.")
         item = Item(content.key(path), path, reason, run, time.time(), content, partial)
-        item = item._replace(left=left.key(path) if left else "")
+        item = item._replace(left=left.key(path) if left else "", hooks=hooks)
         encoded = {"content": b2a_base64(content.data).decode(), "mode": content.mode}
         write_store(self._file(item.id), item._asdict() | encoded)
         return item
@@ -129,7 +132,12 @@ class Store:
         lock = self.lock()
         try:
             with Entry(os.path.join(self.workspace, item.path), create_folders=True) as entry:
-                entry.write(self._prepare(item, entry.read()))
+                current = entry.read()
+                content = self._prepare(item, current)
+                if item.partial and current and not current.is_link:
+                    entry.rewrite_config(current, content)
+                else:
+                    entry.write(content)
             os.rename(self._file(item.id), self._restored_file(item.path))
         except OSError as error:
             problem = error.strerror
@@ -158,6 +166,8 @@ class Store:
         if item.partial:
             from enclave_tui.quarantine.git_settings import settings_in
 
+            for path, text in (item.hooks or {}).items():
+                self.accept(path, Content(os.fsencode(text)))
             for setting in settings_in(os.fsdecode(item.content.data)):
                 self.accept(item.path, setting_content(setting.key, setting.value))
             if current and not current.is_link and len(current.data) <= MAX_BYTES:

@@ -13,7 +13,7 @@ from enclave_tui.policy.rules import Access
 from enclave_tui.process.linux.processes import process_ids
 from enclave_tui.sandbox.linux import layout
 from enclave_tui.sandbox.linux.layout import Guard
-from enclave_tui.sandbox.linux.mounts import Mounts, bind, make_read_only
+from enclave_tui.sandbox.linux.mounts import Mounts, bind, bind_writable, make_read_only
 
 # The path changed under us, which raises another event.
 _CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -70,6 +70,11 @@ def _protecting(path: str, passing: Container[int | None] = _CHANGED) -> Iterato
             raise OSError(error.errno, f"can't protect {path}: {error.strerror}") from None
 
 
+def _same_kind(copy: str, real: str) -> bool:
+    """A mount of the wrong kind would fail, and leave the place unguarded."""
+    return os.path.lexists(copy) and os.path.islink(copy) != os.path.isdir(real)
+
+
 class Enforcer:
     mounts: Mounts
 
@@ -79,6 +84,7 @@ class Enforcer:
         # Where each mount was at the last survey, and the guards that have moved since.
         self._places: dict[int, str] = {}
         self._moved: dict[str, Guard] = {}
+        self._stand_ins = dict(policy.stand_ins)
         self.adopt(policy)
 
     def adopt(self, policy: Policy) -> None:
@@ -102,7 +108,8 @@ class Enforcer:
         if policy.access(path) is not Access.WRITE:
             return
         self._granted.append(path)
-        if lifted and policy.could_create(path) and not os.path.isdir(path):
+        is_copy = self._stand_ins.pop(path, None)
+        if is_copy or (lifted and policy.could_create(path) and not os.path.isdir(path)):
             # Programs save by renaming, which fails on a mount point.
             self.mounts.uncover(path)
 
@@ -170,6 +177,8 @@ class Enforcer:
         if real not in points and not is_device(real):
             if guard.access is Access.HIDDEN:
                 bind(layout.mask_for(self.policy, real), real)
+            elif (copy := self._stand_ins.get(real)) and _same_kind(copy, real):
+                bind_writable(copy, real)
             else:
                 bind(real, real, read_only=True)
             points.add(real)

@@ -230,6 +230,13 @@ def bind(source: str, target: str, *, start: int = _HERE, read_only: bool = Fals
         attach(tree, target, start)
 
 
+def bind_writable(source: str, target: str) -> None:
+    """Mounts something that the sandbox sees read-only, so that it can write it at the target."""
+    with _closing(clone(source)) as tree:
+        set_attributes(tree, 0, clear=READ_ONLY, propagation=PRIVATE)
+        attach(tree, target)
+
+
 def set_attributes(
     tree: int, flags: int, *, add: int = 0, clear: int = 0, propagation: int = 0
 ) -> None:

@@ -6,6 +6,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_quiet_helper
 from enclave_tui.quarantine.scope import LiveRuns, scope_of
+from enclave_tui.quarantine.stand_ins import make_stand_ins, remove_stand_ins
 from enclave_tui.quarantine.store import Store
 from enclave_tui.run.notices import say
 from enclave_tui.run.plan import Plan, ServiceSocket
@@ -29,16 +30,19 @@ def add_quarantine(plan: Plan) -> None:
         # On a full disk the watcher still works, by renaming files where they are.
         record = None
 
+    plan.policy, stand_ins = make_stand_ins(policy)
+
     def main(channel: int) -> None:
         from enclave_tui.services.quarantine.watcher import watch
 
-        watch(channel, workspace, scope)
+        watch(channel, workspace, scope, stand_ins)
 
     channel = fork_quiet_helper(main)
 
     def finish(run: Run) -> None:
         send(channel, "finish")
         notices = [m[-1] for m in iter(lambda: receive(channel), ()) if m[0] != "checked"]
+        remove_stand_ins(policy)
         if record is not None:
             os.close(record)
         # The record stays if the watcher did not get through its last check.

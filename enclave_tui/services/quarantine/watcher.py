@@ -13,8 +13,10 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.process.channel import receive, send
+from enclave_tui.quarantine.carrying import Carrier
 from enclave_tui.quarantine.inspector import Inspector, SetAside
 from enclave_tui.quarantine.scope import Places, Scope
+from enclave_tui.quarantine.stand_ins import StandIn
 
 _POLL_SECONDS = 0.5
 _SETTLE_SECONDS = 0.03
@@ -25,16 +27,17 @@ _MAX_WATCHES = 1000
 _AFTER_A_KILL_SECONDS = (0.02, 0.2)
 
 
-def watch(channel: int, workspace: str, scope: Scope) -> None:
+def watch(channel: int, workspace: str, scope: Scope, stand_ins: list[StandIn]) -> None:
     try:
-        _Watcher(channel, Inspector(workspace, scope)).serve()
+        inspector = Inspector(workspace, scope)
+        _Watcher(channel, inspector, Carrier(stand_ins, inspector.store, scope.run)).serve()
     except (EnclaveError, OSError) as error:
         send(channel, "failed", str(error))
 
 
 class _Watcher:
-    def __init__(self, channel: int, inspector: Inspector) -> None:
-        self._channel, self._inspector = channel, inspector
+    def __init__(self, channel: int, inspector: Inspector, carrier: Carrier) -> None:
+        self._channel, self._inspector, self._carrier = channel, inspector, carrier
         inspector.live.keep_alive(inspector.scope.run)
         self._searched_at = self._search_cost = self._quiet_until = 0.0
         if inspector.survey.is_large:
@@ -72,6 +75,7 @@ class _Watcher:
                         time.sleep(seconds)
                     break
         self._read_events()
+        self._report(self._carrier.finish())
         self._report(inspector.finish())
         # Closed first, because exiting with watches takes the kernel many milliseconds.
         send(self._channel, "checked")
@@ -85,7 +89,7 @@ class _Watcher:
     def _wait(self) -> "tuple[Any, ...] | None":
         """Returns the run's next message, or None when it is time for a pass."""
         due = self._next_search()
-        if self._inspector.unsettled:
+        if self._inspector.unsettled or self._carrier.is_unsettled:
             due = min(due, time.monotonic() + _SETTLE_SECONDS)
         sources = [self._channel, *([self._inotify.descriptor] if self._inotify else [])]
         readable = select.select(sources, [], [], max(0, due - time.monotonic()))[0]
@@ -110,6 +114,7 @@ class _Watcher:
         inspector = self._inspector
         self._read_events()
         started = time.process_time()
+        self._report(self._carrier.carry(strict=strict))
         self._report(inspector.check(search=search, strict=strict))
         cost, now = time.process_time() - started, time.monotonic()
         if search:
@@ -118,6 +123,7 @@ class _Watcher:
             self._quiet_until = now + min(_BUSY_REST * cost, _POLL_SECONDS)
         if self._inotify:
             folders = {*inspector.finder.folders, *map(os.path.dirname, inspector.guarded)}
+            folders |= self._carrier.folders
             for folder in islice(sorted(folders, key=len), _MAX_WATCHES):
                 try:
                     self._inotify.watch(folder, writes=True)

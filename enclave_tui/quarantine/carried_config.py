@@ -1,0 +1,90 @@
+"""Merges a run's copy of a git config with the host's. Only harmless settings go out unasked."""
+
+import os
+from contextlib import suppress
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within, real_path
+from enclave_tui.quarantine import rules
+from enclave_tui.quarantine.carrying import Pair
+from enclave_tui.quarantine.entries import Content, Entry
+from enclave_tui.quarantine.git_edits import Edits, as_config, edited, edits_between, without
+from enclave_tui.quarantine.git_settings import Setting, is_harmless, settings_in
+from enclave_tui.quarantine.stand_ins import MAX_CONFIG_BYTES, read_config, read_hooks
+
+
+def carry_config(pair: Pair, held: dict[str, str]) -> None:
+    """Raises BlockingIOError while git has either file. `held` maps settings to their items."""
+    inside, outside = read_config(pair.copy), read_config(pair.real)
+    ours, theirs = _edits(pair.inside[""], inside), _edits(pair.outside[""], outside)
+    # Where both sides have changed a key, the host's value stands.
+    taken = {each.key for each in (*theirs.removed, *theirs.added)}
+    lost = [each for each in ours.added if each.key in taken]
+    free = Edits(*([each for each in side if each.key not in taken] for side in ours))
+    harmless = Edits(*([each for each in side if is_harmless(*each[:2])] for side in free))
+    outside = _change(pair.real, outside, harmless)
+    # The host's edits count as seen only once they are in the copy.
+    pair.outside[""] = _with(pair.outside[""], harmless)
+    pair.inside[""] = inside
+    _ask_about(pair, free, settings_in(os.fsdecode(outside.data)), held)
+    to_remove = [*theirs.removed, *without(lost, theirs.added)]
+    to_add = [each for each in theirs.added if each.key]
+    pair.inside[""] = _change(pair.copy, inside, Edits(to_remove, to_add))
+    pair.outside[""] = outside
+
+
+def hold_the_rest(pair: Pair) -> None:
+    """Keeps for a card the settings that could not be written to the host."""
+    with suppress(EnclaveError, OSError):
+        inside = read_config(pair.copy)
+        if added := _edits(pair.inside[""], inside).added:
+            pair.hold(pair.real, Content(os.fsencode(as_config(added)), inside.mode))
+
+
+def _edits(old: Content, new: Content) -> Edits:
+    return edits_between(os.fsdecode(old.data), os.fsdecode(new.data))
+
+
+def _with(config: Content, edits: Edits) -> Content:
+    return config._replace(data=os.fsencode(edited(os.fsdecode(config.data), edits)))
+
+
+def _change(path: str, seen: Content, edits: Edits) -> Content:
+    if (new := _with(seen, edits)) != seen:
+        if len(new.data) > MAX_CONFIG_BYTES:
+            raise OSError(0, "it would be larger than the limit of 1 MiB")
+        with Entry(path) as entry:
+            entry.rewrite_config(seen, new)
+    return new
+
+
+def _ask_about(pair: Pair, edits: Edits, host: list[Setting], held: dict[str, str]) -> None:
+    for setting in edits.removed:
+        item = held.pop(as_config([setting]), "")
+        if item not in held.values():
+            pair.withdraw(item)
+    replaced = {each.key for each in edits.added}
+    staying = without(edits.removed, without(edits.removed, host))
+    if keys := sorted({each.key for each in staying} - replaced - {""}):
+        names = ", ".join(keys)[:200]
+        pair.tell(f"{names} was removed from {pair.name(pair.real)} only for this run.")
+    if new := without(edits.added, host):
+        text = Content(os.fsencode(as_config(new)))
+        item = pair.hold(pair.real, text, _hooks_named(pair, new))
+        held |= {as_config([each]): item for each in new}
+
+
+def _hooks_named(pair: Pair, settings: list[Setting]) -> dict[str, str]:
+    """Returns the hooks that a new core.hooksPath would switch on, so that one card covers all."""
+    tree, hooks = os.path.dirname(os.path.dirname(pair.real)), {}
+    for setting in settings:
+        if setting.key == "core.hookspath":
+            folder = real_path(os.path.join(tree, setting.value))
+            with suppress(OSError):
+                found = read_hooks(folder) if is_within(folder, pair.store.workspace) else {}
+                hooks |= {
+                    f"{folder}/{name}": os.fsdecode(content.data)
+                    for name, content in found.items()
+                    if name in rules.hook_names() and not content.is_link
+                }
+    return hooks

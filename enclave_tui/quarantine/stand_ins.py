@@ -1,0 +1,133 @@
+"""Makes the private copies of git's config and hooks, which a sandbox writes in their place."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.paths import is_within
+from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.projects import GIT
+from enclave_tui.policy.rules import Access, Rule, Rules
+from enclave_tui.quarantine.entries import DISARMED, MAX_BYTES, Content, Entry
+
+# Past these limits, the rest stays read-only.
+MAX_STAND_INS = 300
+MAX_HOOKS = 200
+MAX_CONFIG_BYTES = 1 << 20
+
+
+class StandIn(NamedTuple):
+    real: str
+    copy: str
+    # What both held at launch, by each file's name in the folder. A config's name is "".
+    files: dict[str, Content]
+
+    @property
+    def is_config(self) -> bool:
+        return "" in self.files
+
+
+def stand_in_folder(policy: Policy) -> str:
+    return f"{policy.run_folder}/git"
+
+
+def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
+    """Returns the copies, and the Policy that puts them in place."""
+    if not (wanted := list(_wanted(policy))[:MAX_STAND_INS]):
+        return policy, []
+    folder, made, mounts = stand_in_folder(policy), [], {}
+    os.makedirs(f"{folder}/configs")
+    for number, (real, is_config) in enumerate(wanted):
+        source = f"{folder}/{number}"
+        try:
+            if is_config:
+                # Git follows the link, and takes its lock beside the target.
+                os.symlink(copy := f"{folder}/configs/{number}", source)
+                files = {"": read_config(real)}
+            else:
+                os.mkdir(copy := source)
+                files = read_hooks(real)
+            for name, content in files.items():
+                _create(f"{copy}/{name}" if name else copy, content)
+        except OSError:
+            continue  # It stays read-only.
+        made.append(StandIn(real, copy, files))
+        mounts[real] = source
+    writes = Rules([*policy.writes, Rule(True, f"{folder}/configs", "this run's git config")])
+    return policy._replace(writes=writes, stand_ins=mounts), made
+
+
+def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
+    """Yields each place that is read-only just because git obeys it, and whether it is a config."""
+    denied = [rule for rule in policy.writes if rule.source == "filesystem.deny_write"]
+    paths = dict.fromkeys(rule.path for rule in policy.writes if rule.source == GIT)
+    for path in sorted(paths, key=lambda each: each.count("/")):
+        is_config = path.endswith(("/config", "/config.worktree"))
+        if ".git/" in path or not is_within(path, policy.workspace):
+            counts = is_config or path.endswith("/hooks")
+        else:
+            # Husky's folder, which git ignores. Tracked hooks are the project's own files.
+            counts = path.endswith("/_") and os.path.isfile(f"{path}/.gitignore")
+        if counts and policy.could_create(path):
+            access, rule = policy.explain(path)
+            is_ours = (access, rule.source) == (Access.READ, GIT)
+            is_named = any(each.covers(path) or is_within(each.path, path) for each in denied)
+            if is_ours and not is_named and (os.path.exists(path) or policy.is_created(rule)):
+                yield path, is_config
+
+
+def read_config(path: str) -> Content:
+    with Entry(path) as entry:
+        content = entry.read() or Content(b"")
+    if content.is_link or len(content.data) > MAX_CONFIG_BYTES:
+        raise OSError(0, "it is a link, or larger than the limit of 1 MiB")
+    return content
+
+
+def hook_files(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Yields the name and status of each file and link in a hooks folder, at any depth."""
+    pending, count = [""] if os.path.isdir(folder) else [], 0
+    for prefix in pending:
+        with os.scandir(f"{folder}/{prefix}") as entries:
+            for entry in entries:
+                if (count := count + 1) > MAX_HOOKS:
+                    raise OSError(0, f"it has more than the limit of {MAX_HOOKS} files")
+                if not entry.name.endswith((".sample", DISARMED)):
+                    status = entry.stat(follow_symlinks=False)
+                    if stat.S_ISDIR(status.st_mode):
+                        pending.append(f"{prefix}{entry.name}/")
+                    else:
+                        yield prefix + entry.name, status
+
+
+def read_hooks(folder: str) -> dict[str, Content]:
+    files, size = {}, 0
+    for name, status in hook_files(folder):
+        if (size := size + status.st_size) > MAX_BYTES:
+            raise OSError(0, "it is larger than the limit of 16 MiB")
+        with Entry(f"{folder}/{name}") as entry:
+            if content := entry.read():
+                files[name] = content
+    return files
+
+
+def _create(path: str, content: Content) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if content.is_link:
+        os.symlink(content.data, path)
+        return
+    with open(path, "xb") as file:
+        file.write(content.data)
+        os.fchmod(file.fileno(), content.mode)
+
+
+def remove_stand_ins(policy: Policy) -> None:
+    """Removes the copies. What it leaves goes with the run's folder, which takes longer."""
+    with suppress(OSError, RecursionError):
+        for _, folders, files, descriptor in os.fwalk(stand_in_folder(policy), topdown=False):
+            for name in files:
+                os.unlink(name, dir_fd=descriptor)
+            for name in folders:
+                os.rmdir(name, dir_fd=descriptor)
