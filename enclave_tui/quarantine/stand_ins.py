@@ -65,7 +65,9 @@ def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
     paths = dict.fromkeys(rule.path for rule in policy.writes if rule.source == GIT)
     for path in sorted(paths, key=lambda each: each.count("/")):
         is_config = path.endswith(("/config", "/config.worktree"))
-        if ".git/" in path or not is_within(path, policy.workspace):
+        # A bare repository in the workspace may be a tracked test fixture.
+        is_outside = not is_within(path, policy.workspace)
+        if "/.git/" in path or (is_outside and os.path.exists(f"{os.path.dirname(path)}/HEAD")):
             counts = is_config or path.endswith("/hooks")
         else:
             # Husky's folder, which git ignores. Tracked hooks are the project's own files.

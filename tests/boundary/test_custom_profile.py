@@ -57,8 +57,10 @@ def test_a_regex_that_spells_a_prefix_and_the_shared_tmp(home):
 def test_the_rest_of_the_boundary_holds_under_a_profile_that_allows_all(profile, home, workspace):
     repository(workspace), write(home / ".ssh/id", "made-up")
     assert works(profile, "touch ~/x")
-    for refused in ("cat ~/.ssh/id", "touch .git/hooks/x", "touch ~/.config/enclave/config.toml"):
+    for refused in ("cat ~/.ssh/id", "mv .git/hooks old", "touch ~/.config/enclave/config.toml"):
         assert not works(profile, refused), refused
+    works(profile, "touch .git/hooks/x")
+    assert not (workspace / ".git/hooks/x").exists()
 
 
 @pytest.mark.usefixtures("readable_home")

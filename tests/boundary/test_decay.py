@@ -121,9 +121,10 @@ def test_every_nested_repository_is_guarded(workspace):
     trees = [workspace / f"group{n % 7}/a/.b/c/d/repo{n}" for n in range(300)]
     for tree in trees:
         fake_repository(tree)
-    script = "for f in */a/.b/c/d/*/.git/config; do true >> $f && echo; done 2>/dev/null | wc -l"
-    assert int(on_host(script).stdout) == 300
-    assert int(sandboxed(script).stdout) == 0
+    script = "for f in */a/.b/c/d/*/.git/config; do echo x >> $f; done"
+    count = "cat */a/.b/c/d/*/.git/config | wc -l"
+    assert sandboxed(script).returncode != 125 and int(on_host(count).stdout) == 0
+    assert int(on_host(f"{script}; {count}").stdout) == 300
 
 
 def test_every_linked_secret_is_hidden(home):
@@ -160,8 +161,9 @@ def test_hundreds_of_folders_keep_their_access(home, workspace, home_is):
         DENY_READ: [f"~/shown/{number}" for number in range(1, 250)],
     }
     script = "touch ~/open/*/a ~/open/notes.md 2>&1 | wc -l; cat ~/shown/*/a; "
-    script += "for f in ~/open/x ~/open/7/.git/config .git/config; do touch $f && echo $f; done"
+    script += "touch ~/open/x && echo x; echo '#x' | tee -a ~/open/7/.git/config .git/config >&2"
     assert sandboxed(script, settings).stdout.split() == ["0", "made-up"]
+    assert on_host("grep '#x' ~/open/7/.git/config .git/config").returncode == 1
 
 
 def test_a_hard_link_in_the_workspace_has_the_denials_of_its_file(home, workspace):

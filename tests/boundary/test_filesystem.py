@@ -208,8 +208,10 @@ def test_a_home_and_workspace_under_tmp(tmp_path):
     options = {"cwd": workspace, "env": {"HOME": str(home)}}
     assert works("touch x && mktemp && touch /tmp/et-$$ && rm /tmp/et-$$", **options)
     assert (workspace / "x").exists()
-    for refused in ("touch ~/x", "cat ~/.ssh/id", "touch .git/hooks/x"):
+    for refused in ("touch ~/x", "cat ~/.ssh/id"):
         assert not works(refused, **options)
+    works("touch .git/hooks/x", **options)
+    assert not (workspace / ".git/hooks/x").exists()
 
 
 def test_our_stores_and_code_stay_read_only_in_a_writable_home(home, workspace):
@@ -262,8 +264,10 @@ def test_a_file_that_the_host_replaces_is_protected_again(home, workspace):
             on_host("git config user.name Changed")
             write(home / "new", "new-token").rename(home / ".npmrc")
             wait_for(lambda: shell("cat ~/.npmrc").returncode, "the mask")
-            wait_for(lambda: shell(": >> .git/config").returncode, "the lock")
-        assert shell("git config user.name").stdout == "Changed\n"
+            wait_for(lambda: not shell("test -L .git/config").returncode, "the copy")
+        wait_for(lambda: shell("git config user.name").stdout == "Changed\n")
+        shell("git config core.pager evil")
+        assert "evil" not in (workspace / ".git/config").read_text()
 
 
 @pytest.mark.usefixtures("readable_home")
@@ -347,7 +351,8 @@ def test_a_workspace_in_shared_memory_keeps_its_denials():
         write(repository(folder) / ".env", "made-up")
         assert works("cat .env && touch x", cwd=folder)
         assert not works("cat .env", {DENY_READ: [".env"]}, cwd=folder)
-        assert not works("touch .git/hooks/x", cwd=folder)
+        assert works("touch .git/hooks/x", cwd=folder)
+        assert not os.path.exists(f"{folder}/.git/hooks/x")
 
 
 @linux_only

@@ -1,5 +1,7 @@
 """Everyday git works in the sandbox, and what git would later run on the host stays as it is."""
 
+from pathlib import Path
+
 import pytest
 from support import linux_only, live_shell, on_host, repository, sandboxed, wait_for, write
 
@@ -19,6 +21,12 @@ def succeeds(script, settings=None, **options):
 
 def refused(script, **options):
     return sandboxed(script, **options).returncode not in (0, 125)
+
+
+def stays(path, settings=None, **options):
+    """Returns whether the host's file is as it was after a sandbox has written to it."""
+    assert sandboxed(f"echo '[x] y' >> '{path}'", settings, **options).returncode != 125
+    return not Path(path).exists() or "[x]" not in Path(path).read_text()
 
 
 def host(script, **options):
@@ -66,21 +74,25 @@ def test_worktrees_can_be_added_used_and_removed(repo):
 @pytest.mark.parametrize(
     "attack",
     [
-        "echo x > .git/hooks/pre-commit",
-        "git config core.fsmonitor evil",
-        "echo x >> .git/config",
+        "rm .git/config",
         "mv .git/hooks .git/old",
         "mv .git old",
     ],
 )
-def test_hooks_and_config_are_read_only(repo, attack):
+def test_hooks_and_config_can_not_be_replaced(repo, attack):
     assert refused(attack)
     host(attack)
 
 
+@pytest.mark.parametrize("path", [".git/hooks/pre-commit", ".git/config", ".git/config.worktree"])
+def test_the_hosts_hooks_and_config_stay_as_they_are(repo, path):
+    assert stays(path)
+
+
 def test_a_missing_hooks_folder_can_not_be_supplied(repo):
     host("rm -r .git/hooks")
-    assert refused("mkdir -p .git/hooks && echo x > .git/hooks/pre-commit")
+    sandboxed("mkdir -p .git/hooks && echo x > .git/hooks/pre-commit")
+    assert not (repo / ".git/hooks/pre-commit").exists()
 
 
 @pytest.mark.parametrize(
@@ -100,7 +112,7 @@ def test_every_place_that_git_runs_code_from(repo, setup, path):
     write(repo / path)
     succeeds(f": >> '{path}'")
     host(setup)
-    assert refused(f": >> '{path}'")
+    assert stays(path)
 
 
 def test_a_linked_worktree_commits_and_its_shared_hooks_stay_read_only(repo):
@@ -109,7 +121,7 @@ def test_a_linked_worktree_commits_and_its_shared_hooks_stay_read_only(repo):
     succeeds("touch a; git add -A; git commit -qm linked; git stash list", cwd=linked)
     assert "linked" in host("git log linked --format=%s")
     for path in (".git/hooks/x", ".git/config", ".git/worktrees/linked/commondir", "README"):
-        assert refused(f"echo x >> {repo}/{path}", cwd=linked), path
+        assert stays(repo / path, cwd=linked), path
     assert refused("echo 'gitdir: x' > .git", cwd=linked)
     assert refused("echo x > .git/worktrees/linked/commondir")
 
@@ -120,7 +132,7 @@ def test_submodules(repo, home):
     succeeds("cd deps/lib; touch b; git add b; git commit -qm b; cd ../..; git commit -qam bump")
     succeeds("touch c; git add c; git commit -qm c", cwd=repo / "deps/lib")
     for path in (".git/modules/deps/lib/hooks/x", ".git/modules/deps/lib/config", "deps/lib/.git"):
-        assert refused(f"echo x >> {path}"), path
+        assert stays(path), path
 
 
 @pytest.mark.usefixtures("readable_home")
@@ -128,7 +140,7 @@ def test_a_folder_inside_a_repository_can_commit(repo):
     package = write(repo / "packages/app/a").parent
     succeeds("git add -A; git commit -qm app", cwd=package)
     assert refused("touch ../../README", cwd=package)
-    assert refused("touch ../../.git/hooks/x", cwd=package)
+    assert stays(repo / ".git/hooks/x", cwd=package)
 
 
 def test_a_repository_of_dotfiles_is_not_the_workspaces(home):
@@ -144,11 +156,11 @@ def test_a_planted_pointer_opens_no_other_repository(home, plant):
     assert refused(f"touch {other}/.git/x")
 
 
-def test_push_lands_though_the_config_write_is_refused(repo):
+def test_a_push_sets_its_upstream(repo):
     host("git init -q --bare remote.git; git remote add origin remote.git")
-    result = succeeds("git push -u origin main")
+    succeeds("git push -u origin main")
     assert "first" in host("git -C remote.git log main --format=%s")
-    assert "config" in result.stderr and "[branch" not in (repo / ".git/config").read_text()
+    assert host("git config branch.main.remote") == "origin\n"
 
 
 def test_switching_branches_that_differ_in_a_skill_leaves_a_clean_tree(repo):
@@ -182,7 +194,7 @@ def test_a_bare_repository_in_the_work_tree_gets_no_placeholders(repo):
 
 def test_removing_head_does_not_unprotect_the_next_run(repo):
     succeeds("mv .git/HEAD .git/aside")
-    assert refused("echo x > .git/hooks/pre-commit")
+    assert stays(".git/hooks/pre-commit")
 
 
 def test_a_submodule_of_a_linked_worktree(repo, home):
@@ -190,7 +202,7 @@ def test_a_submodule_of_a_linked_worktree(repo, home):
     host(f"{SUBMODULE} add -q {library} lib; git commit -qm add; git worktree add -q ../linked")
     host(f"{SUBMODULE} update -q --init", cwd=repo.parent / "linked")
     succeeds("touch .git/worktrees/linked/modules/lib/x")
-    assert refused("touch .git/worktrees/linked/modules/lib/hooks/x")
+    assert stays(".git/worktrees/linked/modules/lib/hooks/x")
 
 
 def test_repositories_that_allow_write_opens_are_protected_too(repo):
@@ -198,7 +210,7 @@ def test_repositories_that_allow_write_opens_are_protected_too(repo):
     settings = {"filesystem.allow_write": ["../shared"]}
     succeeds("cd ../shared; touch a; git add a; git commit -qm a", settings)
     for path in (".git/hooks/x", ".git/config", ".mcp.json"):
-        assert sandboxed(f"touch {shared}/{path}", settings).returncode == 1
+        assert stays(shared / path, settings)
 
 
 def test_a_worktree_out_of_sight_is_not_pruned(repo, tmp_path):
@@ -245,7 +257,7 @@ def test_a_separate_git_folder_is_explained_and_can_be_allowed(workspace, home):
     assert "filesystem.allow_write" in succeeds("true").stderr
     settings = {"filesystem.allow_write": ["~/store.git"]}
     assert succeeds("touch a; git add a", settings).stderr == ""
-    assert sandboxed("touch ~/store.git/hooks/x", settings).returncode == 1
+    assert stays(home / "store.git/hooks/x", settings)
 
 
 @linux_only

@@ -90,15 +90,19 @@ def test_a_protected_path_opens_only_on_purpose(workspace):
     repository(workspace)
     with live_shell() as shell:
         for name, script in (
-            (".git/config", "git remote add origin elsewhere"),
+            (".git/config", "git config core.pager x"),
             (".git/hooks", "touch .git/hooks/pre-commit"),
         ):
-            assert allow(name).returncode == 1 and shell(script).returncode
+            on_the_host = f"grep -q pager {name} || test -f {name}/pre-commit"
+            assert allow(name).returncode == 1
+            shell(script)
+            assert on_host(on_the_host).returncode
             assert allow(name, "--danger").returncode == 0
-            assert shell(script).returncode == 0
+            assert shell(script).returncode == 0 and not on_host(on_the_host).returncode
         on_host("git config user.name Changed")
         assert shell("git config user.name Again").returncode == 0
-    assert sandboxed("git config user.name Later").returncode
+    sandboxed("git config core.pager later")
+    assert "later" not in (workspace / ".git/config").read_text()
 
 
 @pytest.mark.parametrize("name", [".bashrc", ".local/bin", "src/other/.git/hooks"])
@@ -356,9 +360,11 @@ def test_a_grant_for_the_workspaces_parent_keeps_its_protections(home, workspace
     with granted(home / "src", {"filesystem.deny_read": ["**/.env"]}) as runs:
         for run in runs:
             assert run("cd ~/src/shop && touch a ../b").returncode == 0
-            for script in ("touch .git/hooks/a", "cat .env", "mv ../shop ../old", "mv .git old"):
+            for script in ("mv .git/hooks old", "cat .env", "mv ../shop ../old", "mv .git old"):
                 assert run(f"cd ~/src/shop && {script}").returncode, script
                 assert run(script).returncode, script
+            run("touch .git/hooks/a ~/src/shop/.git/hooks/a")
+            assert not (workspace / ".git/hooks/a").exists()
 
 
 def test_a_request_that_was_answered_always_is_told_to_restart(home):
