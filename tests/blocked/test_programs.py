@@ -110,7 +110,7 @@ def test_reads_renames_protected_files_and_odd_names(home, workspace, feed_with)
         "touch ../../../notes/a": ("write", "notes/a"),
         "touch ../link/a": ("write", "notes/a"),
         r"""touch ~/"$(printf 'a\nb\377')" """: ("write", "a\nb\udcff"),
-        "git config -f ../included a.b c": ("write", "src/shop/included"),
+        "git config -f ~/src/shop/included a.b c": ("write", "src/shop/included"),
         "git config --global a.b c": ("write", ".gitconfig"),
     }
     with live_shell() as shell:

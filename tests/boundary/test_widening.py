@@ -60,7 +60,8 @@ def test_a_granted_folder_keeps_its_secrets_and_what_the_host_runs(home, setting
         assert "made-up" not in run("cat ~/.local/share/keyrings/login").stdout
         assert run("mv ~/.local/share/keyrings ~/.local/share/moved").returncode
         assert run("touch ~/.local/share/applications/b.desktop").returncode
-        assert run(f"touch {hooks}/pre-commit").returncode
+        run(f"touch {hooks}/pre-commit")
+        assert not (hooks / "pre-commit").exists()
 
     with live_shell(settings) as shell:
         assert "1 live run" in allow(home / ".local/share", "--always").stdout

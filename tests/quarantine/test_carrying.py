@@ -4,12 +4,12 @@ import os
 import random
 
 import pytest
+from quarantine.test_in_a_run import HOOK, MONITOR, held, host, runs_on_the_host, succeeds
 from support import enclave, follower, linux_only, live_shell, on_host, repository, wait_for, write
 
 from enclave_tui.quarantine.git_edits import edited, edits_between
 from enclave_tui.quarantine.git_settings import settings_in
 from enclave_tui.quarantine.store import Store
-from quarantine.test_in_a_run import HOOK, MONITOR, held, host, repo, runs_on_the_host, succeeds  # noqa: F401
 
 SUBMODULE = "git -c protocol.file.allow=always submodule"
 DAY = """git remote add origin remote.git; git push -qu origin main; git branch -m trunk
@@ -18,6 +18,11 @@ git remote add old https://example.com/a; git remote rename old new
 git remote set-url new https://example.com/b; git remote add gone x; git remote remove gone
 git branch -q --track other origin/main; git branch -qD other; git switch -qc fix origin/main
 git branch -qu origin/topic; git sparse-checkout set docs; git config user.name"""
+
+
+@pytest.fixture
+def repo(workspace):
+    return repository(workspace)
 
 
 def settings(where="."):
