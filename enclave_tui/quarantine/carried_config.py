@@ -76,7 +76,7 @@ def _ask_about(pair: Pair, edits: Edits, host: list[Setting], held: dict[str, st
 
 def _hooks_named(pair: Pair, settings: list[Setting]) -> dict[str, str]:
     """Returns the hooks that a new core.hooksPath would switch on, so that one card covers all."""
-    tree, hooks = os.path.dirname(os.path.dirname(pair.real)), {}
+    tree, hooks = os.path.dirname(os.path.dirname(pair.real)), dict[str, str]()
     for setting in settings:
         if setting.key == "core.hookspath":
             folder = real_path(os.path.join(tree, setting.value))
