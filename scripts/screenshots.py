@@ -34,6 +34,12 @@ FILES = {
     "src/shop/.gitignore": "__pycache__\ndata\n",
     "src/shop/data/prices.csv": "",
     "src/shop/cart.py": "def total(prices):\n    return sum(prices)\n",
+    "src/shop/data/cart.new": (
+        '"""The shopping cart."""\n\nTAX = 0.2  # The standard rate\n\n\n'
+        "def total(prices):\n    return round(sum(prices), 2)\n\n\n"
+        "def with_tax(prices):\n    if not prices:\n"
+        '        raise ValueError("The cart is empty.")\n    return total(prices) * (1 + TAX)\n'
+    ),
     "src/shop/test_cart.py": (
         "import unittest\nfrom cart import total\n\n\nclass Cart(unittest.TestCase):\n"
         "    def test_total(self):\n        self.assertEqual(total([2, 3]), 5)\n"
@@ -158,11 +164,22 @@ async def other_tabs(camera: Camera) -> None:
     await camera.shot("doctor")
 
 
+async def changes(camera: Camera) -> None:
+    panel = camera.panel
+    await panel.press("1", "escape")
+    await camera.type("cp data/cart.new cart.py; echo 'test:' > Makefile; rm test_cart.py")
+    await panel.press(CROSS, "6")
+    await panel.sees("1 deleted")
+    await panel.click("M cart.py")
+    await camera.shot("changes", "def with_tax")
+
+
 async def take(folder: Path) -> None:
     async with open_panel(size=TALL) as panel:
         camera = Camera(panel, folder)
         await at_work(camera)
         await other_tabs(camera)
+        await changes(camera)
 
 
 def enter_empty_home(folder: Path) -> None:

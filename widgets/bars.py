@@ -56,7 +56,10 @@ class TabBar(Bar):
             if name == self.active:
                 label = Content.styled(label.plain, "bold reverse $primary")
             labels.append(clickable(label, f"app.show_tab('{name}')"))
-        return spread(Content(" ").join(labels), self.alert, self.size.width - 1)
+        line = Content(" ").join(labels)
+        if line.cell_length + self.alert.cell_length + 2 > self.size.width:
+            line = Content().join(label[:-1] for label in labels)
+        return spread(line, self.alert, self.size.width - 1)
 
 
 class KeyBar(Bar):

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from stat import S_IMODE, S_ISDIR, S_ISLNK
 
@@ -79,7 +80,7 @@ def _notes(old: Entry | None, new: Entry | None) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _common_start(one: list[str], other: list[str]) -> int:
+def common_start(one: Sequence[str], other: Sequence[str]) -> int:
     unequal = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(unequal, min(len(one), len(other)))
 
@@ -93,8 +94,8 @@ class _Matcher(SequenceMatcher[str]):
 
     def get_opcodes(self) -> list[tuple[str, int, int, int, int]]:  # type: ignore[override]
         before, after = self._before, self._after
-        head = _common_start(before, after)
-        tail = _common_start(before[head:][::-1], after[head:][::-1])
+        head = common_start(before, after)
+        tail = common_start(before[head:][::-1], after[head:][::-1])
         a_end, b_end = len(before) - tail, len(after) - tail
         old, new = before[head:a_end], after[head:b_end]
         counts = Counter(new)

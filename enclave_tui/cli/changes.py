@@ -7,7 +7,8 @@ import sys
 
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.file_diff import MAX_LINES, FileDiff
-from enclave_tui.cli.history_options import described, named, open_history, relative_paths
+from enclave_tui.checkpoints.wording import described, named
+from enclave_tui.cli.history_options import open_history, relative_paths
 
 _COLOURS = {"+": 32, "-": 31, "@": 36}
 

@@ -10,7 +10,8 @@ from enclave_tui.base.paths import is_within
 from enclave_tui.base.text import visible, warn
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
-from enclave_tui.cli.history_options import described, open_history
+from enclave_tui.checkpoints.wording import described
+from enclave_tui.cli.history_options import open_history
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

@@ -6,24 +6,11 @@ from collections.abc import Iterable
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage, real_path
-from enclave_tui.base.text import short_path, visible, warn
-from enclave_tui.checkpoints.changes import Change
+from enclave_tui.base.text import short_path, warn
 from enclave_tui.checkpoints.history import History
-from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.store import Limits, limits_of
 from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
 from enclave_tui.settings.scopes import Selection, load_settings
-
-_WHEN = {
-    "start": "before the run of",
-    "restart": "before the restart of",
-    "command": "before",
-    "host": "before the host command",
-    "settled": "after some changes",
-    "exit": "at the end of the run",
-    "undo": "before the",
-    "undone": "after the undo",
-}
 
 
 def open_history() -> History:
@@ -59,11 +46,3 @@ def relative_paths(workspace: str, words: Iterable[str]) -> list[str]:
         relative = os.path.relpath(path, top or workspace)
         paths.append("" if relative == "." else relative)
     return paths
-
-
-def described(checkpoint: Checkpoint) -> str:
-    return f"{_WHEN.get(checkpoint.kind, '')} {checkpoint.label}".strip() or "taken by hand"
-
-
-def named(change: Change) -> str:
-    return visible(change.path) + ("/" if change.is_folder else "")

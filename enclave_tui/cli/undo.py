@@ -3,12 +3,12 @@
 import argparse
 
 from enclave_tui.base.text import quoted, visible, warn
-from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.git_words import counted
 from enclave_tui.checkpoints.restore import Outcome
-from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, grouped
+from enclave_tui.checkpoints.undo_plan import Left, grouped
+from enclave_tui.checkpoints.wording import VERBS, cautions, described, named_with_events
 from enclave_tui.cli.confirming import confirm
-from enclave_tui.cli.history_options import described, named, open_history, relative_paths
+from enclave_tui.cli.history_options import open_history, relative_paths
 
 _MAX_LISTED = 200
 
@@ -34,24 +34,19 @@ def main(arguments: argparse.Namespace) -> int:
     changes = history.planned_changes(plan)
     heading = "Going back" if plan.steps else "There is nothing to put back"
     print(f"{heading} to checkpoint {target.id}, {described(target)}.")
-    _print_lines([_step(change) for change in changes])
+    _print_lines([f"{VERBS[change.change]:<7}  {named_with_events(change)}" for change in changes])
     _print_left("These stay as they are:", plan.left)
     if plan.can_be_forced:
         print("To put one back all the same, name it: enclave undo PATH")
     if not plan.steps:
         return 0
-    _point_out_runs(plan)
+    for caution in cautions(plan):
+        warn(caution)
     if not arguments.yes and not confirm("Undo?", "To undo"):
         return 1
     outcome = history.undo(plan)
     _report(outcome)
     return 1 if outcome.failed else 0
-
-
-def _step(change: Change) -> str:
-    verb = {"added": "remove", "deleted": "restore", "modified": "revert"}[change.change]
-    events = "; ".join(event.text for event in change.git)
-    return f"{verb:<7}  {named(change)}" + (f"  ({events})" if events else "")
 
 
 def _print_lines(lines: list[str]) -> None:
@@ -65,13 +60,6 @@ def _print_left(heading: str, left: list[Left]) -> None:
     if left:
         print(heading)
         _print_lines([f"{visible(each.path)}: {visible(each.reason)}" for each in grouped(left)])
-
-
-def _point_out_runs(plan: UndoPlan) -> None:
-    for run in plan.live_runs:
-        warn(f"Run {run} is still going in this workspace, and may change these files again.")
-    for run in plan.unfinished_runs:
-        warn(f"Run {run} has no last checkpoint, so changes of yours since then may be listed too.")
 
 
 def _report(outcome: Outcome) -> None:

@@ -2,15 +2,16 @@
 
 import os
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from textual.app import App
 from textual.content import Content
 
-from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.text import short_path, shortened, visible
 from enclave_tui.panel.run.pane import Pane
 from enclave_tui.panel.run.pane_strip import HOST_MARK
+from enclave_tui.panel.shared.change_counts import ChangeCounts
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.panel.shared.wording import counted
 from enclave_tui.protocol.directory import RunInfo
@@ -18,6 +19,9 @@ from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.widgets.bars import KeyBar, StatusBar, TabBar
 from enclave_tui.widgets.keys import clickable
 from enclave_tui.widgets.textual_internals import write_to_terminal
+
+if TYPE_CHECKING:
+    from enclave_tui.panel.app import PanelApp
 
 BELL_SECONDS = 3
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
@@ -57,18 +61,30 @@ class Attention:
 
 
 class Chrome:
-    def __init__(self, app: App[Any], tabs: Sequence[str]) -> None:
-        self.attention = Attention(app)
+    def __init__(self, app: "PanelApp", tabs: Sequence[str]) -> None:
+        self.attention, self._changes = Attention(app), app.runs.changes
         self.header, self.tab_bar, self.footer = StatusBar(), TabBar(tabs), KeyBar()
         self.tab_bar.active = tabs[0]
+        self._show_again: Callable[[], None] | None = None
+
+    def _on_changes(self, has_new_warning: bool) -> None:
+        if has_new_warning:
+            self.attention.ring()
+        if self._show_again:
+            self._show_again()
 
     def show(self, pane: Pane, waiting: int, *, zoomed: bool) -> None:
+        if not self._show_again:
+            self._changes.changed.subscribe(pane.app, self._on_changes, immediate=True)
+        self._show_again = lambda: self.show(pane, waiting, zoomed=zoomed)
         workspace = pane.session.selection.workspace
         states = boundary(pane.session, pane.run, usable=not pane.preflight.unavailable)
         on_host = states[0].plain.startswith(HOST_MARK.plain)
-        badge = waiting_badge(waiting)
+        alarm, badge = loss_badge(self._changes, workspace), waiting_badge(waiting)
+        badge = Content(" ").join(filter(None, [alarm, badge]))
+        count = Content() if alarm else changes_badge(self._changes, workspace)
         self.header.place = short_path(workspace)
-        self.header.states, self.header.alert = states, badge
+        self.header.states, self.header.alert = states, count + badge
         self.header.set_class(on_host, "host")
         # Zooming hides the header, so the footer takes over what must never be missed.
         marks = filter(None, [HOST_MARK if on_host else None, self.tab_bar.alert, badge])
@@ -130,3 +146,20 @@ def feed_badge(blocked: int, warnings: int) -> Content:
 def waiting_badge(count: int) -> Content:
     badge = Content.styled(f" ● {count} waiting ", "bold reverse $text-warning")
     return clickable(badge, "app.show_box('queue')") if count else Content()
+
+
+def changes_badge(changes: ChangeCounts, workspace: str) -> Content:
+    if not ((count := changes.counts.get(workspace)) and count.total):
+        return Content()
+    badge = Content.styled(f"{counted(count.total, 'change')} ", "$text-accent")
+    return clickable(badge, "app.show_tab('changes')")
+
+
+def loss_badge(changes: ChangeCounts, workspace: str) -> Content:
+    """Warn of the latest mass deletion or lost history, in whichever workspace it was."""
+    if not changes.unseen:
+        return Content()
+    (place, _), warnings = next(reversed(changes.unseen.items()))
+    where = "" if place == workspace else f"{shortened(visible(os.path.basename(place)), 10)}: "
+    words = f" ! {shortened(where + visible(warnings[0]), 32)} "
+    return clickable(Content.styled(words, "bold reverse $text-error"), "app.show_tab('changes')")

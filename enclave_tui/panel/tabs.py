@@ -24,10 +24,12 @@ _SETTINGS_COMMANDS = (
     ("/settings/judge", "Set up the judge", "judge"),
 )
 _DOCTOR_COMMAND = ("/doctor", "Check this machine and prove the boundary", "")
+_CHANGES_COMMAND = ("/undo", "See what changed, and undo it", "")
 TABS = {
     "run": TabSpec("run.tab:RunTab"),
     "profile": TabSpec("profile.tab:ProfileTab"),
     "presets": TabSpec("presets.tab:PresetsTab", _SETTINGS_COMMANDS),
     "activity": TabSpec("activity.tab:ActivityTab"),
     "doctor": TabSpec("doctor.tab:DoctorTab", (_DOCTOR_COMMAND,)),
+    "changes": TabSpec("changes.tab:ChangesTab", (_CHANGES_COMMAND,)),
 }

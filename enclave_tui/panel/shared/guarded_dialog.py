@@ -13,6 +13,7 @@ from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 class GuardedDialog(ChoiceDialog):
     """A dialog that takes answers only after a pause, and "y" only once its end was in sight."""
 
+    must_see_end = True
     _quiet_since = float("inf")
 
     def on_mount(self, event: events.Mount) -> None:
@@ -37,7 +38,8 @@ class GuardedDialog(ChoiceDialog):
 
     def dismiss(self, result: str | None = None) -> AwaitComplete:
         body = self.query_one("#body")
-        if result == "y" and (not body.size or body.scroll_y < body.max_scroll_y):
+        is_end_hidden = not body.size or body.scroll_y < body.max_scroll_y
+        if result == "y" and self.must_see_end and is_end_hidden:
             body.scroll_page_down(animate=False)
             self.query_one("#box").border_subtitle = "see the end to allow it"
             return AwaitComplete()

@@ -25,10 +25,10 @@ def report(
 
 @contextmanager
 def reporting(app: App[Any]) -> Iterator[None]:
-    """Show an EnclaveError from the block as a toast, and go on after the block."""
+    """Show an EnclaveError or OSError from the block as a toast, and go on after the block."""
     try:
         yield
-    except EnclaveError as error:
+    except (EnclaveError, OSError) as error:
         report(app, error)
 
 

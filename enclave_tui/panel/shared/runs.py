@@ -7,6 +7,7 @@ from textual.dom import DOMNode
 from textual.signal import Signal
 
 from enclave_tui.blocked.refusal import Refusal
+from enclave_tui.panel.shared.change_counts import ChangeCounts
 from enclave_tui.panel.shared.feed import Feed, FeedRow, excess
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
@@ -63,6 +64,7 @@ class Runs:
         self.changed: Signal[control.Event] = Signal(owner, "runs")
         self.feed, self.traffic = Feed(), Traffic()
         self.feed_changed: Signal[None] = Signal(owner, "feed")
+        self.changes = ChangeCounts(owner)
 
     def apply(self, event: control.Event) -> None:
         match event:
@@ -72,6 +74,7 @@ class Runs:
                     self.feed_changed.publish(None)
             case control.RunDetached(run):
                 self.live.pop(run.id, None)
+                self.changes.recording.pop(run.id, None)
                 self.traffic.update_ports(run, [])
                 self.feed_changed.publish(None)
             case control.Asked():
@@ -89,6 +92,8 @@ class Runs:
                 self.traffic.update_hosts(run, rows)
             case control.Updated(run, "ports", rows):
                 self.traffic.update_ports(run, rows)
+            case control.Updated(run, "checkpoints", state) if state:
+                self.changes.update(run, state)
             case control.Refused(reason):
                 self.problem = reason
         self.changed.publish(event)

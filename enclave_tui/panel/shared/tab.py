@@ -16,6 +16,7 @@ class Tab(Widget):
 
     DEFAULT_CSS = "Tab { height: 1fr; }"
     HELP: ClassVar[str]
+    _asking = False
 
     def __init__(self, session: Session, runs: Runs) -> None:
         super().__init__()
@@ -41,11 +42,23 @@ class Tab(Widget):
         """Ask what to do with an unsaved edit, and return whether the tab may be closed."""
         return True
 
+    def ask(self, dialogs: Coroutine[Any, Any, object]) -> None:
+        """Run dialogs in a worker unless some are open, so a key pressed twice asks once."""
+
+        async def run() -> None:
+            with reporting(self.app):
+                await dialogs
+            self._asking = False
+
+        if self._asking:
+            dialogs.close()
+        else:
+            self._asking = True
+            self.run_worker(run())
+
 
 class EditingTab(Tab):
     """A tab that holds an edit, which the user saves or discards."""
-
-    _asking = False
 
     def unsaved_dialog(self, options: list[Option]) -> ChoiceDialog:
         """Return a dialog that says what is not saved."""
@@ -76,17 +89,3 @@ class EditingTab(Tab):
 
     def action_discard(self) -> None:
         self.ask(self._resolve_unsaved([DISCARD]))
-
-    def ask(self, dialogs: Coroutine[Any, Any, object]) -> None:
-        """Run dialogs in a worker unless some are open, so a key pressed twice asks once."""
-
-        async def run() -> None:
-            with reporting(self.app):
-                await dialogs
-            self._asking = False
-
-        if self._asking:
-            dialogs.close()
-        else:
-            self._asking = True
-            self.run_worker(run())

@@ -1,0 +1,1 @@
+"""The Changes tab: checkpoints, what differs from one, and putting it back."""

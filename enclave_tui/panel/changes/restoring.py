@@ -1,0 +1,65 @@
+"""Shows what an undo will do, asks, does it and says how it went."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from textual.app import App
+from textual.content import Content
+
+from enclave_tui.checkpoints.changes import Change
+from enclave_tui.checkpoints.history import History
+from enclave_tui.checkpoints.journal import Checkpoint
+from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, grouped
+from enclave_tui.checkpoints.wording import VERBS, cautions, described, named_with_events
+from enclave_tui.panel.changes import text
+from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
+from enclave_tui.widgets.dialogs import InfoDialog, Option
+
+_STYLES = {"added": "$text-error", "modified": "$text-warning", "deleted": "$text-success"}
+
+
+async def restore(app: App[Any], history: History, target: Checkpoint, paths: list[str]) -> None:
+    plan = await asyncio.to_thread(history.plan_undo, target, paths)
+    body = await asyncio.to_thread(lambda: _plan_text(plan, history.planned_changes(plan)))
+    if not plan.steps:
+        await app.push_screen_wait(InfoDialog("There is nothing to put back", body))
+        return
+    title = f"Restore {'this' if paths else 'everything'} to checkpoint {target.id}?"
+    dialog = GuardedDialog(title, body, [Option("y", "restore")])
+    # The first lines sum the list up, and a restore can be taken back.
+    dialog.must_see_end = False
+    if not await app.push_screen_wait(dialog):
+        return
+    outcome = await asyncio.to_thread(history.undo, plan)
+    back = f"To take this back, restore checkpoint {outcome.before}."
+    held = "The host would run these, so they wait for `enclave quarantine --restore PATH`:"
+    parts = [*_left("These could not be put back:", outcome.failed), *_left(held, outcome.held)]
+    if parts:
+        body = Content("\n\n").join([*parts, Content(f"The rest is done. {back}")])
+        app.push_screen(InfoDialog("Partly restored", body))
+    else:
+        app.notify(back, title="Restored")
+
+
+def _plan_text(plan: UndoPlan, changes: Sequence[Change]) -> Content:
+    counts = Counter(VERBS[change.change] for change in changes)
+    opening = f"Checkpoint {plan.target.id} is {described(plan.target)}."
+    if len(changes) > 1:
+        opening += f"\nThis will {', '.join(f'{verb} {n:,}' for verb, n in counts.items())}."
+    if changes:
+        opening += "\nA checkpoint is taken first, so you can take this back."
+    parts = [Content(opening), *(Content.styled(each, "$text-warning") for each in cautions(plan))]
+    forcing = " (u on a file restores it all the same)" if plan.can_be_forced else ""
+    parts += _left(f"These stay as they are{forcing}:", plan.left)
+    steps = [
+        Content.assemble((f"{VERBS[c.change]:<9}", _STYLES[c.change]), named_with_events(c))
+        for c in changes[: text.MAX_LISTED]
+    ]
+    return Content("\n\n").join(filter(None, [*parts, text.listed(steps, len(changes))]))
+
+
+def _left(heading: str, left: list[Left]) -> list[Content]:
+    lines = text.with_reasons([(each.path, each.reason) for each in grouped(left)])
+    return [Content.assemble((f"{heading}\n", "bold"), lines)] if left else []
