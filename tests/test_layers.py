@@ -16,7 +16,8 @@ LAYERS = """
     services.ports services.commands services.quarantine
     services.checkpoints services
     integrations doctor terminal widgets
-    panel.shared panel.run panel.profile panel.presets panel.activity panel.doctor panel
+    panel.shared panel.run panel.profile panel.presets panel.activity panel.doctor
+    panel.changes panel
     cli __main__
 """.split()  # noqa: SIM905
 # These tests cut across the packages.

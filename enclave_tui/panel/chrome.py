@@ -151,7 +151,7 @@ def waiting_badge(count: int) -> Content:
 def changes_badge(changes: ChangeCounts, workspace: str) -> Content:
     if not ((count := changes.counts.get(workspace)) and count.total):
         return Content()
-    badge = Content.styled(f"{counted(count.total, 'change')} ", "$text-accent")
+    badge = Content.styled(f" {counted(count.total, 'change')} ", "$text-accent")
     return clickable(badge, "app.show_tab('changes')")
 
 

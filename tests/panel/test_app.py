@@ -199,7 +199,7 @@ async def test_the_palette_lists_usable_actions_and_keeps_a_theme():
     async with open_panel() as panel:
         await panel.press("ctrl+p")
         await panel.sees(
-            "/doctor", "/settings/controls", "Go to Activity", "Blocked: see", "New pane"
+            "/doctor", "/settings/controls", "Go to Presets", "Blocked: see", "New pane"
         )
         assert "Stop the command" not in panel.text()
         await panel.enter("theme: nord")

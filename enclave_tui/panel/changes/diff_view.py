@@ -16,7 +16,7 @@ from enclave_tui.widgets.line_view import LineView
 
 # Pygments isn't used: its patterns can backtrack for minutes on a file that a sandbox wrote.
 _WORDS = (
-    r"""(?P<string>"(?:[^"\\]|\\.)*+"?|(?<!\w)'(?:[^'\\]|\\.)*+')|(?P<number>\b\d[\w.]*+)|"""
+    r"""(?P<string>"(?:[^"\\]|\\.)*"?|(?<!\w)'(?:[^'\\]|\\.)*')|(?P<number>\b\d[\w.]*+)|"""
     r"(?P<keyword>\b(?:and|as|async|await|break|case|catch|class|const|continue|def|do|done|elif"
     r"|else|end|enum|except|export|false|False|fi|finally|fn|for|from|func|function|if|impl|import"
     r"|in|interface|is|let|match|new|nil|None|not|null|or|pub|raise|return|static|struct|switch"

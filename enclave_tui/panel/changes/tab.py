@@ -120,6 +120,10 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def focus_first(self) -> None:
         self.action_shrink()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Read again, and take over the header's warnings."""
         self.action_reread()
         for place, warning in self.runs.changes.take_unseen()[:3]:
             if place != self._reader.workspace:
@@ -310,7 +314,7 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
                 await restore(self.app, self._history(), target, paths)
             finally:
                 self._points.border_subtitle = None
-                self.action_reread()
+                self._catch_up()
 
     async def _take_checkpoint(self) -> None:
         dialog = TextDialog("Take a checkpoint", placeholder="A label, if you like")
