@@ -12,7 +12,7 @@ FINISHED = "All-steps-are-done"
 
 
 class Model(LoopbackServer):
-    """Speaks Anthropic's Messages API. It makes the calls in `steps`, one a turn."""
+    """Speaks Anthropic's, OpenAI's and Gemini's APIs. It makes the calls in `steps`, one a turn."""
 
     def __init__(self):
         super().__init__(_Handler)
@@ -61,17 +61,56 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if "/models/" in self.path:
+            return self._as_gemini(request)
+        if self.path.endswith("/responses"):
+            return self._as_openai(request)
         if not self.path.partition("?")[0].endswith("/messages"):
             return self.send_error(404)
         if self.headers["x-api-key"] != KEY:
             return self.send_error(401)
+        return self._stream(_events(request["model"], self.server.reply_to(request)))
+
+    def _stream(self, events):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        for kind, fields in _events(request["model"], self.server.reply_to(request)):
-            data = json.dumps({"type": kind, **fields})
-            self.wfile.write(f"event: {kind}\ndata: {data}\n\n".encode())
-        return None
+        for kind, fields in events:
+            data = json.dumps({"type": kind, **fields} if kind else fields)
+            self.wfile.write(f"event: {kind}\n".encode() if kind else b"")
+            self.wfile.write(f"data: {data}\n\n".encode())
+
+    def _reply(self, request, history, results):
+        """Takes the results in order, as Gemini gives its calls ids of its own."""
+        prefix = f"toolu_{self.server._plays}_"
+        blocks = [{"type": "tool_result", "tool_use_id": prefix, "content": x} for x in results]
+        messages = [{"content": blocks}, {"content": json.dumps(history)}]
+        return self.server.reply_to({"tools": request.get("tools"), "messages": messages})
+
+    def _as_openai(self, request):
+        results = [x["output"] for x in request["input"] if x.get("type") == "function_call_output"]
+        block = self._reply(request, request["input"], results)
+        if block["type"] == "text":
+            content = [{"type": "output_text", "text": block["text"]}]
+            item = {"type": "message", "role": "assistant", "content": content}
+        else:
+            item = {"type": "function_call", "call_id": block["id"], "name": block["name"]}
+            item["arguments"] = json.dumps(block["input"])
+        response = {"response": {"id": "resp_1"}}
+        kinds = "response.created", "response.output_item.done", "response.completed"
+        self._stream(zip(kinds, (response, {"item": item}, response), strict=True))
+
+    def _as_gemini(self, request):
+        if "stream" not in self.path:
+            return self.send_error(404)
+        parts = [part for each in request["contents"] for part in each["parts"]]
+        results = [x["functionResponse"]["response"] for x in parts if "functionResponse" in x]
+        block = self._reply(request, parts, results)
+        part = {"text": block.get("text")}
+        if block["type"] != "text":
+            part = {"functionCall": {"name": block["name"], "args": block["input"]}}
+        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        return self._stream([("", {"candidates": [candidate]})])
 
 
 def _events(model, block):
@@ -171,3 +210,45 @@ class OpenCode(Agent):
     def edit(self, path, old, new):
         change = {"filePath": str(path), "oldString": old, "newString": new}
         return ("read", {"filePath": str(path)}), ("edit", change)
+
+
+class Codex(Agent):
+    name = "codex"
+    one_prompt = ("codex", "exec", "go")
+    ready = "made-up-model"
+
+    def set_up(self, monkeypatch):
+        provider = f'{{name = "test", base_url = "{self.model.url}/v1"}}'
+        text = f'model = "{self.ready}"\nmodel_provider = "test"\nmodel_providers.test = {provider}'
+        write(Path.home() / ".codex/config.toml", f"{text}\n")
+
+    def bash(self, line):
+        return "exec_command", {"cmd": line}
+
+
+class Gemini(Agent):
+    name = "gemini"
+    one_prompt = ("gemini", "--skip-trust", "--yolo", "-m", "gemini-2.5-flash", "-p", "go")
+    ready = "Type your message"
+
+    def set_up(self, monkeypatch):
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", self.model.url)
+        monkeypatch.setenv("GEMINI_API_KEY", KEY)
+
+    def bash(self, line):
+        return "run_shell_command", {"command": line}
+
+
+class Copilot(Agent):
+    name = "copilot"
+    one_prompt = ("copilot", "--allow-all", "-p", "go")
+
+    def set_up(self, monkeypatch):
+        monkeypatch.setenv("COPILOT_PROVIDER_BASE_URL", self.model.url)
+        monkeypatch.setenv("COPILOT_PROVIDER_TYPE", "anthropic")
+        monkeypatch.setenv("COPILOT_PROVIDER_API_KEY", KEY)
+        monkeypatch.setenv("COPILOT_MODEL", "claude-sonnet-4.5")
+        monkeypatch.setenv("COPILOT_OFFLINE", "true")
+
+    def bash(self, line):
+        return "bash", {"command": line, "description": "A step"}

@@ -10,18 +10,13 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 
-from enclave_tui.agents import wiring
+from enclave_tui.agents import hook_parts as parts
 from enclave_tui.agents.wiring import Start, Wiring
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.files import read_bytes, read_text
-from enclave_tui.base.paths import programs_named
 from enclave_tui.policy.policy import Policy
 
-# The tools that take a `command` for a shell.
-_COMMAND_TOOLS = "Bash|PowerShell|Monitor"
-# The same, with the tools that fetch the output of a background command.
-_OUTPUT_TOOLS = f"{_COMMAND_TOOLS}|BashOutput|TaskOutput"
 # Variables that turn hooks off. The last names a program that runs in place of each hook.
 _SWITCHES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SHELL_PREFIX")
 # With these flags it runs with hooks off, or in another process.
@@ -36,10 +31,6 @@ _MANAGED_PROFILE = "/Library/Managed Preferences/com.anthropic.claudecode.plist"
 _MANAGED_KEYS = ("disableAllHooks", "allowManagedHooksOnly")
 _FROZEN = "enclave reviews this session's commands, so a change of settings waits for the next run."
 _PRELUDE = "CLAUDE_ENV_FILE"
-_NO_HOOKS = (
-    "enclave did not let this command run: Claude Code has not loaded the hooks that review it. "
-    "Tell the user to correct any invalid setting in --settings, or to start it with --bare."
-)
 # A permission rule whose path starts at the folder of the file that holds it.
 _ANCHORED = r"((?:Read|Edit|Write|MultiEdit|NotebookEdit|Glob|Grep|Cd)\()(/(?!/).*)"
 
@@ -54,34 +45,26 @@ def wire_command(policy: Policy, start: Start) -> Wiring | None:
     ):
         return None
     argv = [*start.program, "--settings", _settings_path(policy), *arguments]
-    return Wiring(argv, _write_prelude(policy, start.environment), hooked=True)
+    prelude = parts.write_prelude(policy, "claude", _PRELUDE, start.environment)
+    return Wiring(argv, prelude, hooked=True)
 
 
 def wire_descendants(policy: Policy) -> dict[str, str]:
     """Puts a `claude` that adds our settings first on PATH, as no variable can carry them."""
-    search_path = policy.environment["PATH"]
-    program = next(programs_named("claude", search_path), None)
-    if not program or not _write_settings(policy, {}, policy.environment):
+    if not _write_settings(policy, {}, policy.environment):
         return {}
-    folder, real = f"{policy.run_folder}/bin", shlex.quote(program)
-    as_it_is = f'exec {real} "$@"; esac'
+    as_it_is = 'exec "$real" "$@"; esac'
     unhooked = "|".join((*_UNHOOKED_FLAGS, "--settings", "--settings=*", "serve"))
     lines = [
-        "#!/bin/sh",
         f"case $1 in {'|'.join(_UNHOOKED_COMMANDS)}) {as_it_is}",
         f"for word do case $word in {unhooked}) {as_it_is}; done",
         f"case ${'$'.join(_SWITCHES)} in *[!0]*) {as_it_is}",
         *(
             f'[ "${name}" ] || export {name}={shlex.quote(path)}'
-            for name, path in _write_prelude(policy, {}).items()
+            for name, path in parts.write_prelude(policy, "claude", _PRELUDE, {}).items()
         ),
-        f'exec {real} --settings {shlex.quote(_settings_path(policy))} "$@"\n',
     ]
-    os.mkdir(folder)
-    with open(f"{folder}/claude", "w", errors="surrogateescape") as shim:
-        shim.write("\n".join(lines))
-        os.fchmod(shim.fileno(), 0o700)
-    return {"PATH": f"{folder}:{search_path}"}
+    return parts.write_shim(policy, "claude", ["--settings", _settings_path(policy)], lines)
 
 
 def is_wired(policy: Policy, start: Start) -> bool:
@@ -95,31 +78,13 @@ def _settings_path(policy: Policy) -> str:
     return f"{policy.run_folder}/claude-settings.json"
 
 
-def _mark(policy: Policy) -> str:
-    return shlex.quote(f"{policy.run_folder}/tmp/.claude-has-hooks")
-
-
-def _write_prelude(policy: Policy, environment: Mapping[str, str]) -> dict[str, str]:
-    """Writes the script that runs before each command, and returns the variable that names it."""
-    if not policy.reviews:
-        return {}
-    path, own = f"{policy.run_folder}/claude-prelude.sh", environment.get(_PRELUDE)
-    with open(path, "w", errors="surrogateescape") as file:
-        file.write(f"[ -e {_mark(policy)} ] || {{ echo '{_NO_HOOKS}' >&2; exit 126; }}\n")
-        if own:
-            own = shlex.quote(os.path.join(policy.workspace, own))
-            file.write(f"[ ! -r {own} ] || . {own}\n")
-    return {_PRELUDE: path}
-
-
 def _starts_unhooked(start: Start) -> bool:
     words = start.arguments
-    options = words[: words.index("--")] if "--" in words else words
     return (
-        any(word in _UNHOOKED_FLAGS for word in options)
+        any(word in _UNHOOKED_FLAGS for word in parts.options_in(words))
         or "".join(words[:1]) in _UNHOOKED_COMMANDS
         or {"mcp", "serve"} <= set(words)
-        or any(wiring.is_on(start.environment.get(name)) for name in _SWITCHES)
+        or any(parts.is_on(start.environment.get(name)) for name in _SWITCHES)
     )
 
 
@@ -156,10 +121,10 @@ def _own_settings(policy: Policy, given: str | None) -> dict[str, Any] | None:
 
 def _anchored(rule: object, folder: str) -> object:
     """Makes a rule's path absolute, since our copy of the settings lies in another folder."""
-    if not (parts := isinstance(rule, str) and re.fullmatch(_ANCHORED, rule)):
+    if not (found := isinstance(rule, str) and re.fullmatch(_ANCHORED, rule)):
         return rule
     literal = re.sub(r"[][*?]", r"\\\g<0>", folder.rstrip("/"))
-    return f"{parts[1]}/{literal}{parts[2]}"
+    return f"{found[1]}/{literal}{found[2]}"
 
 
 def _load(path: str) -> dict[str, Any] | None:
@@ -203,7 +168,7 @@ def _switches_hooks_off(settings: dict[str, Any]) -> bool:
         any(settings.get(key) for key in _MANAGED_KEYS)
         or locked is True
         or (type(locked) is list and "hooks" in locked)
-        or any(wiring.is_on(settings.get("env", {}).get(name)) for name in _SWITCHES)
+        or any(parts.is_on(settings.get("env", {}).get(name)) for name in _SWITCHES)
     )
 
 
@@ -225,40 +190,12 @@ def _write_settings(policy: Policy, own: dict[str, Any], environment: Mapping[st
 
 
 def _hooks(policy: Policy) -> dict[str, dict[str, Any]]:
-    def group(matcher: str, command: str, **more: object) -> dict[str, Any]:
-        return {"matcher": matcher, "hooks": [{"type": "command", "command": command, **more}]}
-
-    assignments = [
-        f"{name}={shlex.quote(value)}" for name, value in wiring.hook_variables(policy).items()
-    ]
-    call = " ".join([*assignments, shlex.join(wiring.hook_command("claude"))])
-    hooks = {}
+    hooks = {hook.event: hook.group() for hook in parts.hooks(policy, "claude")}
     if policy.reviews:
-        # At the start too, for the commands that the user types.
-        leave_mark = f"true >{_mark(policy)}"
-        hooks["SessionStart"] = group("*", leave_mark)
-        # Only status 2 blocks, and versions before 2.1.295 ignore onFailure and let a command
-        # through when its hook times out. So the hook gives up first, and every failure is a 2.
-        hooks["PreToolUse"] = group(
-            _COMMAND_TOOLS,
-            f"{leave_mark}; {call} || exit 2",
-            timeout=wiring.hook_seconds(policy) + 30,
-            onFailure="block",
-        )
+        # Versions from 2.1.295 can block on a time-out as well.
+        hooks["PreToolUse"]["hooks"][0]["onFailure"] = "block"
         # New settings could bring hooks of their own, which run unreviewed.
-        hooks["ConfigChange"] = group(
-            "user_settings|project_settings|local_settings",
-            f"echo {shlex.quote(_FROZEN)} >&2; exit 2",
-            onFailure="block",
-        )
-    elif policy.takes_checkpoints:
-        # The run only takes a checkpoint, and a failure to do that holds nothing back.
-        quietly = f"{call} >/dev/null 2>&1 || true"
-        hooks["PreToolUse"] = group(_COMMAND_TOOLS, quietly, timeout=wiring.hook_seconds(policy))
-    if policy.sandboxed:
-        # This names the conversation for a restart, also after /clear and /resume.
-        naming = group("*", f"{call} >/dev/null 2>&1 || true", timeout=10)["hooks"]
-        hooks.setdefault("SessionStart", {"matcher": "*", "hooks": []})["hooks"] += naming
-        hooks["PostToolUse"] = group(_OUTPUT_TOOLS, call, timeout=10)
-        hooks["PostToolUseFailure"] = group("*", call, timeout=10)
+        scopes = "user_settings|project_settings|local_settings"
+        frozen = parts.Hook("ConfigChange", scopes, f"echo {shlex.quote(_FROZEN)} >&2; exit 2", 10)
+        hooks[frozen.event] = frozen.group(onFailure="block")
     return hooks

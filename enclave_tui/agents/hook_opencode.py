@@ -2,10 +2,10 @@
 
 import json
 import os
-import re
 from urllib.parse import quote
 
-from enclave_tui.agents.wiring import Start, Wiring, hook_command, hook_variables, is_on
+from enclave_tui.agents.hook_parts import hook_command, hook_variables, is_on, parse_json
+from enclave_tui.agents.wiring import Start, Wiring
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
@@ -16,8 +16,6 @@ from enclave_tui.sandbox.prepare import write_launchers
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _MARK = b"// Written by enclave."
 # Its settings are JSON with comments and trailing commas. Strings are matched to be kept.
-_COMMENT = r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/'
-_TRAILING_COMMA = r'("(?:[^"\\]|\\.)*")|,(?=\s*[]}])'
 # OpenCode carries on without a plugin that it can't load. So this rule denies every command until
 # the plugin removes it. Its name is a pattern for bash that no rule of the user's will have.
 _STOP = "bash***"
@@ -97,11 +95,8 @@ def _plugin(kind: str, setup: dict[str, Any]) -> bytes:
 
 
 def _parse(text: str | None) -> dict[str, Any] | None:
-    text = text or "{}"
-    for extra in (_COMMENT, _TRAILING_COMMA):
-        text = re.sub(extra, r"\1", text, flags=re.DOTALL)
     try:
-        config = json.loads(text)
+        config = parse_json(text or "{}")
         return config if type(config.setdefault("plugin", [])) is list else None
     except (ValueError, RecursionError, AttributeError):
         return None

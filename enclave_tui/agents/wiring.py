@@ -1,18 +1,19 @@
 """Connects an agent's own hooks to the run, without touching the user's files."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 
+from enclave_tui.agents.dialects import EVENTS
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.policy.agents import agent_in, program_index
-from enclave_tui.policy.installation import launcher_folder
 from enclave_tui.policy.policy import Policy
 
-# Each has a module with `wire_command`, `wire_descendants` and `is_wired`.
-HOOKED_AGENTS = ("claude", "opencode")
-# Extra time for a busy machine, after the judge and the user have both used all of theirs.
-_SPARE_SECONDS = 30
+# Each has a module. That has `additions` and `has_hooks_off` if options and variables are all it
+# takes, and else its own `wire_command`, `wire_descendants` and `is_wired`.
+HOOKED_AGENTS = tuple(EVENTS)
+# A shim sets this to the name of the agent that it has given hooks.
+_WIRED = "ENCLAVE_HOOKED"
 
 
 class Wiring(NamedTuple):
@@ -20,6 +21,24 @@ class Wiring(NamedTuple):
     # Variables to add to the command's environment.
     environment: dict[str, str]
     hooked: bool
+    notes: tuple[str, ...] = ()
+    at_exit: tuple[Callable[[], None], ...] = ()
+
+    def finish(self) -> None:
+        for step in self.at_exit:
+            step()
+
+
+class Additions(NamedTuple):
+    """What an agent is started with, besides what the user gave it."""
+
+    arguments: list[str]
+    variables: dict[str, str]
+    hooked: bool
+    notes: tuple[str, ...] = ()
+    at_exit: tuple[Callable[[], None], ...] = ()
+    # The index among the user's arguments at which ours go.
+    position: int = 0
 
 
 class Start(NamedTuple):
@@ -42,13 +61,15 @@ def wire(policy: Policy, command: Sequence[str]) -> Wiring:
 
     launched, wiring = agent_in(command), unwired
     if launched in agents and (start := _start(command, policy.environment)):
-        wiring = _module(launched).wire_command(policy, start) or unwired
+        wiring = _wire_command(launched, policy, start) or unwired
         # A value given to `env` would replace ours, which has taken it in.
         ours = tuple(f"{name}=" for name in wiring.environment)
         wiring.argv[: len(start.program)] = (w for w in start.program if not w.startswith(ours))
     for name in agents:
         if name != launched:
-            wiring.environment.update(_module(name).wire_descendants(policy))
+            later = _wire_descendants(name, policy)
+            wiring.environment.update(later.environment)
+            wiring = wiring._replace(at_exit=wiring.at_exit + later.at_exit)
     return wiring
 
 
@@ -60,32 +81,39 @@ def started_agent(policy: Policy, argv: Sequence[str], environment: Mapping[str,
     if not (name := agent_in(argv)):
         return ""
     start = _start(argv, environment)
-    wired = start and name in HOOKED_AGENTS and _module(name).is_wired(policy, start)
+    wired = start and name in HOOKED_AGENTS and _is_wired(name, policy, start)
     return "hooked" if wired else "unhooked"
 
 
-def hook_command(agent: str) -> list[str]:
-    return [f"{launcher_folder()}/enclave", "hook", agent]
+def _wire_command(agent: str, policy: Policy, start: Start) -> Wiring | None:
+    module, given = _module(agent), start.arguments
+    if hasattr(module, "wire_command"):
+        own: Wiring | None = module.wire_command(policy, start)
+        return own
+    more: Additions = module.additions(policy, start)
+    argv = [*start.program, *given[: more.position], *more.arguments, *given[more.position :]]
+    return Wiring(argv, more.variables, more.hooked, more.notes, more.at_exit)
 
 
-def hook_variables(policy: Policy) -> dict[str, str]:
-    """Returns the variables for `enclave hook`, set where no settings file can change them."""
-    return {
-        "ENCLAVE_UNBOXEXEC_SOCK": policy.environment["ENCLAVE_UNBOXEXEC_SOCK"],
-        "ENCLAVE_HOOK_MODE": policy.settings["guard.mode"],
-        "ENCLAVE_HOOK_SECONDS": str(hook_seconds(policy)),
-    }
+def _wire_descendants(agent: str, policy: Policy) -> Wiring:
+    """Wires an agent that the command starts later."""
+    import shlex
+
+    from enclave_tui.agents.hook_parts import write_shim
+
+    if hasattr(module := _module(agent), "wire_descendants"):
+        return Wiring([], module.wire_descendants(policy), hooked=False)
+    more: Additions = module.additions(policy, Start([agent], [], dict(policy.environment)))
+    variables = more.variables | ({_WIRED: agent} if more.hooked else {})
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    path = write_shim(policy, agent, more.arguments, lines)
+    return Wiring([], path, hooked=False, at_exit=more.at_exit)
 
 
-def hook_seconds(policy: Policy) -> int:
-    """Returns how long a hook waits for the run."""
-    settings = policy.settings
-    return int(settings["guard.ask_timeout"] + settings["judge.timeout"]) + _SPARE_SECONDS
-
-
-def is_on(value: object) -> bool:
-    """Tells whether a variable switches something on. A doubtful value counts as on."""
-    return str(value or "").strip().lower() not in ("", "0", "false", "no", "off")
+def _is_wired(agent: str, policy: Policy, start: Start) -> bool:
+    if hasattr(module := _module(agent), "is_wired"):
+        return bool(module.is_wired(policy, start))
+    return start.environment.get(_WIRED) == agent and not module.has_hooks_off(policy, start)
 
 
 def _module(agent: str) -> ModuleType:

@@ -45,6 +45,10 @@ def user_presets_folder() -> str:
     return os.path.join(config_folder(), "presets")
 
 
+def user_agents_folder() -> str:
+    return os.path.join(config_folder(), "agents")
+
+
 def state_folder() -> str:
     return os.path.join(xdg("XDG_STATE_HOME"), "enclave")
 

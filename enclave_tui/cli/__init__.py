@@ -48,10 +48,12 @@ def main() -> int:
         from enclave_tui.protocol.unboxexec_client import unboxexec
 
         return unboxexec(words[2:])
-    if words[:1] == ["hook"] and words[1:] in (["claude"], ["opencode"]):
+    if words[:1] == ["hook"] and len(words) == 2:
+        from enclave_tui.agents.dialects import EVENTS
         from enclave_tui.agents.hook_client import hook
 
-        return hook(words[1])
+        if words[1] in EVENTS:
+            return hook(words[1])
     _ignore_workspace_modules()
     if words[:1] == ["run"]:
         import gc

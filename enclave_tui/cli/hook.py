@@ -26,9 +26,8 @@ def main(arguments: argparse.Namespace) -> int:
     if not arguments.install:
         return hook(arguments.agent)
     if arguments.agent != "opencode":
-        raise EnclaveError(
-            "Claude Code needs nothing installed. Start it with `enclave run claude`."
-        )
+        agent = arguments.agent
+        raise EnclaveError(f"{agent} needs nothing installed. Start it with `enclave run {agent}`.")
     print(f"The plugin is installed at {visible(short_path(install_plugin()))}")
     print("OpenCode now runs each bash command in a sandbox. Delete that file to undo this.")
     return 0

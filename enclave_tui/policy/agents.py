@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from enclave_tui.base import data, locations
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.files import read_bytes
 from enclave_tui.base.paths import is_within, programs_named, real_path
@@ -42,7 +42,7 @@ def agent_in(command: Sequence[str]) -> str:
         word = os.path.basename(word)
     # A package may come with a version: @openai/codex@latest, aider-chat==0.86.
     program = word[:1] + word[1:].partition("@")[0].partition("==")[0]
-    known = data.agents().items()
+    known = data.agents().items() if program else ()
     return next((name for name, agent in known if program in (name, agent["package"])), "")
 
 
@@ -71,7 +71,17 @@ def agent_domains(
     """Returns allow-list entries for the agents' services, and for those that variables name."""
     entries = [entry for name in agents for entry in data.agents()[name]["domains"]]
     entries += [f"{host}:{port}" for _, host, port in _addresses(agents, variables) if host]
+    for name in agents:
+        entries += _regional_hosts(name, variables)
     return tuple(dict.fromkeys(entries))
+
+
+def _regional_hosts(agent: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """Yields the hosts whose names hold a cloud's region, for each variable that names one."""
+    for variable, host in data.agents()[agent].get("regional_domains", {}).items():
+        region = variables.get(variable, "")
+        if region.isascii() and region.replace("-", "").isalnum() and len(region) < 40:
+            yield host.replace("$REGION", region.lower())
 
 
 def is_telemetry(agents: Sequence[str], host: str) -> bool:
@@ -119,11 +129,27 @@ def agent_needs(settings: Settings, running: Sequence[str], system: str) -> list
     needs = []
     may_create = bool(settings["filesystem.allow_write"] or settings.custom_profile)
     for name, spec in data.agents().items():
+        if "problem" in spec:
+            # Without its file, we don't know which logins to hide.
+            raise spec["problem"]
+        if "file" in spec:
+            needs.append(_users_file(spec))
         agent = _Agent(name, spec, system, settings.workspace)
         needs += agent.running() if name in running else agent.idle(may_create)
     if not any(each.keychain for each in needs) and system == "darwin":
         needs.append(Needs("the keychain"))
         needs[-1].secret = expand("~/Library/Keychains")
+    return needs
+
+
+def _users_file(spec: dict[str, Any]) -> Needs:
+    """Checks the hosts in a file of the user's, and protects it: it may be a link into dotfiles."""
+    from enclave_tui.settings.validate import problem_with
+
+    if problem := problem_with("network.allowed_domains", spec["domains"]):
+        raise SettingsError(spec["file"], problem.removeprefix("network.allowed_"))
+    needs = Needs("your agents' files")
+    needs.protected = dict.fromkeys((locations.user_agents_folder(), spec["file"]), "report")
     return needs
 
 
@@ -166,13 +192,18 @@ class _Agent:
         # No placeholder may appear in the workspace.
         creates = not (self.workspace and is_within(real_home, self.workspace))
         state = Needs(f"{self.name}'s state")
-        folders = [self.home, *(expand(e)[0] for e in self.spec.get("writable", "").split())]
+        folders = [self.home, *(expand(e)[0] for e in data.words(self.spec.get("writable", "")))]
         if self.system == "darwin":
             folders += self._paths("writable_on_macos", [])
             state.keychain = self.spec.get("keychain", False)
             folders += _keychain_folders() if state.keychain else []
             defaults = self.spec.get("defaults_on_macos", {})
             state.variables |= {name: os.environ.get(name) or defaults[name] for name in defaults}
+        if around := [each for each in folders if is_within(locations.home(), real_path(each))]:
+            raise EnclaveError(
+                f"{self.name}'s file makes {around[0]} writable, which holds your whole home "
+                "folder. Name a folder of its own there."
+            )
         state.writable = dict.fromkeys(folders, "folder")
         state.shown = self._paths("shown", [self.home])
         state.passed = self.spec["passed"].split()
@@ -243,10 +274,10 @@ class _Agent:
 
     def _paths(self, key: str, homes: Sequence[str], *, relative_only: bool = False) -> list[str]:
         paths: list[str] = []
-        for entry in self.spec.get(key, "").split():
+        for entry in data.words(self.spec.get(key, "")):
             if entry[0] == "*":
                 paths += [path for home in homes for path in _ending_in(home, entry[1:])]
-            elif entry[0] not in "~$":
+            elif entry[0] not in "~$/":
                 paths += [f"{home}/{entry}" for home in homes]
             elif not relative_only:
                 paths += expand(entry)

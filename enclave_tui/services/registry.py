@@ -14,7 +14,9 @@ from enclave_tui.services.network.launch import add_proxy
 from enclave_tui.services.ports.editor import add_editor_note
 from enclave_tui.services.quarantine.launch import add_quarantine
 
-_NO_REVIEW = "macOS can review only Claude Code and OpenCode, through their hooks"
+_NO_REVIEW = (
+    "macOS can review only Claude Code, Codex, Copilot, Gemini and OpenCode, at their hooks"
+)
 
 
 def _add_review(plan: Plan) -> None:
@@ -22,6 +24,8 @@ def _add_review(plan: Plan) -> None:
     wiring = wire(policy, plan.argv)
     plan.argv, plan.hooked = list(wiring.argv), wiring.hooked
     plan.environment |= wiring.environment
+    plan.notes += wiring.notes
+    plan.at_exit.append(lambda _: wiring.finish())
     if not policy.reviews:
         return
     if not policy.sandboxed:

@@ -151,7 +151,7 @@ def test_a_secret_is_not_copied_into_the_sandbox(wired, home):
         "env OPENCODE_PURE=true opencode",
         "env -i opencode",
         f"env {CONFIG}=[ opencode",
-        "codex",
+        "aider",
         "bash",
     ],
 )

@@ -39,6 +39,18 @@ RUN_LATER = {
     ".gemini/tmp/bin/rg",
     "aider": ".aider.conf.yml .aider/oauth-keys.env",
 }
+# A login, a file of its state, and one that the host would run.
+MORE_AGENTS = {
+    "amp": ".local/share/amp/secrets.json .amp/oauth/a .config/amp/plugins/a.ts",
+    "cline": ".cline/data/secrets.json .cline/data/a .cline/hooks/a",
+    "crush": ".local/share/crush/crush.json .local/share/crush/a .config/crush/crush.json",
+    "cursor-agent": ".config/cursor/auth.json .cursor/chats/a .cursor/hooks.json",
+    "droid": ".factory/auth.v2.key .factory/sessions/a .factory/mcp.json",
+    "goose": ".config/goose/secrets.yaml .local/state/goose/a .config/goose/config.yaml",
+    "kiro-cli": ".local/share/kiro-cli/data.sqlite3 .kiro/sessions/a .kiro/settings/mcp.json",
+    "pi": ".pi/agent/auth.json .pi/agent/sessions/a .pi/agent/extensions/a.ts",
+    "qwen": ".qwen/oauth_creds.json .qwen/tmp/a .qwen/settings.json",
+}
 HIDDEN = {"filesystem.home": "hidden"}
 CONFIG = '"${CLAUDE_CONFIG_DIR:-$HOME}/.claude.json"'
 
@@ -82,7 +94,18 @@ def test_the_agent_is_recognised(workspace, command, agent):
 
 
 def test_every_agent_is_tested():
-    assert data.agents().keys() == KEYS.keys() == RUN_LATER.keys()
+    assert KEYS.keys() == RUN_LATER.keys()
+    assert data.agents().keys() == {*KEYS, *MORE_AGENTS}
+
+
+@pytest.mark.parametrize(("name", "paths"), MORE_AGENTS.items())
+def test_more_agents_keep_a_login_and_cant_plant_code(home, name, paths):
+    login, state, code = paths.split()
+    for path in paths.split():
+        write(home / path, "{}")
+    script = f"cat ~/{login}; " + changeable(f"{state} {code}")
+    assert as_agent(name, script, HIDDEN).stdout == f"{{}}{state}\n"
+    assert sandboxed(script, {"filesystem.home": "readable"}).stdout == ""
 
 
 @pytest.mark.parametrize("settings", [{}, HIDDEN])

@@ -105,6 +105,7 @@ class BlockedBox(SteadyList[FeedRow]):
         in_order("enter", "details", "details", "See all of this row"),
         in_order("h", "noise"),
         in_order("g", "app.suggest_settings"),
+        in_order("G,shift+g", "save_as_agent"),
     ]
 
     shows_noise = False
@@ -225,7 +226,23 @@ class BlockedBox(SteadyList[FeedRow]):
     def other_hints(self) -> list[Hint]:
         noise = "hide noise" if self.shows_noise else f"noise {self._noise:,}"
         hints = [("g", "suggest settings", "app.suggest_settings")] if self.item else []
+        if self._run_of_new_agent():
+            hints.append(("G", "save as agent", "save_as_agent"))
         return [*hints, ("h", noise, "noise")] if self._noise else hints
+
+    def _run_of_new_agent(self) -> RunInfo | None:
+        if not self.item:
+            return None
+        from enclave_tui.blocked.agent_draft import agent_name
+
+        return self.item.run if agent_name(self.item.run.command) else None
+
+    @work(group="allow")
+    async def action_save_as_agent(self) -> None:
+        from enclave_tui.panel.run.new_agent import save_as_agent
+
+        if run := self._run_of_new_agent():
+            await save_as_agent(self.app, run)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "details" or self.item is not None

@@ -1,0 +1,39 @@
+"""The events that we subscribe to in each agent. `enclave hook` imports this, so it is only data.
+
+Each event has a role, which `hook_parts.hooks` turns into a command and `hook_client` acts on, and
+a matcher for the tools or causes that it is wanted for.
+"""
+
+EVENTS: dict[str, dict[str, tuple[str, str]]] = {
+    "claude": {
+        "SessionStart": ("start", "*"),
+        "PreToolUse": ("review", "Bash|PowerShell|Monitor"),
+        # The last two fetch the output of a background command.
+        "PostToolUse": ("report", "Bash|PowerShell|Monitor|BashOutput|TaskOutput"),
+        "PostToolUseFailure": ("report", "*"),
+    },
+    # Our plugin sends these, in the shape of Claude Code's.
+    "opencode": {
+        "SessionStart": ("start", ""),
+        "PreToolUse": ("review", ""),
+        "PostToolUse": ("report", ""),
+        "PostToolUseFailure": ("report", ""),
+    },
+    "codex": {
+        "SessionStart": ("start", "*"),
+        "PreToolUse": ("review", "Bash"),
+        "PostToolUse": ("report", "Bash|apply_patch"),
+    },
+    "gemini": {
+        "SessionStart": ("start", "*"),
+        "BeforeTool": ("review", "^run_shell_command$"),
+        "AfterTool": ("report", "^(run_shell_command|read_background_output)$"),
+    },
+    # With these names, Copilot sends its events in the shape of Claude Code's.
+    "copilot": {
+        "SessionStart": ("start", ""),
+        "PreToolUse": ("review", "bash|powershell"),
+        "PostToolUse": ("report", "bash|powershell|read_bash"),
+        "PostToolUseFailure": ("report", ""),
+    },
+}
