@@ -16,6 +16,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.protocol import panes
 from enclave_tui.protocol.pane_records import PaneRecord
 from enclave_tui.terminal.cells import without_controls
@@ -84,6 +85,9 @@ class TerminalPane(Widget, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self.auto_links = False
+        # Gives the function that saves the clipboard's image, if the command is to get images.
+        self.image_saver: Callable[[], Callable[[], str] | None] = lambda: None
+        self._after_paste: list[Callable[[Emulator], bytes]] | None = None
         self._connection: Connection | None = None
         self._pending_launch: Callable[[], Connection | None] | None = None
         self._viewer: Viewer | None = None
@@ -370,7 +374,8 @@ class TerminalPane(Widget, can_focus=True):
         elif not self.check_consume_key(event.key, event.character):
             return
         elif stroke := keystroke(event):
-            self._type(lambda emulator: emulator.encoder.key(stroke))
+            send = self._paste_image_or if event.key == "ctrl+v" else self._type
+            send(lambda emulator: emulator.encoder.key(stroke))
         event.stop().prevent_default()
 
     def on_paste(self, event: events.Paste) -> None:
@@ -384,10 +389,35 @@ class TerminalPane(Widget, can_focus=True):
                 severity="error",
             )
         else:
-            self._type(lambda emulator: emulator.encoder.paste(event.text))
+            # With only an image on the clipboard, some terminals paste nothing.
+            send = self._type if event.text else self._paste_image_or
+            send(lambda emulator: emulator.encoder.paste(event.text))
+
+    def _paste_image_or(self, encode: Callable[[Emulator], bytes]) -> None:
+        """Paste the path of the clipboard's image, or else type as usual. Later keys wait."""
+        save = self.image_saver()
+        if not save or self._after_paste is not None:
+            self._type(encode)
+            return
+        waiting = self._after_paste = [encode]
+        start = self._starts
+
+        async def paste() -> None:
+            try:
+                if path := await asyncio.to_thread(save):
+                    waiting[0] = lambda emulator: emulator.encoder.paste(path)
+            except (EnclaveError, OSError) as error:
+                self.notify(f"No image was pasted. {error}", severity="error", markup=False)
+            self._after_paste = None
+            for each in waiting if start == self._starts else ():
+                self._type(each)
+
+        self.run_worker(paste(), group="paste")
 
     def _type(self, encode: Callable[[Emulator], bytes]) -> None:
-        if (emulator := self._emulator) is None:
+        if self._after_paste is not None:
+            self._after_paste.append(encode)
+        elif (emulator := self._emulator) is None:
             self._typed_ahead.append(encode)
         elif data := encode(emulator):
             self._send(data)

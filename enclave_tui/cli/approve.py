@@ -14,6 +14,8 @@ def describe(parser: argparse.ArgumentParser) -> None:
     for choice, until in (("run", "for the rest of this run"), ("always", "for this project")):
         flag, about = f"--{choice}", f"remember it {until}"
         lasting.add_argument(flag, dest="choice", action="store_const", const=choice, help=about)
+    about = "allow the command's whole family for the rest of this run"
+    lasting.add_argument("--family", action="store_true", help=about)
     add_danger_option(parser)
     about = "if it takes a restart, start even a command that can't be resumed again"
     parser.add_argument("--restart", action="store_true", help=about)
@@ -25,7 +27,10 @@ def describe(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     refuse_inside_a_run()
     reply = Answer(
-        arguments.choice or "once", confirmed=arguments.danger, restart=arguments.restart
+        arguments.choice or ("run" if arguments.family else "once"),
+        confirmed=arguments.danger,
+        restart=arguments.restart,
+        family=arguments.family,
     )
     asyncio.run(answer(arguments.id, reply))
     return 0

@@ -14,6 +14,7 @@ from enclave_tui.base.text import (
     visible,
 )
 from enclave_tui.decision.credential import CredentialUse
+from enclave_tui.decision.family import CommandFamilies
 from enclave_tui.decision.forcing import forcing_argument
 from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.decision.port import Port
@@ -104,7 +105,7 @@ class HostCommand(Subject):
 class CommandLine(Subject):
     """A line that an agent wants to run, and that review has not settled."""
 
-    kind, heading, context = "command", "RUN COMMAND", ("source", "parts")
+    kind, heading, context = "command", "RUN COMMAND", ("source", "parts", "families")
 
     line: str
     dir: str
@@ -114,6 +115,8 @@ class CommandLine(Subject):
     argv: list[str] | None = None
     # The text, verdict and reason of each command in the line.
     parts: Sequence[Sequence[str]] = ()
+    # The families whose grant would allow it.
+    families: Sequence[str] = ()
 
     def summary(self) -> str:
         return visible(shortened(self.line, 200))
@@ -141,7 +144,11 @@ class CommandLine(Subject):
         return rows
 
     def listing(self) -> list[str]:
-        return [visible(self.line), f"folder   {quoted(self.dir)}"]
+        family = [f"family   {each.summary()}"] if (each := self.family()) else []
+        return [visible(self.line), f"folder   {quoted(self.dir)}", *family]
+
+    def family(self) -> Subject | None:
+        return CommandFamilies(list(self.families)) if self.families else None
 
     def widest_prefix(self) -> int:
         return min(len(self.argv or ()), _MAX_PREFIX)
@@ -283,6 +290,7 @@ KINDS: dict[str, type[Subject]] = {
     for each in (
         HostCommand,
         CommandLine,
+        CommandFamilies,
         Write,
         Read,
         Connection,

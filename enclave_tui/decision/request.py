@@ -44,3 +44,5 @@ class Answer(NamedTuple):
     confirmed: bool = False
     # Whether the user agrees to a restart, where allowing takes one.
     restart: bool = False
+    # Whether an answer for the run covers the subject's whole family.
+    family: bool = False

@@ -75,6 +75,10 @@ class Subject(ABC):
         """Return what a widened grant covers, and whether that is only the start of a command."""
         return self, False
 
+    def family(self) -> "Subject | None":
+        """Return the whole family that an answer may allow for the run, if it has one."""
+        return None
+
     def grant_summary(self, *, prefix: bool) -> str:
         """Return the line that lists its grant. It is safe to show."""
         return self.summary()

@@ -10,6 +10,7 @@ from enclave_tui.decision.decision import Decision
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG
 from enclave_tui.policy.rules import GRANT, OUTSIDE, SECRETS, Access, Rule
+from enclave_tui.policy.system_places import is_writable_scratch
 from enclave_tui.policy.widening import lifted_by_grant, real_path_inside
 from enclave_tui.sbpl.decide import Verdict
 
@@ -125,7 +126,7 @@ def _in_private_folder(
     policy: Policy, real: str, folder: str, *, writing: bool, inside: bool
 ) -> Verdict:
     own = f"the sandbox has a {short_path(folder)} of its own"
-    is_tmp = folder == os.path.realpath("/tmp")
+    is_tmp = is_writable_scratch(folder)
     is_scratch = is_tmp or policy.could_create(folder)
     if writing and is_scratch:
         if is_tmp and not policy.tmp_writable:

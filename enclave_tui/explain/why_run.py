@@ -23,7 +23,7 @@ def explain_in_run(policy: Policy, line: str, folder: str) -> dict[str, Any]:
     """Explain a line from inside, where only the run knows the grants and the host's programs."""
     ruling = None
     if policy.reviews:
-        decision, parts, argv = ask_run(query="review.explain", line=line, dir=folder)["ruling"]
+        decision, parts, argv, _ = ask_run(query="review.explain", line=line, dir=folder)["ruling"]
         ruling = Ruling(Decision(*decision), [(t, Decision(*each)) for t, each in parts], argv)
 
     def on_host(argv: list[str]) -> Verdict:

@@ -8,6 +8,8 @@ from enclave_tui.guard.words import Word
 MAX_LINE = 256 << 10
 MAX_PARTS = 2000
 MAX_NESTING = 32
+# Two of the reasons why no rule may allow a command.
+ASSIGNS, REDIRECTS = "sets a variable", "redirects output to a file"
 
 
 class TooLarge(EnclaveError):
@@ -34,6 +36,8 @@ class Command(NamedTuple):
     quotes: bool = False
     # A shell reads it, so its first word may name a builtin.
     in_shell: bool = False
+    # The files that its redirections write to.
+    writes: tuple[Word, ...] = ()
 
     @property
     def argv(self) -> list[str]:

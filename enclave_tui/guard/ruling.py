@@ -8,10 +8,12 @@ from typing import NamedTuple
 from enclave_tui.base.paths import same_path
 from enclave_tui.base.text import command_line, shortened, visible
 from enclave_tui.decision.decision import Decision, by_grant, decide
+from enclave_tui.decision.family import CommandFamilies
 from enclave_tui.decision.grants import Grant, of_kind
 from enclave_tui.decision.kinds import CommandLine
 from enclave_tui.guard import read_only_commands
-from enclave_tui.guard.command import Command, TooLarge
+from enclave_tui.guard.command import REDIRECTS, Command, TooLarge
+from enclave_tui.guard.families import Families
 from enclave_tui.guard.parts import Part, parts_of
 from enclave_tui.guard.places import folders_of, steers_git
 from enclave_tui.guard.programs import Program, Programs
@@ -36,6 +38,8 @@ class Ruling(NamedTuple):
     parts: Sequence[tuple[str, Decision]] = ()
     # Of a line that is one plain command.
     argv: list[str] | None = None
+    # The families whose grant would allow the line, if any would.
+    families: Sequence[str] = ()
 
 
 class _Cover(NamedTuple):
@@ -89,6 +93,10 @@ class _Line:
         held: Program | None = None,
     ) -> None:
         self._guard, self._parts, self._held, self._folder = guard, parts, held, folder
+        grants = list(grants)
+        self._family_grants = {
+            name: grant for grant, each in of_kind(grants, CommandFamilies) for name in each.names
+        }
         here = [
             (g, each) for g, each in of_kind(grants, CommandLine) if same_path(each.dir, folder)
         ]
@@ -105,6 +113,7 @@ class _Line:
     def rule(self) -> Ruling:
         ruled: list[tuple[str, Decision]] = []
         passed: _Cover | None = None
+        lacking: list[set[str]] = []
         for index, part in enumerate(self._parts):
             command = part.command
             program = self._held if self._held and index == 0 else self._program(command)
@@ -117,12 +126,38 @@ class _Line:
             decision = self._decide(
                 part._replace(transparent=part.transparent and not passed), program, cover
             )
+            if decision.verdict == "ask":
+                needed = self._families(part, program, cover)
+                if needed and needed <= self._family_grants.keys():
+                    decision = by_grant(self._family_grants[min(needed)])
+                else:
+                    lacking.append(needed - self._family_grants.keys())
             if not command.guessed or decision.verdict == "deny":
                 ruled.append((visible(shortened(command.text, _MAX_SHOWN)), decision))
         denied, undecided = (_first(ruled, verdict) for verdict in ("deny", "ask"))
         decision = decide(denied, self._whole, None, undecided or _all_allowed(ruled))
         only_wraps = bool(self._held) and ruled[0][1] == WRAPS
-        return Ruling(decision, ruled, _plain_words(self._parts, only_wraps))
+        families = sorted(set().union(*lacking)) if all(lacking) else []
+        return Ruling(decision, ruled, _plain_words(self._parts, only_wraps), families)
+
+    def _families(self, part: Part, program: Program, cover: _Cover | None) -> set[str]:
+        """Return the families that together would allow a part that asks, or else none."""
+        guard, command = self._guard, part.command
+        name = name_of("".join(command.argv[:1]))
+        # Only a sandbox bounds what a family can do, and an expansion could evade a deny rule.
+        evades = any(word.known for word in command.words) and guard.denied.about(name)
+        families = Families(guard.policy.workspace, self._folders)
+        writes = families.of_redirections(command)
+        if not guard.policy.sandboxed or evades or writes is None:
+            return set()
+        if command.doubt == REDIRECTS and command.words:
+            plain = part._replace(command=command._replace(doubt=""))
+            if not part.transparent and self._decide(plain, program, cover).verdict == "allow":
+                return writes
+        family = families.of(command, program)
+        if not family or (name == "git" and self._git_is_steered(command.argv)):
+            return set()
+        return {family, *writes}
 
     def _program(self, command: Command) -> Program:
         if not command.words or command.guessed:

@@ -11,7 +11,15 @@ from operator import itemgetter
 
 from tree_sitter import Node
 
-from enclave_tui.guard.command import MAX_LINE, MAX_PARTS, Command, TooLarge, check_nesting
+from enclave_tui.guard.command import (
+    ASSIGNS,
+    MAX_LINE,
+    MAX_PARTS,
+    REDIRECTS,
+    Command,
+    TooLarge,
+    check_nesting,
+)
 from enclave_tui.guard.tree import syntax_tree
 from enclave_tui.guard.words import (
     Known,
@@ -23,7 +31,6 @@ from enclave_tui.guard.words import (
 )
 
 UNREADABLE = "can't be parsed for certain"
-ASSIGNS = "sets a variable"
 
 _SEQUENCES = {"program", "list", "pipeline", "negated_command", "do_group", "compound_statement"}
 _SEQUENCES |= {"if_statement", "elif_clause", "else_clause", "while_statement", "subshell"}
@@ -206,7 +213,8 @@ class _Reader:
             self._position = start = parts.tokens[0].start_byte
             text = self.line[start : parts.tokens[-1].end_byte]
             fed, quotes = parts.fed or bool(self._fed[start]), start in self._quoting
-            self._add(Command(text, words, parts.doubt, parts.stdin, fed=fed, quotes=quotes))
+            command = Command(text, words, parts.doubt, parts.stdin, fed=fed, quotes=quotes)
+            self._add(command._replace(writes=tuple(parts.writes)))
 
     def _take(self, node: Node, parts: "_SimpleCommand") -> None:
         if node.type == "file_redirect":
@@ -254,7 +262,9 @@ class _Reader:
             self._next.append(children[at + 1])
             target = read_word(self._text(children[at + 1]))
             parts.doubt_if(target.known is not Known.ALL, "holds an expansion")
-            parts.doubt_if(*_effect(descriptor, operator, target))
+            has_effect, effect = _effect(descriptor, operator, target)
+            parts.doubt_if(has_effect, effect)
+            parts.writes += [target] if has_effect else []
             parts.fed |= operator == "<" and target.text != "/dev/null"
             self.misread |= any(c.start_byte == children[at + 1].end_byte for c in children[end:])
         # To dash, &> ends the command.
@@ -338,6 +348,7 @@ class _SimpleCommand:
     def __init__(self) -> None:
         self.tokens: list[Node] = []
         self.words: list[Node] = []
+        self.writes: list[Word] = []
         self.doubt = self.stdin = ""
         self.fed = False
 
@@ -365,4 +376,4 @@ def _effect(descriptor: str, operator: str, target: Word) -> tuple[bool, str]:
         return True, "opens a connection"
     # After 1<file, a write to /dev/stdout opens that file again.
     reads = operator == "<" and descriptor in ("", "0")
-    return not reads and target.text not in _HARMLESS_TARGETS, "redirects output to a file"
+    return not reads and target.text not in _HARMLESS_TARGETS, REDIRECTS

@@ -23,12 +23,11 @@ from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.other_spellings import spelling_notes
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
 from enclave_tui.policy.projects import git_needs, protections
-from enclave_tui.policy.rules import OUTSIDE, SECRETS, Access, Rule, Rules
+from enclave_tui.policy.rules import OUTSIDE, SECRETS, SYSTEM_READABLE, Access, Rule, Rules
 from enclave_tui.policy.specificity import by_specificity
+from enclave_tui.policy.system_places import TEMPORARY, gpu_needs, private_scratch, shared_scratch
 from enclave_tui.policy.toolchains import toolchain_needs
 from enclave_tui.settings.settings import Settings
-
-TEMPORARY = "temporary space"
 
 
 class BadWorkspace(EnclaveError):
@@ -79,6 +78,8 @@ def build_policy(
         raise BadWorkspace(problem)
     needs = toolchain_needs(settings, command, agents, list(granted), system)
     needs += agent_needs(settings, agents, system)
+    if settings["sandbox.gpu"] and system == "linux":
+        needs.append(gpu_needs())
     policy = _Boundary(policy, needs, granted, readable).policy()
     if granted:
         from enclave_tui.policy.widening import with_grants
@@ -114,7 +115,13 @@ class _Boundary:
         opened = (*self.allow_read, *self.allow_write, *self.extra_paths)
         shown = [*grants, *readable, *(rule.path for rule in opened if not rule.pattern)]
         self.hidden_repository = places.hidden_repository(base.workspace, self.hidden, shown)
+        self.unconfirmed_store = ""
         self.needs += self._projects()
+        self.clients = Needs("network.unix_sockets")
+        if self.sockets:
+            from enclave_tui.policy.home.socket_clients import client_needs
+
+            self.clients = client_needs([rule.path for rule in self.sockets if not rule.pattern])
         granted = [
             rule
             for each in self.needs
@@ -129,6 +136,12 @@ class _Boundary:
             rule
             for each in ((places.harmless_settings(), named) if hides_home else (named,))
             for rule in self.collect.all(True, each.shown, each.source)
+            if not self.collect.planted_link(rule, writable)
+        ]
+        self.harmless += [
+            rule
+            for each in self.needs
+            for rule in self.collect.all(True, each.offered, "the host's caches")
             if not self.collect.planted_link(rule, writable)
         ]
         refuse_links = self.collect.refuse_planted_links
@@ -155,6 +168,12 @@ class _Boundary:
         self.git = GitPaths(workspace, config, use_enclosing=sees_around)
         needs = git_needs(self.settings, self.git, config)
         needs += protections(workspace, self.git, is_workspace=True)
+        if os.path.isdir(f"{workspace}/.jj"):
+            from enclave_tui.policy.jj import jj_needs
+
+            writable = self.settings["sandbox.workspace"] == "read-write"
+            more, self.unconfirmed_store = jj_needs(workspace, config, writable=writable)
+            needs += more
         others = [rule.path for rule in self.allow_write if not rule.pattern]
         for root in filter(os.path.isdir, dict.fromkeys(others)):
             needs += protections(root, GitPaths(root, config))
@@ -180,10 +199,7 @@ class _Boundary:
                 "shows only the sandbox's own processes, so remove that rule."
             )
         sockets = [rule.path for rule in self.sockets if not rule.pattern]
-        ssh = Needs("network.unix_sockets")
-        if real_path(os.environ.get("SSH_AUTH_SOCK", "/")) in sockets:
-            ssh.passed.append("SSH_AUTH_SOCK")
-        variables = environment(settings, [*self.needs, ssh], base.run_folder)
+        variables = environment(settings, [*self.needs, self.clients], base.run_folder)
         policy = base._replace(
             environment=variables,
             reads=reads,
@@ -207,11 +223,12 @@ class _Boundary:
             notes.append(places.repository_note(self.hidden_repository))
         if settings.custom_profile and self.allow_write:
             notes += ["filesystem.allow_write is ignored: the custom profile has the write rules."]
-        if (folder := self.git.unconfirmed) and policy.access(folder) is not Access.WRITE:
-            notes.append(
-                f"Git can't commit here: {folder} doesn't point back to this workspace. If it is "
-                "the right repository, add it to filesystem.allow_write."
-            )
+        for tool, folder in (("Git", self.git.unconfirmed), ("jj", self.unconfirmed_store)):
+            if folder and policy.access(folder) is not Access.WRITE:
+                notes.append(
+                    f"{tool} can't commit here: {folder} doesn't point back to this workspace. If "
+                    "it is the right repository, add it to filesystem.allow_write."
+                )
         policy = policy._replace(notes=(*notes, *spelling_notes(policy)))
         return profile.limit(policy) if profile else policy
 
@@ -219,10 +236,9 @@ class _Boundary:
         base, collect = self.base, self.collect
         deny_read, around = self.deny_read, self.around
         # These rules lay out whole folders. Among them the deeper one wins.
-        layout = [Rule(True, "/", "the system is readable")]
+        layout = [Rule(True, "/", SYSTEM_READABLE)]
         if base.system == "linux":
-            private = {os.path.realpath(path) for path in ("/tmp", "/run", "/dev")}
-            layout += [Rule(False, path, TEMPORARY, private=True) for path in sorted(private)]
+            layout += private_scratch(base)
         # This only records the links that lead to the home folder.
         collect.rules(True, os.path.expanduser("~"), "")
         layout += [Rule(False, place, places.HOME) for place in self.hidden if place != base.home]
@@ -252,6 +268,9 @@ class _Boundary:
         rules += by_specificity(denials, allows, collect)
         rules += [rule for rule in self.sockets if _is_socket(rule.path)]
         rules += self._linked_out(secrets, Rules(rules))
+        public = collect.all(True, self.clients.shown, self.clients.source)
+        by_user = [rule for rule in denials if rule not in secrets] if public else []
+        rules += [each for each in public if not any(rule.covers(each.path) for rule in by_user)]
         if self.profile:
             rules = self.profile.narrow_reads(rules)
 
@@ -286,8 +305,7 @@ class _Boundary:
             rules += [*(self.profile.writes if self.profile else ()), *allowed]
         else:
             if base.system == "darwin":
-                rules += [Rule(True, path, TEMPORARY) for path in _mac_temporary_folders()]
-                rules += [Rule(False, base.home, OUTSIDE)]
+                rules += shared_scratch(base)
             rules += [*allowed, Rule(True, base.workspace, "the workspace")]
         if self.settings["sandbox.workspace"] == "read-only":
             rules.append(Rule(False, base.workspace, 'sandbox.workspace = "read-only"'))
@@ -305,11 +323,3 @@ def _proxy_port(settings: Settings) -> int:
 
 def _is_socket(path: str) -> bool:
     return os.path.exists(path) and stat.S_ISSOCK(os.stat(path).st_mode)
-
-
-def _mac_temporary_folders() -> list[str]:
-    folders = ["/private/tmp"]
-    if SYSTEM == "darwin":
-        # _CS_DARWIN_USER_TEMP_DIR: Apple's tools write there whatever $TMPDIR says.
-        folders.append(os.path.realpath(os.confstr(65537) or "/tmp"))
-    return folders

@@ -1,10 +1,10 @@
 """Works out the variables that a command starts with."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from enclave_tui.base import data
-from enclave_tui.policy.installation import browser_folder, launcher_folder
+from enclave_tui.policy.installation import browser_folder, launcher_folder, pnpm_folder
 from enclave_tui.policy.needs import Needs
 from enclave_tui.settings.settings import Settings
 from enclave_tui.settings.validate import OWNED_VARIABLES
@@ -14,10 +14,11 @@ def environment(settings: Settings, needs: Sequence[Needs], run_folder: str) -> 
     variables: dict[str, str] = {}
     if settings["sandbox.enabled"]:
         lists = data.load("builtin/environment")
-        variables |= _from_host(lists["passed"])
+        variables |= _from_host(lists["passed"]) | _without_secrets(lists)
         if settings["network.mode"] == "open":
             variables |= {k: v for k, v in _from_host(lists["proxies"]).items() if "@" not in v}
         variables |= {"HOME": os.path.expanduser("~"), "TMPDIR": f"{run_folder}/tmp"}
+        variables["XDG_RUNTIME_DIR"] = variables["TMPDIR"]
         variables["BROWSER"] = f"{browser_folder()}/xdg-open"
         for each in needs:
             variables |= _from_host(each.passed) | each.variables
@@ -32,6 +33,8 @@ def environment(settings: Settings, needs: Sequence[Needs], run_folder: str) -> 
     variables.pop(settings["judge.api_key_env"], None)
     variables |= settings["env.set"]
     ours = [launcher_folder(), *([browser_folder()] if settings["sandbox.enabled"] else ())]
+    if settings["sandbox.enabled"] and "ENCLAVE_PNPM" in variables:
+        ours.append(pnpm_folder())
     variables["PATH"] = ":".join([*ours, variables.get("PATH") or os.defpath])
     variables["ENCLAVE_UNBOXEXEC_SOCK"] = f"{run_folder}/unboxexec.sock"
     variables["ENCLAVE_CONFIG"] = f"{run_folder}/config.toml"
@@ -50,9 +53,25 @@ def withheld_key(settings: Settings, needs: Sequence[Needs]) -> list[str]:
     ]
 
 
+def _without_secrets(lists: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Returns the host's flags, unless they define a secret, and its registries without logins."""
+    flags, registries = _from_host(lists["flags"]), _from_host(lists["registries"])
+    registries |= {
+        name: value
+        for name, value in _from_host(["CARGO_REGISTRIES_*"]).items()
+        if name.endswith(("_INDEX", "_PROTOCOL"))
+    }
+    if not flags and not registries:
+        return {}
+    from enclave_tui.policy.home.secret_text import cleaned, defines_secret
+
+    kept = {name: value for name, value in flags.items() if not defines_secret(value)}
+    return kept | {name: text for name, value in registries.items() if (text := cleaned(value))}
+
+
 def _from_host(names: Sequence[str]) -> dict[str, str]:
     prefixes = tuple(name[:-1] for name in names if name.endswith("*"))
-    present = os.environ if names else ()
+    present, whole = os.environ if names else (), set(names)
     return {
-        name: os.environ[name] for name in present if name in names or name.startswith(prefixes)
+        name: os.environ[name] for name in present if name in whole or name.startswith(prefixes)
     }

@@ -26,6 +26,11 @@ def browser_folder() -> str:
     return f"{launcher_folder()}/browser"
 
 
+def pnpm_folder() -> str:
+    """Returns the folder of our `pnpm`. It isn't among the launchers, which review lets pass."""
+    return f"{launcher_folder()}-pnpm"
+
+
 def libraries() -> list[str]:
     """Returns the folders of installed packages."""
     return [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]

@@ -15,6 +15,8 @@ class Needs:
         self.writable: dict[str, IfMissing] = {}
         # Stays readable when the home folder is hidden.
         self.shown: list[str] = []
+        # The same, unless it is reached through a link that a sandbox could have made.
+        self.offered: list[str] = []
         # Links on the way to what is shown, which are not followed again: place → text.
         self.links: dict[str, str] = {}
         self.protected: dict[str, IfMissing] = {}

@@ -13,6 +13,7 @@ IfMissing = Literal["", "folder", "file", "report", "remove"]
 
 GRANT = "a grant"
 OUTSIDE = "outside the workspace and filesystem.allow_write"
+SYSTEM_READABLE = "the system is readable"
 SECRETS = "built-in secrets"
 _MAX_REMEMBERED = 20_000
 # A missing allow_write path is created as a folder, unless its name ends like this.

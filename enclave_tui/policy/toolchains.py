@@ -9,7 +9,9 @@ from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within
 from enclave_tui.policy.agents import started_program
 from enclave_tui.policy.applications import application_folders
+from enclave_tui.policy.home.host_caches import add_host_caches
 from enclave_tui.policy.home.places import private_places
+from enclave_tui.policy.home.pnpm import pnpm_needs
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.resolver import plain_starts
 from enclave_tui.policy.shells import shell_needs
@@ -50,7 +52,7 @@ def toolchain_needs(
     granted: Sequence[str],
     system: str,
 ) -> list[Needs]:
-    needs = [_cache_needs(settings), shell_needs(settings)]
+    needs = [_cache_needs(settings), shell_needs(settings), pnpm_needs(settings, system)]
     hidden = _hidden_folders(settings, command) + application_folders(settings, system)
     if not hidden:
         return needs
@@ -91,6 +93,7 @@ def _cache_needs(settings: Settings) -> Needs:
     if not (cargo.endswith("/.cargo") and is_within(settings.workspace, os.path.dirname(cargo))):
         for name in ("config", "config.toml"):
             needs.private_links[f"{folder}/cargo/{name}"] = f"{cargo}/{name}"
+    add_host_caches(needs, settings.workspace)
     return needs
 
 
@@ -109,10 +112,10 @@ def _hidden_folders(settings: Settings, command: Sequence[str]) -> list[str]:
     folders = [path for path in denied if is_within(settings.workspace, path)]
     if settings["filesystem.home"] == "hidden":
         folders += [locations.home(), *private_places()]
-    # A Linux sandbox has its own /tmp and /run. fnm, for one, puts a folder in /run on PATH.
+    # A Linux sandbox has these of its own. fnm, for one, puts a folder in /run on PATH.
     starts = [*os.environ.get("PATH", "").split(":"), *command[:1]]
     handled = (settings.workspace, locations.home(), sys.prefix)
-    for private in ("/tmp", "/run"):
+    for private in ("/tmp", "/var/tmp", "/run"):
         inside = (path for path in starts if is_within(path, private))
         if any(not any(is_within(path, each) for each in handled) for path in inside):
             folders.append(private)

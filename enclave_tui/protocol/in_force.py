@@ -7,9 +7,9 @@ profile for them. The description holds no variable, and no name from inside a h
 import os
 from typing import Any
 
-from enclave_tui.policy.build import TEMPORARY
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Rule, Rules
+from enclave_tui.policy.system_places import MAC_SCRATCH, TEMPORARY
 from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.settings.settings import PROFILE_KEYS, Settings
 
@@ -59,7 +59,7 @@ def for_seatbelt(policy: Policy) -> Policy:
         # Its own text holds these.
         writes = [rule for rule in writes if not rule.source.startswith("the custom profile")]
     else:
-        writes.insert(0, Rule(True, "/private/tmp", TEMPORARY))
+        writes[:0] = (Rule(True, path, TEMPORARY) for path in MAC_SCRATCH)
     return policy._replace(
         system="darwin",
         reads=Rules(rule for rule in policy.reads if not rule.private),

@@ -77,10 +77,11 @@ class ControlServer:
                 "id": str(request_id),
                 "answer": {"choice": choice, "message": str(text), "prefix": int(prefix)},
             } if choice in get_args(Choice):
-                confirmed, restart = (
-                    message["answer"].get(name) is True for name in ("confirmed", "restart")
+                switches = (
+                    message["answer"].get(name) is True
+                    for name in ("confirmed", "restart", "family")
                 )
-                queue.answer(request_id, Answer(choice, text, prefix, confirmed, restart))
+                queue.answer(request_id, Answer(choice, text, prefix, *switches))
                 return {"answered": True}
             case {"op": "policy"}:
                 grants = [grant.to_json() for grant in queue.run_grants]

@@ -149,8 +149,11 @@ class RequestQueue:
             require_confirmation(request.subject.warning(), answer.confirmed)
             answer = self._with_restart(answer) if request.needs_restart else answer
         remembered = request.subject.remembered
+        granted = request.subject.family() if answer.family else request.subject
+        if not granted or (answer.family and answer.choice != "run"):
+            raise EnclaveError(f"Request {request_id} has no family to allow for the run.")
         if answer.choice in remembered:
-            self._keep(new_grant(answer.choice, request.subject, answer.prefix))
+            self._keep(new_grant(answer.choice, granted, answer.prefix))
         del self._waiting[request_id]
         answered.set_result((answer, "user"))
         if answer.choice in remembered:

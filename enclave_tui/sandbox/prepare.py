@@ -33,6 +33,7 @@ def write_launchers() -> None:
         f"{installation.launcher_folder()}/enclave": "cli",
         f"{installation.browser_folder()}/xdg-open": "protocol.login_client",
         f"{installation.browser_folder()}/{browser}": "protocol.login_client",
+        f"{installation.pnpm_folder()}/pnpm": "protocol.pnpm_client",
     }
     for path, module in programs.items():
         if not os.path.exists(path):

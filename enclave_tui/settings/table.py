@@ -77,6 +77,8 @@ _ROWS = (
     _choice("sandbox.workspace", "read-write", "read-only read-write",
             "Whether the command may change the workspace.", "make the workspace writable",
             visible=True),
+    Setting("sandbox.gpu", "switch", False, "Linux: whether the GPU's devices are shown.",
+            "open the GPU and its driver to the sandbox", visible=True),
 
     _choice("filesystem.home", "hidden", "hidden readable",
             "Hidden leaves the workspace, toolchains, the agent's state and harmless settings.",

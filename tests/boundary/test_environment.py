@@ -28,7 +28,8 @@ def inside(settings=None, *more, **host):
 def test_only_the_basics_get_in(home):
     basics = {"LC_TIME": "C", "TZ": "Europe/Oslo", "COLORTERM": "truecolor", "LOGNAME": "ann"}
     variables = inside(**basics)
-    assert not variables.keys() & {*HOST, "XDG_RUNTIME_DIR"}
+    assert not variables.keys() & HOST.keys()
+    assert variables["XDG_RUNTIME_DIR"] == variables["TMPDIR"]
     basics |= {name: os.environ[name] for name in ("HOME", "LANG", "SHELL", "TERM", "USER")}
     assert basics.items() <= variables.items()
     assert variables["PATH"].endswith(os.environ["PATH"])

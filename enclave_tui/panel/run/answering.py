@@ -1,5 +1,6 @@
 """The keys that answer a request, shared by its card and its full view."""
 
+import textwrap
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -15,7 +16,7 @@ from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.panel.shared.restart_dialog import restart_dialog
 from enclave_tui.protocol import control_client as control
 from enclave_tui.widgets.dialogs import TextDialog
-from enclave_tui.widgets.keys import Hint, flowed_hints
+from enclave_tui.widgets.keys import Hint, flowed_hints, key_hints
 
 MAX_MESSAGE_CHARACTERS = 2000
 # The narrowest answer of any request is on `a`.
@@ -33,6 +34,7 @@ class Answering(DelayedInput):
         _answer_key("a", "choose('once')", "once"),
         _answer_key("s", "choose('run')", "this run"),
         _answer_key("A,shift+a", "choose('always')", "always"),
+        _answer_key("S,shift+s", "choose('run', True)", "its family, for this run"),
         _answer_key("d", "choose('deny')", "deny"),
         _answer_key("D,shift+d", "deny_with_message", "deny with a message"),
         _answer_key("w", "widen", "widen"),
@@ -68,6 +70,12 @@ class Answering(DelayedInput):
         deny = [("d", "deny", "choose('deny')"), ("D", "deny with a message", "deny_with_message")]
         widen = [("w", "widen", "widen")] if subject.widest_prefix() else []
         lines = flowed_hints([allow, deny, [*widen, *more]], width)
+        if family := subject.family():
+            rows = textwrap.wrap(f"this run: {family.summary()}", max(width - 2, 8))
+            lines[:0] = [
+                key_hints([(" " if index else "S", row, "choose('run', True)")])
+                for index, row in enumerate(rows)
+            ]
         return (
             lines
             if self.input_delay.has_passed
@@ -77,10 +85,12 @@ class Answering(DelayedInput):
     def _take_input(self) -> control.Asked | None:
         return self.asked if self.accepts_input() else None
 
-    async def action_choose(self, choice: Choice) -> None:
+    async def action_choose(self, choice: Choice, family: bool = False) -> None:
         if not (asked := self._take_input()):
             return
         subject = asked.request.subject
+        if family and not subject.family():
+            return
         if choice == "once":
             choice = next(iter(subject.choices))
         if choice != "deny" and choice not in subject.choices:
@@ -89,6 +99,7 @@ class Answering(DelayedInput):
             await self.action_full_view()
             return
         answer = Answer(choice, prefix=self.prefix if choice in ("run", "always") else 0)
+        answer = answer._replace(family=family)
         if choice == "deny" or not subject.warning():
             self._send_or_ask(asked, answer)
             return

@@ -4,6 +4,7 @@ import math
 import os
 import signal
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from textual import events, work
 from textual.app import ComposeResult
@@ -11,6 +12,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
+from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import visible_lines
 from enclave_tui.panel.run import start_up_tick
@@ -87,6 +89,7 @@ class Pane(Widget):
         # With a command given, the launcher shows only if that doesn't start.
         self.launcher.display = not session.command
         self.terminal = TerminalPane()
+        self.terminal.image_saver = self._image_saver
         self.terminal.display = live is not None
         self.typing = TypingGuard(self.terminal)
         # What runs in this pane, or last did, and whether another panel shows it now.
@@ -124,6 +127,17 @@ class Pane(Widget):
     @property
     def title(self) -> str:
         return "Launcher" if self.launcher.display else run_name(self._ran)
+
+    def _image_saver(self) -> Callable[[], str] | None:
+        """Only a sandboxed agent gets images. To an editor or a shell, Ctrl+V is another key."""
+        run = self.run
+        if not run or self.on_host:
+            return None
+        from enclave_tui.panel.run.paste_image import hand_in_image
+        from enclave_tui.policy.agents import agents_of
+
+        has_agent = self._agents or agents_of(self.session.settings, run.command)
+        return partial(hand_in_image, locations.run_folder(run.id)) if has_agent else None
 
     def compose(self) -> ComposeResult:
         yield from (self.launcher, self.terminal)

@@ -8,7 +8,7 @@ from enclave_tui.base.paths import is_within, lineage, real_path
 from enclave_tui.base.text import quoted, short_path
 from enclave_tui.policy.home.second_mounts import SecondMounts, host_mounts, is_the_systems
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.policy.rules import Rule, Rules
+from enclave_tui.policy.rules import SYSTEM_READABLE, Rule, Rules
 from enclave_tui.settings.settings import Settings
 
 HOME = "filesystem.home"
@@ -63,7 +63,7 @@ def with_second_mounts(reads: Rules, workspace: str) -> Rules:
     seconds = SecondMounts(host_mounts())
     if not seconds.any:
         return reads
-    everything, *rules = reads
+    rules = list(reads)
     weak, strong = [], []
     for rule in rules:
         if rule.allow or rule.pattern or is_the_systems(rule.path):
@@ -76,7 +76,12 @@ def with_second_mounts(reads: Rules, workspace: str) -> Rules:
                 weak.append(Rule(False, second, rule.source))
             else:
                 strong.append(Rule(False, second, rule.source))
-    return Rules([everything, *weak, *rules, *strong])
+    ordered = []
+    for rule in rules:
+        ordered.append(rule)
+        if rule.source == SYSTEM_READABLE:
+            ordered += (each for each in weak if is_within(each.path, rule.path))
+    return Rules([*ordered, *strong])
 
 
 def hidden_repository(workspace: str, hidden: Iterable[str], shown: Iterable[str]) -> str:

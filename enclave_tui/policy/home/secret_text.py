@@ -33,6 +33,12 @@ def has_token(text: str) -> bool:
     return bool(_TOKEN.search(text))
 
 
+def defines_secret(flags: str) -> bool:
+    """Tells whether a program's flags hold a login, or give a value to a secret's name."""
+    names = (word.rpartition("=")[0].removeprefix("-D") for word in flags.split())
+    return has_login(flags) or any(map(is_secret_name, names))
+
+
 def cleaned(value: str) -> str | None:
     """Returns the value with its URLs made harmless, or None if the rest may hold a secret."""
     parts = _NEXT_URL.split(value)

@@ -9,6 +9,7 @@ from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.installation import PACKAGE_FOLDER
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
+from enclave_tui.policy.system_places import is_writable_scratch
 from enclave_tui.sandbox.linux import layout
 from enclave_tui.sandbox.linux.layout import Mount
 
@@ -103,7 +104,7 @@ def _steps(policy: Policy, mounts: list[Mount]) -> list[_Step]:
             steps.append((["--dev", path], "devices"))
         elif mount.access is Access.PRIVATE:
             steps.append((["--tmpfs", path], source))
-            is_tmp = path == os.path.realpath("/tmp")
+            is_tmp = is_writable_scratch(path)
             if not (policy.tmp_writable if is_tmp else mount.around is Access.WRITE):
                 sealed.append(path)
         elif mount.access is Access.HIDDEN and mount.occupied:

@@ -26,7 +26,8 @@ def _is_plain_read_grant(policy: Policy, rule: Rule) -> bool:
     """Tells whether a mount of a folder above would show the same as the rule's own mount."""
     if rule.source != GRANT or policy.access(rule.path) is not Access.READ:
         return False
-    return all(r.source == HOME for r in policy.reads if not r.allow and r.covers(rule.path))
+    hiding = (each for each in policy.reads if not each.allow and not each.private)
+    return all(each.source == HOME for each in hiding if each.covers(rule.path))
 
 
 def reveal(init_pid: int, policy: Policy, path: str) -> None:

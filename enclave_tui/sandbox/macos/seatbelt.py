@@ -7,9 +7,9 @@ from itertools import groupby
 from enclave_tui.base.locations import cache_folder
 from enclave_tui.base.paths import is_within, lineage
 from enclave_tui.base.text import visible
-from enclave_tui.policy.build import TEMPORARY
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.policy.rules import GRANT, Access, Rule
+from enclave_tui.policy.system_places import TEMPORARY
 from enclave_tui.settings.globs import escape_regex, glob_regex
 
 _READS = ("data", "metadata", "xattr")

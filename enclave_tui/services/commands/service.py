@@ -85,9 +85,9 @@ class Review(Service):
         self, rule: Callable[[list[Grant]], Ruling], subject: CommandLine, *, judged: bool = True
     ) -> None:
         """Return when the command may run. Raises Denied otherwise."""
-        decision, parts, argv = rule(self.queue.grants())
+        decision, parts, argv, families = rule(self.queue.grants())
         ruled = [(text, each.verdict, each.reason) for text, each in parts]
-        subject = replace(subject, argv=argv, parts=ruled)
+        subject = replace(subject, argv=argv, parts=ruled, families=families)
         has_judge = judged and self.run.policy.settings["guard.mode"] == "auto"
         if has_judge and decision.verdict == "ask":
             decision = await self._judged(decision, subject)

@@ -9,7 +9,13 @@ from enclave_tui.sandbox.backends import backend_for
 
 # A run is one process, so this is one secret for each run.
 _PASSWORD = os.urandom(16).hex()
-_INSIDE = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
+# Not every client reads a range, so the first few addresses are named too.
+_INSIDE = ",".join(
+    (
+        *("localhost", ".localhost", "127.0.0.1", "::1", "0.0.0.0", "127.0.0.0/8", "127.0.1.1"),
+        *(f"127.0.0.{last}" for last in range(2, 10)),
+    )
+)
 _FOLDER = os.path.dirname(os.path.realpath(__file__))
 _NODE_PRELOAD, _SSH = f"{_FOLDER}/node_fetch.cjs", f"{_FOLDER}/ssh"
 # Build tools read these. Those that `java` itself reads make it print a notice at every start.

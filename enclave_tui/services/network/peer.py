@@ -7,6 +7,7 @@ from contextlib import suppress
 import h11
 
 from enclave_tui.process.waiting import receive
+from enclave_tui.services.network.tolerance import head_length, mended
 
 MAX_HEAD_BYTES = 128 << 10
 _HEAD_READ, _BODY_READ = 16 << 10, 128 << 10
@@ -25,8 +26,25 @@ class Peer:
     async def event(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
             size = _BODY_READ if self._http.their_state is h11.SEND_BODY else _HEAD_READ
-            self._http.receive_data(await self.read(size))
+            data = await self.read(size)
+            if self._role is h11.CLIENT and self._http.their_state is h11.SEND_RESPONSE:
+                data = await self._mended(data)
+            elif data and self._http.their_state is h11.IDLE and not self.unread:
+                # Blank lines may come before a request.
+                data = data.lstrip(b"\r\n")
+                if not data:
+                    continue
+            self._http.receive_data(data)
         return event
+
+    async def _mended(self, data: bytes) -> bytes:
+        """Mends a piece of a response's head. A space at its end waits for what follows."""
+        earlier = self.unread
+        while data.endswith((b" ", b"\t")) and not head_length(earlier + data):
+            if len(data) > MAX_HEAD_BYTES or not (more := await self.read(_HEAD_READ)):
+                break
+            data += more
+        return mended(earlier, data)
 
     async def read(self, size: int) -> bytes:
         return await receive(self.socket, size)
@@ -51,7 +69,7 @@ class Peer:
     def start_again(self, *, keep_unread: bool) -> None:
         """Resets h11 for the next request, since it may not have seen the last body."""
         unread, self._http = self.unread, h11.Connection(self._role, MAX_HEAD_BYTES)
-        if unread and keep_unread:
+        if keep_unread and (unread := unread.lstrip(b"\r\n")):
             self._http.receive_data(unread)
 
     def is_quiet(self) -> bool:
