@@ -16,6 +16,8 @@ from enclave_tui.quarantine.entries import DISARMED, MAX_BYTES, Content, Entry
 MAX_STAND_INS = 300
 MAX_HOOKS = 200
 MAX_CONFIG_BYTES = 1 << 20
+# On macOS, a pipe beside the configs, by which our `git` asks for its edits to be carried.
+WAKE = "wake"
 
 
 class StandIn(NamedTuple):
@@ -39,6 +41,9 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
         return policy, []
     folder, made, mounts = stand_in_folder(policy), [], {}
     os.makedirs(f"{folder}/configs")
+    is_mac, writable = policy.system == "darwin", [f"{folder}/configs"]
+    if is_mac:
+        os.mkfifo(f"{folder}/configs/{WAKE}")
     for number, (real, is_config) in enumerate(wanted):
         source = f"{folder}/{number}"
         try:
@@ -49,13 +54,17 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
             else:
                 os.mkdir(copy := source)
                 files = read_hooks(real)
+                # Without a mount, a copy lies elsewhere, and its links would lead astray.
+                if is_mac and any(each.is_link for each in files.values()):
+                    continue
+                writable += [copy] if is_mac else []
             for name, content in files.items():
                 _create(f"{copy}/{name}" if name else copy, content)
         except OSError:
             continue  # It stays read-only.
         made.append(StandIn(real, copy, files))
         mounts[real] = source
-    writes = Rules([*policy.writes, Rule(True, f"{folder}/configs", "this run's git config")])
+    writes = Rules([*policy.writes, *(Rule(True, each, "this run's git") for each in writable)])
     return policy._replace(writes=writes, stand_ins=mounts), made
 
 

@@ -29,7 +29,8 @@ def settings(where="."):
     return sorted(host(f"git -C {where} config --list; git -C {where} branch -a").splitlines())
 
 
-def test_a_days_settings_end_up_as_on_the_host(repo, home):
+def test_a_days_settings_end_up_as_on_the_host(workspace, home):
+    repo = repository(workspace)
     control = repository(home / "control")
     for folder in (repo, control):
         host(f"git init -q --bare {folder}/remote.git")

@@ -10,6 +10,7 @@ from enclave_tui.base.files import read_bytes
 from enclave_tui.base.locations import HIDDEN_NAME
 from enclave_tui.base.paths import programs_named
 from enclave_tui.base.text import quoted, warn
+from enclave_tui.git_shim.launch import git_shim_folder
 from enclave_tui.policy.installation import browser_folder, launcher_folder
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
@@ -114,7 +115,8 @@ def _keep_launcher_on_path(policy: Policy) -> list[str]:
     if b"PATH=" not in text:
         return []
     with open(f"{policy.run_folder}/profile", "wb") as extended:
-        ours = quoted(f"{launcher_folder()}:{browser_folder()}")
+        folders = [*filter(os.path.isdir, [git_shim_folder(policy.run_folder)]), launcher_folder()]
+        ours = quoted(":".join([*folders, browser_folder()]))
         extended.write(text + os.fsencode(f"\nPATH={ours}:$PATH\n"))
     return ["--ro-bind", extended.name, profile]
 

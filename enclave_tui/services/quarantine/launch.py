@@ -3,10 +3,11 @@
 import os
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.git_shim.launch import git_shim_folder, write_shim
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_quiet_helper
 from enclave_tui.quarantine.scope import LiveRuns, scope_of
-from enclave_tui.quarantine.stand_ins import make_stand_ins, remove_stand_ins
+from enclave_tui.quarantine.stand_ins import WAKE, make_stand_ins, remove_stand_ins, stand_in_folder
 from enclave_tui.quarantine.store import Store
 from enclave_tui.run.notices import say
 from enclave_tui.run.plan import Plan, ServiceSocket
@@ -31,11 +32,14 @@ def add_quarantine(plan: Plan) -> None:
         record = None
 
     plan.policy, stand_ins = make_stand_ins(policy)
+    if write_shim(policy, {each.real: each.copy for each in stand_ins}):
+        search_path = plan.environment.get("PATH", policy.environment["PATH"])
+        plan.environment["PATH"] = f"{git_shim_folder(policy.run_folder)}:{search_path}"
 
     def main(channel: int) -> None:
         from enclave_tui.services.quarantine.watcher import watch
 
-        watch(channel, workspace, scope, stand_ins)
+        watch(channel, workspace, scope, stand_ins, f"{stand_in_folder(policy)}/configs/{WAKE}")
 
     channel = fork_quiet_helper(main)
 

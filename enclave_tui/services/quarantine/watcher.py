@@ -6,7 +6,9 @@ To the run:    ("set aside", item, notice), ("checked",) or ("failed", problem)
 
 import os
 import select
+import stat
 import time
+from contextlib import suppress
 from itertools import islice
 
 from enclave_tui.base.errors import EnclaveError
@@ -27,16 +29,16 @@ _MAX_WATCHES = 1000
 _AFTER_A_KILL_SECONDS = (0.02, 0.2)
 
 
-def watch(channel: int, workspace: str, scope: Scope, stand_ins: list[StandIn]) -> None:
+def watch(channel: int, workspace: str, scope: Scope, stand_ins: list[StandIn], wake: str) -> None:
     try:
         inspector = Inspector(workspace, scope)
-        _Watcher(channel, inspector, Carrier(stand_ins, inspector.store, scope.run)).serve()
+        _Watcher(channel, inspector, Carrier(stand_ins, inspector.store, scope.run), wake).serve()
     except (EnclaveError, OSError) as error:
         send(channel, "failed", str(error))
 
 
 class _Watcher:
-    def __init__(self, channel: int, inspector: Inspector, carrier: Carrier) -> None:
+    def __init__(self, channel: int, inspector: Inspector, carrier: Carrier, wake: str) -> None:
         self._channel, self._inspector, self._carrier = channel, inspector, carrier
         inspector.live.keep_alive(inspector.scope.run)
         self._searched_at = self._search_cost = self._quiet_until = 0.0
@@ -45,7 +47,12 @@ class _Watcher:
             self._searched_at = time.monotonic()
         self._changed = False
         self._inotify = None
-        if SYSTEM == "linux":
+        self._wake: list[int] = []
+        if SYSTEM != "linux":
+            with suppress(OSError):
+                pipe = os.open(wake, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)
+                self._wake += [pipe] if stat.S_ISFIFO(os.fstat(pipe).st_mode) else []
+        else:
             from enclave_tui.sandbox.linux.inotify import Inotify
 
             try:
@@ -91,7 +98,7 @@ class _Watcher:
         due = self._next_search()
         if self._inspector.unsettled or self._carrier.is_unsettled:
             due = min(due, time.monotonic() + _SETTLE_SECONDS)
-        sources = [self._channel, *([self._inotify.descriptor] if self._inotify else [])]
+        sources = [self._channel, *([self._inotify.descriptor] if self._inotify else self._wake)]
         readable = select.select(sources, [], [], max(0, due - time.monotonic()))[0]
         if readable and self._channel not in readable:
             pause = max(_SETTLE_SECONDS, self._quiet_until - time.monotonic())
@@ -99,6 +106,9 @@ class _Watcher:
         return receive(self._channel) if readable else None
 
     def _read_events(self) -> None:
+        for pipe in self._wake:
+            with suppress(BlockingIOError):
+                os.read(pipe, 1 << 16)
         inotify = self._inotify
         # A flood of events must not keep us from the pass that they call for.
         for _ in range(50):

@@ -1,0 +1,1 @@
+"""The `git` on a sandbox's PATH, which keeps git from failing halfway. It enforces nothing."""

@@ -1,0 +1,102 @@
+"""Writes the `git` for a run's PATH, if git could fail halfway there."""
+
+import marshal
+import os
+import sys
+
+from enclave_tui.base.fast_imports import Any, NamedTuple
+from enclave_tui.base.paths import is_within, programs_named
+from enclave_tui.base.text import quoted
+from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.rules import Access
+from enclave_tui.quarantine.references import work_tree_of
+from enclave_tui.sandbox.prepare import IMPORT_US
+
+_CHECKED = "switch|checkout|restore|reset|stash|merge|rebase|cherry-pick|revert|apply|am|rm|mv"
+_READING = (
+    "status|diff|log|show|ls-files|ls-tree|cat-file|grep|blame|for-each-ref|rev-list|version"
+    "|merge-base|show-ref|check-ignore|check-attr|describe|diff-files|diff-tree"
+)
+# Git puts its own folder first on the PATH of hooks, aliases and its own steps. So it is given a
+# folder of links to that one, in which `git` is this script.
+_SCRIPT = """#!/bin/sh
+name= skip=
+for word; do
+  case $skip$word in
+    -C|-c|--git-dir|--work-tree|--namespace|--config-env) skip=value ;;
+    -*) ;;
+    *) [ -n "$skip" ] || {{ name=$word; break; }}; skip= ;;
+  esac
+done
+case $name in
+  ''|{reading}) exec {git} "$@" ;;
+  diff-index) [ -z "$PRE_COMMIT" ] || exec {check} "$@"; exec {git} "$@" ;;
+  rev-parse) case $* in {locating}) exec {check} "$@" ;; esac; exec {git} "$@" ;;
+  {checked}) exec {check} "$@" ;;
+esac
+[ -e {core}/.ready ] || exec {check} "$@"
+export GIT_EXEC_PATH={core}
+exec {git} "$@"
+"""
+
+
+class Setup(NamedTuple):
+    # The real git, and the folder of links that stands for its own.
+    git: str
+    core: str
+    # For macOS: the read and write rules, and each config or hooks folder → the run's copy.
+    rules: list[list[tuple[Any, ...]]]
+    copies: dict[str, str]
+
+
+def git_shim_folder(run_folder: str) -> str:
+    """Returns the folder of our `git`. Programs in a run's `bin` are not reviewed themselves."""
+    return f"{run_folder}/bin/git-shim"
+
+
+def write_shim(policy: Policy, copies: dict[str, str]) -> bool:
+    """Returns whether the run has one."""
+    is_mac = policy.system == "darwin"
+    if not ((is_mac and copies) or _has_locked_files(policy)):
+        return False
+    found = programs_named("git", policy.environment["PATH"])
+    git = next((p for p in found if policy.reads.deciding(os.path.realpath(p)).allow), "")
+    if not git:
+        return False
+    folder, core = git_shim_folder(policy.run_folder), f"{policy.run_folder}/tmp/.git-core"
+    os.makedirs(folder)
+    rules = [list(map(tuple, each)) for each in (policy.reads, policy.writes)] if is_mac else []
+    # A first line can't hold a path with a space.
+    os.symlink(sys.executable, f"{folder}/.python")
+    check = f"{IMPORT_US}; from enclave_tui.git_shim.main import main; sys.exit(main({folder!a}))"
+    script = _SCRIPT.format(
+        git=quoted(git),
+        check=quoted(f"{folder}/.check"),
+        core=quoted(core),
+        reading=_READING,
+        locating="*hooks*|*--git-common-dir" if is_mac else "''",
+        checked="*" if is_mac else _CHECKED,
+    )
+    for name, content in {
+        ".setup": marshal.dumps(tuple(Setup(git, core, rules, copies if is_mac else {}))),
+        ".check": os.fsencode(f"#!{folder}/.python -IS\n{check}\n"),
+        "git": os.fsencode(script),
+    }.items():
+        with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
+            file.write(content)
+    return True
+
+
+def _has_locked_files(policy: Policy) -> bool:
+    """Returns whether a work tree that git can commit in holds something that it can't write."""
+    top = work_tree_of(policy.workspace)
+    if top and top != policy.workspace and policy.access(top) is Access.READ:
+        return True
+    denied = (r.path for r in (*policy.reads, *policy.writes) if not r.allow and not r.pattern)
+    return any(
+        "/.git/" not in f"{path}/"
+        and (is_within(path, policy.workspace) or policy.could_create(path))
+        and os.path.lexists(path)
+        and work_tree_of(path)
+        for path in denied
+    )

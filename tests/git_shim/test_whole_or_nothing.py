@@ -1,0 +1,108 @@
+"""A git command that touches a protected tracked file works whole, or changes nothing."""
+
+import pytest
+from quarantine.test_in_a_run import host, succeeds
+from support import enclave, linux_only, live_shell, repository, sandboxed, write
+
+PROTECTED = ".vscode/settings.json"
+STATE = (
+    f"cat notes {PROTECTED}; git status -sb; git log --oneline; git stash list; git ls-files -s; ls"
+)
+EDIT = f"echo edit >> {PROTECTED}; echo work >> notes"
+PATCH = "git diff main other > .git/p"
+# What the host does first, and the command.
+REFUSED = [
+    ("", "git switch other"),
+    ("", "git checkout other"),
+    ("", "git -C .vscode checkout -b new other"),
+    ("", "git checkout other -- ."),
+    ("", "git restore --source other ."),
+    ("", "git reset --hard other"),
+    ("", "git merge other"),
+    ("", "git pull . other"),
+    ("", "git rebase other"),
+    ("", "git cherry-pick other"),
+    ("", "git revert main"),
+    ("", "git rm -r ."),
+    ("", "git -c alias.co=checkout co other"),
+    ("", "sh -lc 'git switch other'"),
+    (PATCH, "git apply .git/p"),
+    (PATCH, "git apply < .git/p"),
+    (EDIT, "git stash"),
+    (EDIT, "git checkout ."),
+    (EDIT, "git reset --hard"),
+    (EDIT, "git rebase --autostash plain"),
+    (f"{EDIT}; git stash -q", "git stash pop"),
+]
+
+
+@pytest.fixture
+def repo(workspace):
+    repository(workspace)
+    write(PROTECTED, "{}\n"), write("notes", "1\n")
+    host(
+        f"""git add -A; git commit -qm base; git switch -qc other; {EDIT}; git commit -qam other
+        git switch -qc plain main; echo plain > extra; git add -A; git commit -qm plain
+        git switch -q main"""
+    )
+    return workspace
+
+
+@linux_only
+def test_what_would_apply_in_part_changes_nothing(repo):
+    with live_shell() as shell:
+        for setup, command in REFUSED:
+            host(f"git stash clear; git show main:{PROTECTED} > {PROTECTED}; git checkout -q notes")
+            host(setup or "true")
+            before, result = host(STATE), shell(command)
+            assert result.returncode and PROTECTED in result.stdout, (command, result.stdout)
+            assert "enclave unboxexec -- git" in result.stdout and host(STATE) == before, command
+
+
+@linux_only
+def test_the_real_git_would_apply_in_part(repo):
+    sandboxed("/usr/bin/git switch other")
+    assert host(f"cat notes {PROTECTED}") == "1\nwork\n{}\n"
+
+
+def test_a_switch_is_refused_and_the_rest_works_beside_an_edit(repo):
+    before = host(STATE)
+    assert sandboxed("git switch other").returncode == 128 and host(STATE) == before
+    host(EDIT)
+    result = succeeds(
+        """git stash -q -- notes; git switch -q plain; git checkout -q -; git merge -q plain
+        git stash pop -q; git diff notes > .git/p; git checkout -q notes; git apply < .git/p
+        git commit -qam all; git rebase -q plain; git status --porcelain"""
+    )
+    assert (result.stdout, result.stderr) == ("", "")
+    assert host(f"git show HEAD:notes HEAD:{PROTECTED}") == "1\nwork\n{}\nedit\n"
+
+
+def test_a_hooks_git_is_checked_too(repo):
+    write(".git/hooks/pre-commit", "#!/bin/sh\ngit checkout -- .\n", 0o755)
+    host(EDIT)
+    before = host(STATE)
+    assert sandboxed("git commit --allow-empty -m x").returncode == 1 and host(STATE) == before
+
+
+@linux_only
+def test_a_grant_lets_it_through(repo):
+    with live_shell() as shell:
+        assert enclave("allow", "--write", PROTECTED, "--danger").returncode == 0
+        assert shell("git switch -q other; git status --porcelain").stdout == ""
+    assert host("git branch --show-current") == "other\n"
+
+
+@linux_only
+def test_a_submodules_and_a_worktrees_files_count(repo):
+    host("git worktree add -q linked plain")
+    host("git -c protocol.file.allow=always submodule add -q ./ lib")
+    for script in ("git -C linked switch other", "cd lib && git switch other"):
+        assert "changed nothing" in sandboxed(script).stderr
+    assert host("git -C linked status --porcelain; git -C lib status --porcelain") == ""
+
+
+@linux_only
+def test_without_a_protected_file_git_is_the_real_one(workspace):
+    repository(workspace)
+    assert succeeds("command -v git").stdout == host("command -v git")
