@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import tomlkit
@@ -34,7 +34,20 @@ class AgentDraft(NamedTuple):
     text: str
 
 
-def agent_name(command: Sequence[str]) -> str:
+def may_be_agent(command: Sequence[str], refused: Iterable[str]) -> bool:
+    """Tells whether a command has a file of the user's, or was refused a folder of its name."""
+    if not (name := _agent_name(command)):
+        return False
+    own = re.compile(rf"(?i)/\.?{re.escape(_stem(name))}")
+    home = locations.home()
+    return name in data.agents() or any(own.search(x.removeprefix(home)) for x in refused)
+
+
+def _stem(name: str) -> str:
+    return re.split(r"[-_.]", name.lower())[0]
+
+
+def _agent_name(command: Sequence[str]) -> str:
     """Returns the name for a file of the user's own, or "" for a shell or a built-in agent."""
     if known := agent_in(command):
         return "" if known in data.built_in_agents() else known
@@ -45,7 +58,7 @@ def agent_name(command: Sequence[str]) -> str:
 
 def draft_agent(settings: Settings, command: Sequence[str], run_id: str) -> AgentDraft:
     """Blocks. A file that exists is added to. Raises EnclaveError if there is nothing to save."""
-    name = agent_name(command)
+    name = _agent_name(command)
     path = f"{locations.user_agents_folder()}/{name}.toml"
     policy = GrantStore(settings.workspace).policy(settings, command)
     entries = map(parse, Tail().new_lines(files_of(settings.workspace, run_id)))
@@ -91,7 +104,7 @@ def _own_folders(policy: Policy, command: Sequence[str], name: str, needs: list[
             # The row may propose a missing parent, such as ~/.config.
             paths += [need.details.get("target", ""), *need.details.get("examples", ())]
             paths.append(need.subject)
-    stem, places = re.split(r"[-_.]", name.lower())[0], []
+    stem, places = _stem(name), []
     for path in paths:
         spelled, root = next((x for x in roots.items() if is_within(path, x[1])), ("", ""))
         top = path[len(root) + 1 :].partition("/")[0]

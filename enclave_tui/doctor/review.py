@@ -18,9 +18,9 @@ _HOLDING = Topic(
     SECTION,
     "review",
     "Command review",
-    "Claude Code and OpenCode are reviewed through their hooks. On Linux any other program is "
-    "too, as the kernel holds each command that it starts: the doctor has a shell start two, one "
-    "of them denied.",
+    "Claude Code, Codex, Copilot, Gemini and OpenCode are reviewed through their hooks. On Linux "
+    "any other program is too, as the kernel holds each command that it starts: the doctor has a "
+    "shell start two, one of them denied.",
 )
 JUDGE = Topic(
     SECTION,
@@ -33,7 +33,7 @@ _POLICY = Topic(
     SECTION, "judge-policy", "Judge's policy", "A policy that can't be read counts as absent."
 )
 _ONLY_HOOKS = (
-    "only for Claude Code and OpenCode. macOS can't hold another program's commands, so in a "
+    "only for agents with hooks. macOS can't hold another program's commands, so in a "
     "sandbox they are NOT reviewed, and a host preset that reviews won't start."
 )
 _DENYING = ("--preset=free", '--set=guard.denied_commands=["ls -d"]')
@@ -58,7 +58,7 @@ def check_review(settings: Settings, *, test_judge: bool) -> Iterator[Check]:
 
 def _holding(wanted: bool) -> Check:
     if SYSTEM != "linux":
-        fix = "start claude or opencode directly, with its hooks on" if wanted else ""
+        fix = "start claude, codex, copilot, gemini or opencode directly" if wanted else ""
         return _HOLDING.found("warn" if wanted else "info", _ONLY_HOOKS, fix)
     if is_in_sandbox():
         return _HOLDING.found("skip", "not tried from inside a sandbox")
@@ -67,7 +67,7 @@ def _holding(wanted: bool) -> Check:
     if not problem:
         return _HOLDING.found("ok", "of any program: the kernel held a command, and it was denied")
     status: Status = "fail" if wanted else "warn"
-    cause = f"Only Claude Code and OpenCode can be reviewed here. {problem.cause}"
+    cause = f"Only agents with hooks can be reviewed here. {problem.cause}"
     return _HOLDING.found(status, cause, "use Linux 5.19 or later, from outside any run")
 
 

@@ -19,8 +19,17 @@ _NO_REVIEW = (
 )
 
 
+def _prepare_agents(plan: Plan) -> None:
+    from enclave_tui.sandbox.config_copies import refresh_copies
+
+    # By then a first copy has been made.
+    plan.before_command.append(lambda run: refresh_copies(run.policy))
+
+
 def _add_review(plan: Plan) -> None:
     policy = plan.policy
+    if policy.agents:
+        _prepare_agents(plan)
     wiring = wire(policy, plan.argv)
     plan.argv, plan.hooked = list(wiring.argv), wiring.hooked
     plan.environment |= wiring.environment

@@ -233,9 +233,11 @@ class BlockedBox(SteadyList[FeedRow]):
     def _run_of_new_agent(self) -> RunInfo | None:
         if not self.item:
             return None
-        from enclave_tui.blocked.agent_draft import agent_name
+        from enclave_tui.blocked.agent_draft import may_be_agent
 
-        return self.item.run if agent_name(self.item.run.command) else None
+        run = self.item.run
+        refused = (row.refusal.target for row in self.runs.feed.rows if row.run.id == run.id)
+        return run if may_be_agent(run.command, refused) else None
 
     @work(group="allow")
     async def action_save_as_agent(self) -> None:
