@@ -116,7 +116,9 @@ class _Boundary:
         shown = [*grants, *readable, *(rule.path for rule in opened if not rule.pattern)]
         self.hidden_repository = places.hidden_repository(base.workspace, self.hidden, shown)
         self.unconfirmed_store = ""
-        self.needs += self._projects()
+        self.untracked: list[Rule] = []
+        self.fresh_files: dict[str, bytes] = {}
+        self.needs += self._projects(grants)
         self.clients = Needs("network.unix_sockets")
         if self.sockets:
             from enclave_tui.policy.home.socket_clients import client_needs
@@ -161,12 +163,14 @@ class _Boundary:
         basics.shown = [path for entry in lists["shown"] for path in expand(entry)]
         return [secrets, basics]
 
-    def _projects(self) -> list[Needs]:
+    def _projects(self, grants: Iterable[str]) -> list[Needs]:
         workspace, config = self.base.workspace, global_config()
         # With the rest of the work tree hidden, `git add -A` would stage its deletion.
-        sees_around = not self.hidden_repository and not self.around
-        self.git = GitPaths(workspace, config, use_enclosing=sees_around)
-        needs = git_needs(self.settings, self.git, config)
+        self.git = GitPaths(workspace, config, use_enclosing=not self.around)
+        needs = self._tracked_part(grants) if self.hidden_repository and self.git.top else []
+        if self.hidden_repository and self.git.top:
+            self.git = GitPaths(workspace, config)
+        needs += git_needs(self.settings, self.git, config)
         needs += protections(workspace, self.git, is_workspace=True)
         if os.path.isdir(f"{workspace}/.jj"):
             from enclave_tui.policy.jj import jj_needs
@@ -178,6 +182,20 @@ class _Boundary:
         for root in filter(os.path.isdir, dict.fromkeys(others)):
             needs += protections(root, GitPaths(root, config))
         return needs
+
+    def _tracked_part(self, grants: Iterable[str]) -> list[Needs]:
+        """Shows a hidden repository around the workspace, without its untracked files."""
+        from enclave_tui.policy.home.enclosing import enclosing
+
+        base, needs = self.base, Needs("the workspace's repository")
+        writable = [*grants, *(rule.path for rule in self.allow_write)]
+        writable += (path for each in self.needs for path in each.writable)
+        top, needed = self.git.top, self.git.protected
+        if not (part := enclosing(top, base.workspace, base.run_folder, writable, needed)):
+            return []
+        self.hidden_repository, self.fresh_files, needs.variables = "", part.files, part.variables
+        self.untracked = [Rule(False, path, places.HOME) for path in part.untracked]
+        return [needs]
 
     def policy(self) -> Policy:
         base, settings, profile = self.base, self.settings, self.profile
@@ -211,6 +229,7 @@ class _Boundary:
             keychain=any(each.keychain for each in self.needs),
             shown_links=self.collect.shown_links
             | {place: text for each in self.needs for place, text in each.links.items()},
+            fresh_files=self.fresh_files,
             pinned=tuple(self.collect.pinned),
             watched=tuple(self.git.watched),
             copies={new: old for each in self.needs for new, old in each.copies.items()},
@@ -242,7 +261,12 @@ class _Boundary:
         # This only records the links that lead to the home folder.
         collect.rules(True, os.path.expanduser("~"), "")
         layout += [Rule(False, place, places.HOME) for place in self.hidden if place != base.home]
-        layout += [Rule(not self.hidden, base.home, places.HOME), *self.harmless, *around]
+        layout += [
+            Rule(not self.hidden, base.home, places.HOME),
+            *self.untracked,
+            *self.harmless,
+            *around,
+        ]
         layout += collect.all(False, application_folders(self.settings, base.system), APPLICATIONS)
         caches = Rule(False, real_path(locations.cache_folder()), "other projects' caches")
         layout += [caches, Rule(True, base.workspace, "the workspace")]

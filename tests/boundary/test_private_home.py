@@ -93,10 +93,13 @@ def test_a_custom_profile_shows_what_it_lets_be_written(home):
     assert (home / "notes/b").exists()
 
 
-def test_a_hidden_repository_is_named_and_can_be_shown(workspace):
+def test_a_repository_that_git_can_not_list_is_named_and_can_be_shown(workspace):
     part = write(workspace / "part/a").parent
     repository(workspace)
+    index = (workspace / ".git/index").rename(workspace / ".git/kept")
+    write(workspace / ".git/index", "damaged")
     refused = sandboxed("git status", cwd=part)
+    index.rename(workspace / ".git/index")
     assert refused.returncode and f"enclave allow --read {workspace} --always" in refused.stderr
     assert enclave("allow", "--read", workspace, "--always", cwd=part).returncode == 0
     result = sandboxed("echo x > a && git commit -qam x && git status --porcelain", cwd=part)

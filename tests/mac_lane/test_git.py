@@ -1,6 +1,7 @@
 """On a Mac, our `git` carries settings and hooks, and refuses what would apply in part."""
 
 # ruff: noqa: F401, F811
+from boundary.test_monorepo import test_a_package_commits_and_nothing_else_is_shown_or_deleted, top
 from git_shim.test_whole_or_nothing import (
     repo,
     test_a_hooks_git_is_checked_too,

@@ -75,7 +75,7 @@ class _Copier:
             environment={**self._policy.environment, **variables},
             reads=Rules(self._reads),
             writes=Rules(self._writes),
-            fresh_files=self._files,
+            fresh_files={**self._policy.fresh_files, **self._files},
             copies=self._copies,
             shown_links=self._shown_links,
             private_links=self._private_links,

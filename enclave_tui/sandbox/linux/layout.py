@@ -7,6 +7,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.folder_search import listing
 from enclave_tui.base.paths import is_device, is_within, lineage
+from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access, Rule
 from enclave_tui.settings.globs import MAX_MATCHES
@@ -65,6 +66,8 @@ def mask_for(policy: Policy, path: str) -> str:
     by. In a writable folder git would commit the link, so there it is a closed file.
     """
     near_git = policy.could_create(path) or is_within(path, policy.workspace)
+    # Only the untracked files of a repository around the workspace are hidden one by one.
+    near_git = near_git or policy.reads.deciding(path).source == HOME
     name = "mask" if near_git else "mask.link"
     return f"{policy.run_folder}/{'mask.d' if os.path.isdir(path) else name}"
 
