@@ -53,6 +53,7 @@ class ModelServer(LoopbackServer):
     def __init__(self):
         super().__init__(_Handler)
         self.replies, self.received = [openai(said("allow"))], []
+        self.models = []
         # Replies wait while this is clear.
         self.answering = threading.Event()
         self.answering.set()
@@ -65,6 +66,9 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self._send(Reply({"data": [{"id": model} for model in self.server.models]}))
+
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -75,6 +79,9 @@ class _Handler(BaseHTTPRequestHandler):
         if (reply := reply(body) if callable(reply) else reply) is None:
             self.close_connection = True
             return
+        self._send(reply)
+
+    def _send(self, reply):
         data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         with suppress(OSError):
             self.send_response(reply.status)

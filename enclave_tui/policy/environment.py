@@ -30,7 +30,7 @@ def environment(settings: Settings, needs: Sequence[Needs], run_folder: str) -> 
     else:
         variables |= os.environ
     # Whatever env.pass or an agent asks for, the judge's key is not the command's.
-    variables.pop(settings["judge.api_key_env"], None)
+    variables.pop(judges_own_key(settings), None)
     variables |= settings["env.set"]
     ours = [launcher_folder(), *([browser_folder()] if settings["sandbox.enabled"] else ())]
     if settings["sandbox.enabled"] and "ENCLAVE_PNPM" in variables:
@@ -41,15 +41,20 @@ def environment(settings: Settings, needs: Sequence[Needs], run_folder: str) -> 
     return variables
 
 
+def judges_own_key(settings: Settings) -> str:
+    """Returns the name of the variable that only the judge may have, or ""."""
+    return "" if settings["judge.share_key"] else str(settings["judge.api_key_env"])
+
+
 def withheld_key(settings: Settings, needs: Sequence[Needs]) -> list[str]:
     """Returns a note if the command is denied a key that it wants, because it is the judge's."""
-    key = settings["judge.api_key_env"]
+    key = judges_own_key(settings)
     wanted = [*settings["env.pass"], *(name for each in needs for name in each.passed)]
     if not key or key in settings["env.set"] or key not in _from_host(wanted):
         return []
     return [
         f"{key} is the judge's key, so the command doesn't get it. "
-        "If it needs one, name another variable in judge.api_key_env."
+        "If it needs one, name another variable in judge.api_key_env, or set judge.share_key."
     ]
 
 

@@ -9,6 +9,7 @@ from enclave_tui.base.paths import real_path, safe_search_path
 from enclave_tui.base.pipes import PIPE_BYTES
 from enclave_tui.decision.kinds import HostCommand
 from enclave_tui.guard.host_command import find_program
+from enclave_tui.policy.environment import judges_own_key
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.children import shell_status
@@ -29,7 +30,7 @@ class HostProcess:
     ) -> None:
         self._timeout = command.timeout
         environment = dict(inherited)
-        environment.pop(policy.settings["judge.api_key_env"], None)
+        environment.pop(judges_own_key(policy.settings), None)
         program = command.program
         if not command.digest:
             # By the name it was found under, which some programs look at.

@@ -18,6 +18,7 @@ from enclave_tui.panel.presets.preset_box import PresetBox
 from enclave_tui.panel.presets.preview_pane import PreviewPane
 from enclave_tui.panel.presets.settings_editor import SettingsEditor
 from enclave_tui.panel.presets.settings_form import SettingsForm
+from enclave_tui.panel.shared.policy_words import judge_problem
 from enclave_tui.panel.shared.preset_switch import use_preset
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.save_dialog import save_draft, save_with_review
@@ -250,6 +251,10 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
     async def action_show_section(self, section: str) -> None:
         await self.action_show_form()
         self.editor.form.show_section(_SECTION_STARTS[section])
+        if section == "judge" and not self.unsaved and judge_problem(self.settings):
+            from enclave_tui.panel.shared.judge_dialog import offer_judge
+
+            self.ask(offer_judge(self.app, self.session))
 
     def action_show_presets(self) -> None:
         self.screen.set_focus(self.preset_box.list)

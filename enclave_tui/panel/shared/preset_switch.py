@@ -25,6 +25,7 @@ _DANGER = (
     "There will be no sandbox. The command, and all that it starts, can read your keys and "
     "passwords, change or delete any file of yours, and reach any address."
 )
+_NO_OFFER = "You will be asked instead. To set one up, press J in the Presets tab."
 
 
 class PresetRow(NamedTuple):
@@ -155,7 +156,7 @@ class PresetDialog(Dialog):
             about = Content.styled(f"No run starts with it: {row.problem}", "$text-warning")
         elif row.lacks_judge:
             about += Content.styled(
-                "\nNo judge is set up yet, so you would be asked.", "$text-warning"
+                "\nNo judge is set up yet. Choose this to see which are here.", "$text-warning"
             )
         self._about.update(about)
 
@@ -195,3 +196,8 @@ async def use_preset(app: App[Any], session: Session, name: str) -> None:
     if live := session.live_settings:
         message = f"The next run uses {name}. The running command keeps {live.label}."
         app.notify(visible(message), markup=False)
+    if session.settings["guard.mode"] == "auto" and judge_problem(session.settings):
+        from enclave_tui.panel.shared.judge_dialog import offer_judge
+
+        if not await offer_judge(app, session):
+            app.notify(_NO_OFFER, title="No judge was found", severity="warning", timeout=10)

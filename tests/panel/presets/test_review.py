@@ -112,7 +112,8 @@ async def test_the_tester_uses_unsaved_patterns_and_inherited_ones_stay():
         assert ui.tab.settings["unboxexec_allowed_commands"] == ("open ", r"git a/\d")
 
 
-async def test_a_judge_is_set_up_and_tried_before_it_is_saved(home):
+async def test_a_judge_is_set_up_and_tried_before_it_is_saved(home, monkeypatch):
+    monkeypatch.setattr("enclave_tui.panel.shared.judge_dialog.find_offers", lambda _: [])
     answer = '{"verdict": "deny", "reason": "No."}'
     program = write(home / "my judge.py", f"import sys; sys.stdin.read(); print({answer!r})")
     argv = [sys.executable, str(program)]
