@@ -20,8 +20,10 @@ _NO_REVIEW = (
 
 
 def _prepare_agents(plan: Plan) -> None:
+    from enclave_tui.policy.admin_policy import check_admin_policies
     from enclave_tui.sandbox.config_copies import refresh_copies
 
+    plan.notes += check_admin_policies(plan.policy)
     # By then a first copy has been made.
     plan.before_command.append(lambda run: refresh_copies(run.policy))
 

@@ -74,7 +74,7 @@ def review_facts(policy: Policy, grants: Sequence[Grant], means: str = "") -> It
     else:
         yield Fact(_REVIEWERS.get(mode, "deny rules only" if denied else "no review"))
         if policy.reviews and policy.system == "darwin" and not means:
-            yield Fact("on a Mac, only for Claude Code and OpenCode", "warning")
+            yield Fact("on a Mac, only for agents with hooks", "warning")
         if mode == "auto":
             yield judge_fact(settings)
         yield from (Fact(f"never {visible(entry[:300])}", "refusal") for entry in denied)

@@ -136,7 +136,7 @@ async def test_the_seatbelt_preview_says_whose_commands_a_mac_can_review(monkeyp
         await ui.sees("bubblewrap arguments")
         assert "on a Mac" not in ui.preview
         await ui.press("b")
-        await ui.sees("on a Mac, only for Claude Code and OpenCode")
+        await ui.sees("on a Mac, only for agents with hooks")
 
 
 async def test_a_host_preset_previews_its_review():
