@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from judge_support import KEY, anthropic, error, model_server, openai, said, settings_with
 from panel_support import open_panel
+from presets_support import editor
 from support import LoopbackServer, serving, write
 
 from enclave_tui.base.errors import EnclaveError
@@ -70,6 +71,15 @@ async def test_with_nothing_to_offer_it_says_what_to_do():
     async with open_panel() as panel:
         await choose_reviewed(panel)
         await panel.sees("No judge was found")
+
+
+async def test_the_presets_tab_offers_them_and_shows_what_was_saved(server):
+    server.models, server.replies = ["small"], [openai(said("deny"))]
+    async with editor(preset="reviewed") as ui:
+        await ui.answer("Press J to set one up", "J")
+        await ui.answer("Choose a judge", "enter")
+        await ui.until(lambda: "judge: small" in ui.preview)
+        assert not ui.tab.unsaved
 
 
 def only_choice(**values):
