@@ -58,7 +58,7 @@ _ROWS = (
           "hand the state, login and keys of {} to the sandbox", visible=True),
     _list("agents_without_admin_policy", "agent",
           "Agents that may start although a sandbox makes them ignore an administrator's policy.",
-          "start {} without your administrator's policy", in_workspace=False),
+          "start {} without your administrator's policy", in_workspace=False, visible=True),
     Setting("sandbox_profile", "text", "",
             "Seatbelt text that replaces the generated write rules.",
             "replace the write rules with a profile of their own", visible=True),
