@@ -130,8 +130,8 @@ def reattach(rounds: int) -> None:
     stop_runs()
 
 
-def keepers_cpu_seconds() -> float:
-    """Of the keepers and their runs. Only Linux has these clocks."""
+def pane_servers_cpu_seconds() -> float:
+    """Of the pane servers and their runs. Only Linux has these clocks."""
     listing = subprocess.check_output(["ps", "-axo", "pid=,ppid="], text=True)
     runs = set(panes.live_panes().values())
     rows = (list(map(int, line.split())) for line in listing.splitlines())
@@ -148,10 +148,10 @@ def ten_agents() -> None:
         print(f"{'the same, p95':44}{statistics.quantiles(times, n=20)[-1]:9.1f}")
         Path("rest").touch()
         screen.watch(2)
-        before = screen.cpu_seconds(), keepers_cpu_seconds()
+        before = screen.cpu_seconds(), pane_servers_cpu_seconds()
         screen.watch(5)
-        after = screen.cpu_seconds(), keepers_cpu_seconds()
-    for name, first, last in zip(("panel", "11 keepers and runs"), before, after, strict=True):
+        after = screen.cpu_seconds(), pane_servers_cpu_seconds()
+    for name, first, last in zip(("panel", "11 pane servers and runs"), before, after, strict=True):
         print(f"{f'% of a core when they rest: {name}':48}{(last - first) * 20:5.1f}")
 
 

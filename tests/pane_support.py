@@ -36,7 +36,7 @@ def is_running(pid):
     return pid in _processes()
 
 
-def keeper_of(pane_id):
+def pane_server_of(pane_id):
     return _processes()[panes.live_panes()[pane_id]][0]
 
 
@@ -46,21 +46,21 @@ def children_of(pid):
 
 def headless_of(pane_id):
     run = panes.live_panes()[pane_id]
-    return next((pid for pid in children_of(keeper_of(pane_id)) if pid != run), None)
+    return next((pid for pid in children_of(pane_server_of(pane_id)) if pid != run), None)
 
 
 def end_panes(control_folder):
-    """Stops the panes whose sockets are there, and waits for their keepers to go."""
+    """Stops the panes whose sockets are there, and waits for their servers to go."""
     runs = [int(path.name.split(".")[1]) for path in control_folder.glob("*.pane")]
     known = _processes() if runs else {}
     parents = [known[run][0] for run in runs if run in known]
-    keepers = {pid for pid in parents if "terminal.keeper" in known.get(pid, (0, ""))[1]}
-    for keeper in keepers:
+    servers = {pid for pid in parents if "terminal.pane_server" in known.get(pid, (0, ""))[1]}
+    for server in servers:
         with suppress(ProcessLookupError):
-            os.kill(keeper, signal.SIGTERM)
+            os.kill(server, signal.SIGTERM)
     deadline = time.monotonic() + PATIENCE
-    while keepers and keepers & _processes().keys():
-        assert time.monotonic() < deadline, f"These keepers stay: {keepers}"
+    while servers and servers & _processes().keys():
+        assert time.monotonic() < deadline, f"These pane servers stay: {servers}"
         time.sleep(0.05)
 
 

@@ -1,4 +1,4 @@
-"""The terminal pane: a command on its keeper's PTY, shown through the emulator."""
+"""The terminal pane: a command on a pane server's PTY, shown through the emulator."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.protocol import panes
 from enclave_tui.protocol.pane_records import PaneRecord
 from enclave_tui.terminal.cells import without_controls
-from enclave_tui.terminal.connection import Connection, start_keeper
+from enclave_tui.terminal.connection import Connection, start_pane_server
 from enclave_tui.terminal.link import ELSEWHERE
 from enclave_tui.widgets.keys import PANEL_KEY
 from enclave_tui.widgets.terminal_keys import FaithfulParser, keystroke
@@ -40,7 +40,7 @@ FRAME_EFFORT = 2500
 """More than a screen of highlighted code. A picture with a colour per cell takes many frames."""
 BELL_SECONDS = 0.2
 UNKNOWN_STATUS = -1
-"""The command ended while this panel wasn't attached, or its keeper was killed."""
+"""The command ended while this panel wasn't attached, or its pane server was killed."""
 
 _PAGE_KEYS = {"shift+pageup": -1, "shift+pagedown": 1}
 
@@ -131,7 +131,7 @@ class TerminalPane(Widget, can_focus=True):
 
         def launch() -> Connection:
             size = (self._grid.width, self._grid.height)
-            return Connection(*start_keeper(argv, cwd, env, size, record))
+            return Connection(*start_pane_server(argv, cwd, env, size, record))
 
         self._send_message("stop")
         self._open(launch, tap, record.id if record else "")
@@ -221,7 +221,7 @@ class TerminalPane(Widget, can_focus=True):
         self._launch()  # A pane that is still hidden goes by its last size.
         if self._connection:
             self._viewer = Viewer(self._connection.send)
-            self._connection.listen(partial(self._on_keeper, self._viewer))
+            self._connection.listen(partial(self._on_pane_server, self._viewer))
         elif failure := self._failure:
             self._show(emulator := Emulator(*self._grid, reply=lambda _: None))
             reason = ": ".join(str(part) for part in (failure.filename, failure.strerror) if part)
@@ -230,7 +230,7 @@ class TerminalPane(Widget, can_focus=True):
         elif self._pane_id:
             self._finish(self.Exited(UNKNOWN_STATUS))
 
-    def _on_keeper(self, viewer: Viewer, message: tuple[Any, ...]) -> Iterator[None]:
+    def _on_pane_server(self, viewer: Viewer, message: tuple[Any, ...]) -> Iterator[None]:
         match message:
             case ("output", _, data):
                 if self._tap:
@@ -259,7 +259,7 @@ class TerminalPane(Widget, can_focus=True):
         self._get_painter()
 
     def _on_dropped(self) -> None:
-        """Attach again after a stall. A keeper that has gone or refused us ends the pane."""
+        """Attach again after a stall. A pane server that has gone or refused us ends the pane."""
         accepted = self._viewer and self._viewer.is_accepted
         if accepted and self.pid and panes.live_panes().get(self._pane_id) == self.pid:
             self.attach(self._pane_id, self.pid, take=False, tap=self._tap)

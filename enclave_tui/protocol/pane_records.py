@@ -1,4 +1,4 @@
-"""What each pane runs, for the next panel. A record that outlives its keeper was interrupted."""
+"""What each pane runs, for the next panel. A record that outlives its server was interrupted."""
 
 import fcntl
 import glob
@@ -56,7 +56,7 @@ def note_conversation(workspace: str, pane_id: str, fields: dict[str, Any]) -> N
 
 
 def remove(workspace: str, pane_id: str) -> None:
-    """Remove a record, with the socket that its keeper may have left behind."""
+    """Remove a record, with the socket that its pane server may have left behind."""
     with suppress(EnclaveError, OSError):
         if pid := panes.live_panes().get(pane_id):
             remove_if_present(panes.socket_path(pane_id, pid))

@@ -1,4 +1,4 @@
-"""Finds the keepers of panes, and tells a run which pane it is in."""
+"""Finds the pane servers, and tells a run which pane it is in."""
 
 import _socket
 import os
@@ -10,9 +10,9 @@ from enclave_tui.protocol import directory
 
 
 def own_pane() -> str:
-    """Return the id of the pane whose keeper started this process, or nothing."""
-    pane_id, _, keeper = os.environ.get("ENCLAVE_PANE", "").partition(":")
-    return pane_id if keeper == str(os.getppid()) else ""
+    """Return the id of the pane whose server started this process, or nothing."""
+    pane_id, _, server = os.environ.get("ENCLAVE_PANE", "").partition(":")
+    return pane_id if server == str(os.getppid()) else ""
 
 
 def socket_path(pane_id: str, pid: int) -> str:
@@ -26,7 +26,7 @@ def live_panes() -> dict[str, int]:
 
 
 def call(pane_id: str, pid: int, *message: object) -> int | None:
-    """Send a keeper a first message, and return the connection. Returns None if it has gone."""
+    """Send a pane server a first message, and return the connection, or None if it has gone."""
     path, caller = socket_path(pane_id, pid), _socket.socket(_socket.AF_UNIX)
     try:
         caller.connect(path)
@@ -39,7 +39,7 @@ def call(pane_id: str, pid: int, *message: object) -> int | None:
 
 
 def stop(pane_id: str, pid: int) -> None:
-    """Tell a pane's keeper to end its command."""
+    """Tell a pane's server to end its command."""
     if (connection := call(pane_id, pid, "stop")) is not None:
         import select
 

@@ -1,4 +1,4 @@
-"""The panel's end of a pane: starts or finds its keeper, and follows it on the asyncio loop."""
+"""The panel's end of a pane: starts or finds its server, and follows it on the asyncio loop."""
 
 import asyncio
 import os
@@ -30,7 +30,7 @@ def run_command(flags: Sequence[str], command: Sequence[str]) -> list[str]:
     return [sys.executable, "-P", "-m", "enclave_tui", "run", *flags, "--", *command]
 
 
-def start_keeper(
+def start_pane_server(
     argv: Sequence[str], cwd: str, env: Mapping[str, str], size: Size, pane: PaneRecord | None
 ) -> tuple[int, int]:
     """Return the command's process id and a connection. Raises OSError if it can't start.
@@ -40,8 +40,8 @@ def start_keeper(
     ours, theirs = channel_pair()
     try:
         try:
-            keeper = subprocess.Popen(
-                [*isolated_python("enclave_tui.terminal.keeper"), str(theirs)],
+            server = subprocess.Popen(
+                [*isolated_python("enclave_tui.terminal.pane_server"), str(theirs)],
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -51,14 +51,14 @@ def start_keeper(
             )
         finally:
             os.close(theirs)
-        threading.Thread(target=keeper.wait, name="pane-wait", daemon=True).start()
+        threading.Thread(target=server.wait, name="pane-wait", daemon=True).start()
         send(ours, list(argv), cwd, dict(env), size, GRACE_SECONDS, pane and pane._asdict())
         match receive(ours):
             case ("started", pid):
                 return pid, ours
             case ("failed", *error):
                 raise OSError(*error)
-        raise OSError(0, "the pane's keeper ended at once")
+        raise OSError(0, "the pane's server ended at once")
     except BaseException:
         os.close(ours)
         raise

@@ -1,6 +1,6 @@
-"""The connection between a pane's keeper and a viewer. Neither end ever waits for the other.
+"""The connection between a pane's server and a viewer. Neither end ever waits for the other.
 
-To the keeper:  ("attach", take) or ("stop",) first, on a connection to its socket;
+To the server:  ("attach", take) or ("stop",) first, on a connection to its socket;
                 ("more", position, bytes), ("input", data), ("reply", data), ("resize", size),
                 ("snapshot", position, data), ("stop",)
 To a viewer:    ("screen", snapshot, size), then what has happened since: ("replay", position,

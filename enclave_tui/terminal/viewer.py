@@ -1,4 +1,4 @@
-"""Follows a pane's keeper with an emulator. The panel and the headless viewer both do this."""
+"""Follows a pane's server with an emulator. The panel and the headless viewer both do this."""
 
 import time
 import weakref
@@ -9,7 +9,7 @@ from typing import Any
 from enclave_tui.terminal.emulator import Emulator, UnreadableSnapshot
 from enclave_tui.terminal.link import Size
 
-# After this much output or work, a snapshot is cheaper than replaying the keeper's journal.
+# After this much output or work, a snapshot is cheaper than replaying the pane server's journal.
 SNAPSHOT_BYTES, SNAPSHOT_SECONDS = 8 << 20, 0.5
 _STEP_BYTES = 4096
 # Ctrl-C discards only the output that we haven't asked for, so we ask for about this much work.
@@ -20,13 +20,13 @@ _MESSAGE_BYTES = 128
 
 
 class Viewer:
-    """Has an emulator from the keeper's first message on."""
+    """Has an emulator from the pane server's first message on."""
 
     emulator: Emulator
 
     def __init__(self, send: Callable[..., None]) -> None:
         self._send = send
-        # Whether the keeper has let us in, and whether the screen has caught up since.
+        # Whether the pane server has let us in, and whether the screen has caught up since.
         self.is_accepted = self.is_live = False
         self._answering = self._lost = False
         self._size: Size = (0, 0)
@@ -35,7 +35,7 @@ class Viewer:
         self._credit = _MIN_CREDIT
 
     def handle(self, message: tuple[Any, ...]) -> Iterator[None]:
-        """Act on one of the keeper's messages, yielding wherever that can pause."""
+        """Act on one of the pane server's messages, yielding wherever that can pause."""
         match message:
             case ("screen", snapshot, (columns, rows)):
                 self.is_accepted, self._size = True, (columns, rows)
@@ -72,7 +72,7 @@ class Viewer:
             self._send("reply", data)
 
     def _feed(self, position: int, data: bytes) -> Iterator[None]:
-        # While output is cheap, the keeper reads on as we parse.
+        # While output is cheap, the pane server reads on as we parse.
         ahead = self.is_live and self._credit > _STEP_BYTES and len(data) > _MIN_CREDIT
         if ahead:
             self._ask_for_more()

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from pane_support import detached, is_running, keeper_of, listed
+from pane_support import detached, is_running, listed, pane_server_of
 from support import ENCLAVE, Terminal, background, enclave, live_shell, logged, wait_for
 
 from enclave_tui.protocol import control_client, pane_records
@@ -20,9 +20,9 @@ def test_a_detached_run_has_a_terminal_and_is_listed_and_stopped(workspace):
     fields = {"command": ["sh", "-c", script], "workspace": str(workspace), "state": "running"}
     assert listed() == {run: {"id": run, "missed": 0, **fields}}
     assert f"{run}  running  ~/src/shop  sh -c" in enclave("ps").stdout
-    keeper = keeper_of(run)
+    server = pane_server_of(run)
     assert enclave("stop", run).returncode == 0 and listed() == {}
-    wait_for(lambda: not is_running(keeper))
+    wait_for(lambda: not is_running(server))
     assert logged(event="exited")[0]["detail"] == "status -1" and not pane_records.all_records()
     assert f"No run {run} is live" in enclave("stop", run).stderr
 

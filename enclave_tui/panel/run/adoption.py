@@ -28,7 +28,7 @@ def live_panes(workspace: str) -> list[LivePane]:
     except (EnclaveError, OSError):
         return []  # The queue's box says why no run can be reached.
     known = {record.id: record for record in pane_records.all_records()} if pids else {}
-    # A keeper that was killed has left its socket behind.
+    # A pane server that was killed has left its socket behind.
     gone = {record.id for record in pane_records.interrupted()} if pids else set()
     found = (
         LivePane(known.get(pane_id) or PaneRecord(pane_id, [pane_id], workspace), pid)

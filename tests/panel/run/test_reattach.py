@@ -9,7 +9,7 @@ import sys
 import weakref
 from pathlib import Path
 
-from pane_support import Onlooker, detached, is_running, keeper_of, listed
+from pane_support import Onlooker, detached, is_running, listed, pane_server_of
 from panel_support import CROSS, PANEL, SHELL, open_panel
 from support import Terminal, enclave, wait_for, write
 
@@ -98,12 +98,12 @@ async def test_after_a_reboot_the_launcher_resumes_each_conversation(home, monke
     agent = enclave("run", "--detach", "claude", "--model", "opus", "first-prompt").stdout.strip()
     wait_for(lambda: Path("calls").exists() and pane_records.all_records()[0].conversation)
     conversation = Path("calls").read_text().partition("--session-id ")[2].split()[0]
-    keepers = [keeper_of(agent), keeper_of(detached("echo job is up; cat"))]
+    servers = [pane_server_of(agent), pane_server_of(detached("echo job is up; cat"))]
     assert pane_records.interrupted() == []
     # A shutdown, and a power cut.
-    os.kill(keepers[0], signal.SIGTERM)
-    os.kill(keepers[1], signal.SIGKILL)
-    wait_for(lambda: not any(map(is_running, keepers)) and not listed())
+    os.kill(servers[0], signal.SIGTERM)
+    os.kill(servers[1], signal.SIGKILL)
+    wait_for(lambda: not any(map(is_running, servers)) and not listed())
     async with open_panel() as panel:
         await panel.sees("resume in ~/src/shop", "Start all 2")
         await panel.press("up", "enter")
@@ -115,8 +115,8 @@ async def test_after_a_reboot_the_launcher_resumes_each_conversation(home, monke
 
 
 async def test_interrupted_panes_can_be_forgotten():
-    keeper = keeper_of(detached("cat"))
-    os.kill(keeper, signal.SIGKILL)
+    server = pane_server_of(detached("cat"))
+    os.kill(server, signal.SIGKILL)
     wait_for(pane_records.interrupted)
     async with open_panel() as panel:
         await panel.sees("Forget them")

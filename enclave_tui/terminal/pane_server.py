@@ -51,16 +51,16 @@ def main() -> int:
         return 1
     send(channel, "started", process.pid)
     pinning.hold()
-    keeper = Keeper(process, Journal(size), wakeups, grace)
+    server = PaneServer(process, Journal(size), wakeups, grace)
     if pane:
         from enclave_tui.terminal.listing import Listing
 
-        keeper.listing = Listing(pane, process.pid)
-    keeper.serve(Link(channel))
+        server.listing = Listing(pane, process.pid)
+    server.serve(Link(channel))
     return 0
 
 
-class Keeper:
+class PaneServer:
     def __init__(self, process: PtyProcess, journal: Journal, wakeups: int, grace: float) -> None:
         self._process, self._journal, self._wakeups, self._grace = process, journal, wakeups, grace
         # Without this, nobody could find the pane again, so it ends with its first viewer.

@@ -1,4 +1,4 @@
-"""A pane's keeper, with real runs and viewers that come, go, stall and crash."""
+"""A pane server, with real runs and viewers that come, go, stall and crash."""
 
 import os
 import random
@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from pane_support import Onlooker, detached, headless_of, is_running, keeper_of, listed
+from pane_support import Onlooker, detached, headless_of, is_running, listed, pane_server_of
 from support import enclave, linux_only, on_host, wait_for, write
 
 from enclave_tui.protocol import panes
@@ -102,7 +102,7 @@ def test_a_viewer_killed_at_every_step_of_attaching_loses_nothing():
     pane, chance = detached("python count.py"), random.Random(19)
     with Onlooker(pane) as first:
         first.sees("漢字")
-    # Steps 0 to 2 are the call and its first message. The others follow the keeper's messages.
+    # Steps 0 to 2 are the call and its first message. The others follow the pane server's messages.
     for step in [*range(12), *chance.sample(range(12, 600), 12)]:
         if (child := os.fork()) == 0:
             try:
@@ -140,9 +140,9 @@ def test_a_viewer_that_stops_reading_does_not_hold_the_command_up():
         wait_for(Path("done").exists)
 
 
-def test_no_keeper_stays_when_its_run_has_ended(scratch):
+def test_no_pane_server_stays_when_its_run_has_ended(scratch):
     pane = detached("until [ -e end ]; do sleep 0.05; done")
-    processes = [keeper_of(pane), wait_for(lambda: headless_of(pane))]
+    processes = [pane_server_of(pane), wait_for(lambda: headless_of(pane))]
     write("end")
     wait_for(lambda: not any(map(is_running, processes)))
     assert list((scratch / "run/enclave").iterdir()) == []
