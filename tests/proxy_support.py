@@ -11,6 +11,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager, suppress
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
@@ -69,6 +70,24 @@ def join(a, b):
                     others[source].sendall(data)
                 else:
                     socket.socket.shutdown(others.pop(source), socket.SHUT_WR)
+
+
+@contextmanager
+def socks_proxy(server):
+    """Joins one client with a login to `server`. Yields its address, and what the client said."""
+    heard = []
+
+    def serve():
+        with listener.accept()[0] as client, socket.socket() as onward:
+            for reply in (b"\5\2", b"\1\0", b"\5\0\0\1" + bytes(6)):
+                heard.append(client.recv(999))
+                client.sendall(reply)
+            onward.connect(("127.0.0.1", server.server_port))
+            join(client, onward)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}", heard
 
 
 class Handler(SimpleHTTPRequestHandler):

@@ -1,11 +1,8 @@
 """The judge behind the host's proxy, and gateways' ways to reply."""
 
-import socket
-import threading
-
 import pytest
 from judge_support import KEY, Reply, openai, said
-from proxy_support import join
+from proxy_support import socks_proxy
 
 LS = {"line": "ls", "dir": "/w"}
 ALLOWED = ("allow", "Because.")
@@ -13,19 +10,8 @@ REMOTE = {"judge.provider": "openai", "judge.base_url": "http://judge.test/v1"}
 
 
 async def test_a_socks_proxy_with_a_login(server, judge_with, monkeypatch):
-    heard = []
-
-    def serve():
-        with listener.accept()[0] as client, socket.socket() as onward:
-            for reply in (b"\5\2", b"\1\0", b"\5\0\0\1" + bytes(6)):
-                heard.append(client.recv(999))
-                client.sendall(reply)
-            onward.connect(("127.0.0.1", server.server_port))
-            join(client, onward)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        monkeypatch.setenv("ALL_PROXY", f"socks5://ann:p%40w@127.0.0.1:{listener.getsockname()[1]}")
+    with socks_proxy(server) as (address, heard):
+        monkeypatch.setenv("ALL_PROXY", f"socks5://ann:p%40w@{address}")
         assert await judge_with(REMOTE).rule(LS) == ALLOWED
     assert heard[1:] == [b"\1\3ann\3p@w", b"\5\1\0\3\x0ajudge.test\0\x50"]
 

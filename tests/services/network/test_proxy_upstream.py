@@ -3,10 +3,9 @@
 import asyncio
 import base64
 import socket
-import threading
 
 import pytest
-from proxy_support import certificates, join, pattern, proxy, resolved, web_server
+from proxy_support import certificates, pattern, proxy, resolved, socks_proxy, web_server
 from support import linux_only
 
 from enclave_tui.base.errors import EnclaveError
@@ -82,19 +81,8 @@ def test_the_login_goes_to_the_hosts_proxy_alone(scratch, scheme):
 
 
 def test_a_socks_proxy():
-    heard = []
-
-    def serve():
-        with listener.accept()[0] as client, socket.socket() as onward:
-            for reply in (b"\5\2", b"\1\0", b"\5\0\0\1" + bytes(6)):
-                heard.append(client.recv(999))
-                client.sendall(reply)
-            onward.connect(("127.0.0.1", site.server_port))
-            join(client, onward)
-
-    with web_server() as site, socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        env = {"ALL_PROXY": f"socks5h://ann:pw@127.0.0.1:{listener.getsockname()[1]}"}
+    with web_server() as site, socks_proxy(site) as (address, heard):
+        env = {"ALL_PROXY": f"socks5h://ann:pw@{address}"}
         with proxy(env=env) as connect:
             assert connect().get("http://pypi.org/hello").body == b"hello"
     assert heard[1:] == [b"\1\3ann\2pw", b"\5\1\0\3\x08pypi.org\0\x50"]
