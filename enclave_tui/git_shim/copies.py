@@ -5,12 +5,13 @@ that writes settings gets a git folder of links for the moment, in which only th
 """
 
 import os
+import stat
 import sys
 import tempfile
 import time
 from contextlib import suppress
 
-from enclave_tui.base.files import write_atomically
+from enclave_tui.base.files import remove_if_present, write_atomically
 from enclave_tui.git_shim.call import Call, Words
 from enclave_tui.policy.git_config import git_text
 from enclave_tui.quarantine.git_edits import as_config, edits_between
@@ -165,13 +166,20 @@ def _hooks_in(folder: str) -> dict[str, str]:
 
 
 def _answers_pre_commit(call: Call, hooks: str) -> bool:
-    """Leads `pre-commit install` to the copy. It asks these two questions, one after the other."""
-    note, words = f"{tempfile.gettempdir()}/.enclave-hooks-{os.getppid()}", call.argv[1:]
+    """Leads `pre-commit install` to the copy. It asks two things in a row, through pipes."""
+    folder, words = f"{tempfile.gettempdir()}/.enclave-hooks", call.argv[1:]
+    note = f"{folder}/{os.getppid()}"
+    has_just_asked = (
+        os.path.exists(note) and time.time() - os.stat(note).st_mtime < _PATIENCE_SECONDS
+    )
+    remove_if_present(note)
+    outputs = os.fstat(1), os.fstat(2)
+    if not all(stat.S_ISFIFO(each.st_mode) for each in outputs) or os.path.samestat(*outputs):
+        return False
     if words == ["config", "core.hooksPath"]:
-        with suppress(FileExistsError):
-            os.mkdir(note)
-            os.symlink(hooks, f"{note}/hooks")
-    elif words == ["rev-parse", "--git-common-dir"] and os.path.isdir(note):
-        print(note)
+        write_atomically(note, b"")
+    elif words == ["rev-parse", "--git-common-dir"] and has_just_asked:
+        os.symlink(hooks, f"{(answer := tempfile.mkdtemp(dir=folder))}/hooks")
+        print(answer)
         return True
     return False

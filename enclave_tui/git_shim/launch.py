@@ -20,7 +20,7 @@ _READING = (
 # Git puts its own folder first on the PATH of hooks, aliases and its own steps. So it is given a
 # folder of links to that one, in which `git` is this script.
 _SCRIPT = """#!/bin/sh
-name= skip=
+{prelude}name= skip=
 for word; do
   case $skip$word in
     -C|-c|--git-dir|--work-tree|--namespace|--config-env) skip=value ;;
@@ -47,6 +47,8 @@ class Setup(NamedTuple):
     # For macOS: the read and write rules, and each config or hooks folder → the run's copy.
     rules: list[list[tuple[Any, ...]]]
     copies: dict[str, str]
+    # Whether HUSKY=0 is ours, and must not reach the hooks.
+    pauses_husky: bool
 
 
 def git_shim_folder(run_folder: str) -> str:
@@ -54,22 +56,30 @@ def git_shim_folder(run_folder: str) -> str:
     return f"{run_folder}/bin/git-shim"
 
 
-def write_shim(policy: Policy, copies: dict[str, str]) -> bool:
-    """Returns whether the run has one."""
+def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict[str, str]:
+    """Returns the variables that put it to use, if the run needs one."""
     is_mac = policy.system == "darwin"
     if not ((is_mac and copies) or _has_locked_files(policy)):
-        return False
+        return {}
     found = programs_named("git", policy.environment["PATH"])
     git = next((p for p in found if policy.reads.deciding(os.path.realpath(p)).allow), "")
     if not git:
-        return False
+        return {}
     folder, core = git_shim_folder(policy.run_folder), f"{policy.run_folder}/tmp/.git-core"
     os.makedirs(folder)
     rules = [list(map(tuple, each)) for each in (policy.reads, policy.writes)] if is_mac else []
+    # Without mounts, husky can't write its hooks again, and that would fail each `npm install`.
+    has_husky = any(path.endswith("/_") for path in copies)
+    pauses_husky = is_mac and has_husky and "HUSKY" not in policy.environment
     # A first line can't hold a path with a space.
     os.symlink(sys.executable, f"{folder}/.python")
     check = f"{IMPORT_US}; from enclave_tui.git_shim.main import main; sys.exit(main({folder!a}))"
+    # LFS and pre-commit drop git's variables, and git fails on a config that Seatbelt hides.
+    own = policy.environment.get("GIT_CONFIG_GLOBAL") if is_mac else None
     script = _SCRIPT.format(
+        prelude=f'[ "$GIT_CONFIG_GLOBAL" ] || export GIT_CONFIG_GLOBAL={quoted(own)}\n'
+        if own
+        else "",
         git=quoted(git),
         check=quoted(f"{folder}/.check"),
         core=quoted(core),
@@ -78,13 +88,15 @@ def write_shim(policy: Policy, copies: dict[str, str]) -> bool:
         checked="*" if is_mac else _CHECKED,
     )
     for name, content in {
-        ".setup": marshal.dumps(tuple(Setup(git, core, rules, copies if is_mac else {}))),
+        ".setup": marshal.dumps(
+            tuple(Setup(git, core, rules, copies if is_mac else {}, pauses_husky))
+        ),
         ".check": os.fsencode(f"#!{folder}/.python -IS\n{check}\n"),
         "git": os.fsencode(script),
     }.items():
         with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
             file.write(content)
-    return True
+    return {"PATH": f"{folder}:{search_path}"} | ({"HUSKY": "0"} if pauses_husky else {})
 
 
 def _has_locked_files(policy: Policy) -> bool:

@@ -25,6 +25,8 @@ def main(folder: str) -> int:
     # Python ignores the first, and would print a traceback for the second.
     for number in (signal.SIGPIPE, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
+    if setup.pauses_husky:
+        os.environ.pop("HUSKY", None)
     call = Call(setup.git, sys.argv[1:])
     with suppress(OSError):
         _stay_in_front(setup, f"{folder}/git")

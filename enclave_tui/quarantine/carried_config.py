@@ -1,6 +1,7 @@
 """Merges a run's copy of a git config with the host's. Only harmless settings go out unasked."""
 
 import os
+import time
 from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError
@@ -12,11 +13,21 @@ from enclave_tui.quarantine.git_edits import Edits, as_config, edited, edits_bet
 from enclave_tui.quarantine.git_settings import Setting, is_harmless, settings_in
 from enclave_tui.quarantine.stand_ins import MAX_CONFIG_BYTES, read_config, read_hooks
 
+# Husky names its folder first and fills it afterwards, and the card is to show what is in it.
+_HOOKS_SECONDS = 1
 
-def carry_config(pair: Pair, held: dict[str, str]) -> None:
+
+def carry_config(pair: Pair, held: dict[str, str], *, strict: bool) -> None:
     """Raises BlockingIOError while git has either file. `held` maps settings to their items."""
     inside, outside = read_config(pair.copy), read_config(pair.real)
     ours, theirs = _edits(pair.inside[""], inside), _edits(pair.outside[""], outside)
+    names_hooks = any(each.key == "core.hookspath" for each in ours.added)
+    if (
+        names_hooks
+        and not strict
+        and 0 <= time.time() - os.lstat(pair.copy).st_ctime < _HOOKS_SECONDS
+    ):
+        raise BlockingIOError
     # Where both sides have changed a key, the host's value stands.
     taken = {each.key for each in (*theirs.removed, *theirs.added)}
     lost = [each for each in ours.added if each.key in taken]

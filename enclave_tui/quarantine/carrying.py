@@ -113,7 +113,7 @@ class Carrier:
             if pair.is_config:
                 from enclave_tui.quarantine.carried_config import carry_config
 
-                carry_config(pair, self._held[pair.copy])
+                carry_config(pair, self._held[pair.copy], strict=strict)
             else:
                 _carry_hooks(pair, inside, outside, self._held[pair.copy])
         # A file's time may not tell two writes apart that follow each other closely.

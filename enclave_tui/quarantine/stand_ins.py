@@ -72,7 +72,8 @@ def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
     """Yields each place that is read-only just because git obeys it, and whether it is a config."""
     denied = [rule for rule in policy.writes if rule.source == "filesystem.deny_write"]
     paths = dict.fromkeys(rule.path for rule in policy.writes if rule.source == GIT)
-    for path in sorted(paths, key=lambda each: each.count("/")):
+    for guarded in sorted(paths, key=lambda each: each.count("/")):
+        path = guarded
         is_config = path.endswith(("/config", "/config.worktree"))
         # A bare repository in the workspace may be a tracked test fixture.
         is_outside = not is_within(path, policy.workspace)
@@ -80,8 +81,9 @@ def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
             counts = is_config or path.endswith("/hooks")
         else:
             # Husky's folder, which git ignores. Tracked hooks are the project's own files.
-            counts = path.endswith("/_") and os.path.isfile(f"{path}/.gitignore")
-        if counts and policy.could_create(path):
+            path = path if path.endswith("/_") else f"{path}/_"
+            counts = os.path.isfile(f"{path}/.gitignore") and not os.path.islink(path)
+        if counts and policy.could_create(guarded):
             access, rule = policy.explain(path)
             is_ours = (access, rule.source) == (Access.READ, GIT)
             is_named = any(each.covers(path) or is_within(each.path, path) for each in denied)

@@ -2,7 +2,7 @@
 
 import pytest
 from quarantine.test_in_a_run import host, succeeds
-from support import enclave, linux_only, live_shell, repository, sandboxed, write
+from support import enclave, follower, linux_only, live_shell, repository, sandboxed, write
 
 PROTECTED = ".vscode/settings.json"
 STATE = (
@@ -100,6 +100,17 @@ def test_a_submodules_and_a_worktrees_files_count(repo):
     for script in ("git -C linked switch other", "cd lib && git switch other"):
         assert "changed nothing" in sandboxed(script).stderr
     assert host("git -C linked status --porcelain; git -C lib status --porcelain") == ""
+
+
+@linux_only
+def test_under_review_a_command_takes_one_card(repo):
+    with follower() as request, live_shell({"guard.mode": "on"}) as shell:
+        assert shell("git status --porcelain").stdout == ""
+        shell.send("git switch -q plain")
+        card = request()
+        assert "git switch -q plain" in str(card)
+        assert enclave("approve", card["id"]).returncode == 0
+        assert shell.result().returncode == 0
 
 
 @linux_only

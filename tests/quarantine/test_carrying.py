@@ -134,6 +134,24 @@ def test_only_the_last_version_of_a_hook_waits_and_the_hosts_hooks_arrive(repo):
     assert (repo / ".git/hooks/post-merge").exists()
 
 
+@linux_only
+def test_an_older_huskys_folder_can_be_written_again_among_tracked_hooks(repo):
+    write(".husky/_/.gitignore", "*"), write(".husky/_/husky.sh", "old"), write(".husky/pre-commit")
+    host("git config core.hooksPath .husky")
+    assert succeeds("printf old > .husky/_/husky.sh").stderr == ""
+    succeeds("echo new > .husky/_/husky.sh; ! touch .husky/pre-commit")
+    assert held() == [".husky/_/husky.sh"] and (repo / ".husky/_/husky.sh").read_text() == "old"
+
+
+def test_one_card_covers_a_hooks_folder_that_is_filled_after_it_is_named(repo):
+    with live_shell() as shell:
+        shell(f"git config core.hooksPath h; sleep 0.2; mkdir h; {HOOK.format('h/post-commit')}")
+        wait_for(held)
+        assert enclave("quarantine", "--restore", ".git/config", "--yes").returncode == 0
+        shell.finish()
+    assert not held() and runs_on_the_host("git commit -q --allow-empty -m x")
+
+
 def test_deny_write_still_refuses(repo):
     denied = {"filesystem.deny_write": [".git/config", ".git/hooks"]}
     succeeds("! git config user.name X; ! touch .git/hooks/x", denied)

@@ -160,6 +160,11 @@ class Enforcer:
         for path in present:
             with _protecting(path):
                 self._guard(path, self.guards[path], points, pinned)
+        for path, copy in self._stand_ins.items():
+            # One inside a read-only folder is no guard of its own.
+            if path not in self.guards and path not in points and _same_kind(copy, path):
+                with _protecting(path):
+                    bind_writable(copy, path)
         for path in self.policy.pinned:
             if path not in points and self.policy.could_create(path) and os.path.lexists(path):
                 with _protecting(path):

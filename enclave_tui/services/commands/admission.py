@@ -12,6 +12,7 @@ from enclave_tui.base.paths import MAX_PATH, is_within
 from enclave_tui.base.text import command_line
 from enclave_tui.decision.decision import Decision
 from enclave_tui.decision.grants import Grant
+from enclave_tui.git_shim.launch import git_shim_folder
 from enclave_tui.guard.command import Command
 from enclave_tui.guard.ruling import OURS, READ_ONLY, WRAPS, Guard, Ruling
 from enclave_tui.guard.words import Word, name_of
@@ -83,7 +84,10 @@ class Admission:
         tail = caller.wraps
         if tail and tuple(target.argv[-len(tail) :]) == tail:
             return self.of_launch()
-        if is_within(target.real, f"{self._guard.policy.run_folder}/bin"):
+        run_folder = self._guard.policy.run_folder
+        # Our git is ruled on as git, so that one answer covers what it asks the real one.
+        is_git = target.real == f"{git_shim_folder(run_folder)}/git"
+        if is_within(target.real, f"{run_folder}/bin") and not is_git:
             return self._approval(InheritedApproval.NONE)
         if caller.inherited is InheritedApproval.SHELL_STARTUP and self._is_beyond_influence():
             return self._approval(InheritedApproval.SHELL_STARTUP)

@@ -3,7 +3,7 @@
 import os
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.git_shim.launch import git_shim_folder, write_shim
+from enclave_tui.git_shim.launch import write_shim
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_quiet_helper
 from enclave_tui.quarantine.scope import LiveRuns, scope_of
@@ -32,9 +32,10 @@ def add_quarantine(plan: Plan) -> None:
         record = None
 
     plan.policy, stand_ins = make_stand_ins(policy)
-    if write_shim(policy, {each.real: each.copy for each in stand_ins}):
-        search_path = plan.environment.get("PATH", policy.environment["PATH"])
-        plan.environment["PATH"] = f"{git_shim_folder(policy.run_folder)}:{search_path}"
+    search_path = plan.environment.get("PATH", policy.environment["PATH"])
+    plan.environment |= write_shim(
+        policy, {each.real: each.copy for each in stand_ins}, search_path
+    )
 
     def main(channel: int) -> None:
         from enclave_tui.services.quarantine.watcher import watch
