@@ -16,8 +16,10 @@ from enclave_tui.checkpoints.changes import Change, Summary
 from enclave_tui.checkpoints.file_diff import FileDiff
 from enclave_tui.checkpoints.gaps import new_rebuildable, serious_gaps
 from enclave_tui.checkpoints.journal import Checkpoint
+from enclave_tui.checkpoints.own_files import OwnFiles, taken_outside_runs
 from enclave_tui.checkpoints.preview import Preview
 from enclave_tui.checkpoints.restore import Outcome, Restorer
+from enclave_tui.checkpoints.screening import Screening
 from enclave_tui.checkpoints.store import Limits, Store
 from enclave_tui.checkpoints.trees import REASONS, Trees
 from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, is_locked, plan_undo
@@ -140,7 +142,7 @@ class History:
             self._listed_with(target)
             before = store.take("undo", f"undo to {target.id}", run=run, base=target)
             outcome = Outcome(before.id, [], [], [])
-            restorer = Restorer(self.workspace, store.objects, outcome, target.run)
+            restorer = Restorer(self.workspace, store.objects, outcome)
             for _ in range(_MAX_UNLOCKS):
                 listed = store.journal.all()
                 fresh = plan_undo(
@@ -159,7 +161,12 @@ class History:
                     unlocked.append(step.path)
                 before = store.take("undo", f"undo to {target.id}", run=run, base=target)
             store.save_cache()
-            restorer.apply([step for step in steps if not is_locked(step)])
+            safe = taken_outside_runs(listed, target)
+            own = OwnFiles(
+                self.workspace, store.trees, safe.root if safe else "", before.root, steps
+            )
+            screening = Screening(self.workspace, target.run, own, is_live=bool(fresh.live_runs))
+            restorer.apply([step for step in steps if not is_locked(step)], screening)
             taken = {step.path for step in steps if not is_locked(step)} | set(unlocked)
             known = {each.path for each in plan.left}
             outcome.failed.extend(

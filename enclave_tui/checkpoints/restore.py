@@ -34,9 +34,8 @@ class _Skipped(Exception):
 
 
 class Restorer:
-    def __init__(self, workspace: str, objects: Objects, outcome: Outcome, run: str) -> None:
+    def __init__(self, workspace: str, objects: Objects, outcome: Outcome) -> None:
         self._workspace, self._objects, self._outcome = workspace, objects, outcome
-        self._screening = Screening(workspace, run)
         # The modes that folders get at the end, since a read-only one can't be filled.
         self._modes: dict[str, int] = {}
         self._skipped: set[str] = set()
@@ -55,8 +54,9 @@ class Restorer:
         except (OSError, NotImplementedError, ValueError):
             pass  # It stays unreadable, and is reported as that.
 
-    def apply(self, steps: list[Difference]) -> None:
+    def apply(self, steps: list[Difference], screening: Screening) -> None:
         """Removes, then writes. Git's objects come first and go last, so no ref lacks its own."""
+        self._screening = screening
         removals = [step for step in reversed(steps) if step.new and _is_in_the_way(step)]
         late = [step for step in removals if step.is_git_object and not step.old]
         kept_for_now = {step.path for step in late}

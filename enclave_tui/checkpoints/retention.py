@@ -22,9 +22,20 @@ def live_runs(checkpoints: list[Checkpoint]) -> list[str]:
     ]
 
 
+def _with_earlier_runs(listed: list[Checkpoint], runs: list[str]) -> set[str]:
+    """Adds those that these runs were restarted from: the ones before, with the same command."""
+    found, labels = set(runs), set[str]()
+    for each in reversed(listed):
+        if each.kind in ("start", "restart") and (each.run in found or each.label in labels):
+            found.add(each.run)
+            (labels.add if each.kind == "restart" else labels.discard)(each.label)
+    return found
+
+
 def _protected(listed: list[Checkpoint], kind: str, base: Checkpoint | None) -> set[Checkpoint]:
     """Returns what no lack of room may remove: all that is needed to undo the current work."""
-    starts, live = [each for each in listed if each.kind == "start"], live_runs(listed)
+    starts = [each for each in listed if each.kind == "start"]
+    live = _with_earlier_runs(listed, live_runs(listed))
     kept = {each for each in listed if each.run in live and each.kind in OPENING}
     needed = [*([base] if base else []), *(starts[-1:] if kind != "start" else [])]
     first = min((int(each.id) for each in needed), default=float("inf"))
@@ -87,16 +98,20 @@ def make_room(store: Store, kind: str, base: Checkpoint | None) -> None:
     objects.sweep(live)
 
 
+def expired(store: Store) -> set[Checkpoint]:
+    """Returns the checkpoints that are too old, and the oldest steps if there are too many."""
+    listed = store.journal.all()
+    from_time = time.time() - store.limits.keep_seconds
+    running = _with_earlier_runs(listed, live_runs(listed))
+    old = {each for each in listed if each.time < from_time and each.run not in running}
+    spare = [each for each in listed if each not in old and each.kind not in _MAJOR]
+    return old.union(spare[: max(0, len(listed) - len(old) - MAX_CHECKPOINTS)])
+
+
 def expire(store: Store) -> None:
-    """Removes the checkpoints that are too old, and the oldest steps if there are too many."""
     with store.lock:
-        listed = store.journal.all()
-        running, from_time = live_runs(listed), time.time() - store.limits.keep_seconds
-        kept = [each for each in listed if each.time >= from_time or each.run in running]
-        spare = [each for each in kept if each.kind not in _MAJOR]
-        dropped = set(spare[: max(0, len(kept) - MAX_CHECKPOINTS)])
-        kept = [each for each in kept if each not in dropped]
-        if len(kept) < len(listed):
+        if dropped := expired(store):
+            kept = [each for each in store.journal.all() if each not in dropped]
             live: set[str] = set()
             for checkpoint in kept:
                 live |= _needs(store, checkpoint, live)

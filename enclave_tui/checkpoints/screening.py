@@ -1,10 +1,11 @@
-"""Hands the quarantine whatever an undo would put where the host runs it."""
+"""Hands the quarantine what an undo would put where the host runs it, unless it is the user's."""
 
 import os
 from stat import S_IMODE, S_ISLNK
 
 from enclave_tui.checkpoints.git_commits import is_file
 from enclave_tui.checkpoints.objects import Objects
+from enclave_tui.checkpoints.own_files import OwnFiles
 from enclave_tui.checkpoints.trees import Entry
 from enclave_tui.quarantine import git_settings, rules
 from enclave_tui.quarantine.entries import LINK, MAX_BYTES, Content
@@ -12,8 +13,10 @@ from enclave_tui.quarantine.store import Store, setting_content
 
 
 class Screening:
-    def __init__(self, workspace: str, run: str) -> None:
+    def __init__(self, workspace: str, run: str, own: OwnFiles, *, is_live: bool) -> None:
+        """`is_live` tells that a run is going, whose quarantine must learn what is the user's."""
         self._workspace, self._run, self._quarantine = workspace, run, Store(workspace)
+        self._own, self._is_live = own, is_live
 
     def screen(
         self, objects: Objects, path: str, old: Entry, now: Entry | None
@@ -23,7 +26,10 @@ class Screening:
         # A link counts wherever any content would, so this rules most paths out unread.
         if not (reason := rules.would_run(workspace, path, b"", is_link=True)):
             return "", None
+        is_own = old == self._own.entry(path)
         if old.size > MAX_BYTES:
+            if is_own:
+                return "", None
             raise OSError(0, "the host might run it, and it is too large for the quarantine")
         content = Content(objects.read(old.ref), LINK if is_link else S_IMODE(old.mode) & 0o777)
         place = os.path.normpath(os.path.join(workspace, path))
@@ -32,17 +38,37 @@ class Screening:
         if quarantine.is_accepted(place, content):
             return "", None
         if is_link or reason != rules.REASONS["config"]:
+            if is_own and not (is_link and self._own.leads_elsewhere(os.fsdecode(content.data))):
+                self._let_in(place, content)
+                return "", None
             quarantine.hold(place, content, reason, self._run)
             return reason, None
 
-        current = objects.read(now.ref) if now and is_file(now, MAX_BYTES) else b""
-        in_force = {each[:2] for each in git_settings.settings_in(os.fsdecode(current))}
-        kept, removed = git_settings.split(
-            os.fsdecode(content.data),
-            lambda s: s[:2] in in_force or quarantine.is_accepted(place, setting_content(*s[:2])),
-        )
+        in_force, own = _settings(objects, now), _settings(objects, self._own.entry(path))
+
+        def may_return(setting: git_settings.Setting) -> bool:
+            key, value = setting[:2]
+            stand_in = setting_content(key, value)
+            if (key, value) in in_force or quarantine.is_accepted(place, stand_in):
+                return True
+            names_code = key == "core.hookspath" or key.startswith("include")
+            if (key, value) not in own or (names_code and self._own.leads_elsewhere(value)):
+                return False
+            self._let_in(place, stand_in)
+            return True
+
+        kept, removed = git_settings.split(os.fsdecode(content.data), may_return)
         if not removed:
             return "", None
         part = content._replace(data=os.fsencode(removed))
         quarantine.hold(place, part, reason, self._run, partial=True)
         return reason, os.fsencode(kept)
+
+    def _let_in(self, place: str, content: Content) -> None:
+        if self._is_live:
+            self._quarantine.accept(place, content)
+
+
+def _settings(objects: Objects, config: Entry | None) -> set[tuple[str, str]]:
+    text = objects.read(config.ref) if config and is_file(config, MAX_BYTES) else b""
+    return {each[:2] for each in git_settings.settings_in(os.fsdecode(text))}

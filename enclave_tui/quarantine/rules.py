@@ -124,8 +124,12 @@ def _git_kind(workspace: str, path: str) -> "Kind | None":
         return "hook" if ends_with(folder, "hooks") and _is_git(os.path.dirname(folder)) else None
     if name in ("config", "config.worktree", "commondir") and _is_git(folder):
         return "pointer" if name == "commondir" else "config"
-    return None
+    return "pointer" if name == "hooks" and _is_git(folder) else None
 
 
 def _is_git(folder: str) -> bool:
+    # These hold files that are named after branches, and a branch may be called `config`.
+    inside = fold(folder).partition(".git/")[2]
+    if f"{inside}/".startswith(("refs/", "logs/")):
+        return os.path.lexists(f"{folder}/HEAD") and os.path.lexists(f"{folder}/objects")
     return ".git/" in f"{fold(folder)}/" or os.path.lexists(f"{folder}/HEAD")

@@ -7,6 +7,7 @@ import pytest
 from support import enclave, sandboxed
 
 from enclave_tui.base import locations
+from enclave_tui.checkpoints import retention
 
 
 def records(*words):
@@ -82,3 +83,30 @@ def test_prune_removes_only_what_belongs_to_a_workspace_that_is_gone(workspace):
     assert enclave("prune", "--yes").returncode == 0
     assert not any(os.path.exists(place(str(gone))) for place in places)
     assert all(os.path.isdir(place(str(workspace))) for place in places)
+
+
+def test_prune_applies_the_age_to_a_workspace_that_is_no_longer_used(project, monkeypatch):
+    project.sh("head -c 2000000 /dev/urandom > large")
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time", lambda: 1e9)
+        project.store().take("manual", "old")
+    project.sh("rm large")
+    project.store().take("manual", "new")
+    assert "1 checkpoint past" in enclave("prune").stderr
+    assert len(records("checkpoint", "--list")) == 2
+    assert enclave("prune", "--yes").returncode == 0
+    assert [each["label"] for each in records("checkpoint", "--list")] == ["new"]
+    assert not list(Path(project.store().folder).glob("*.large"))
+    assert enclave("prune").returncode == 0
+
+
+def test_the_start_of_a_restarted_run_stays_while_it_is_going(project, monkeypatch):
+    store = project.store()
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time", lambda: 1e9)
+        for run in ("earlier", "first"):
+            store.take("start", "agent", run=run)
+            store.take("exit", "", run=run)
+    store.take("restart", "agent", run="second")
+    monkeypatch.setattr(retention, "is_abandoned", lambda folder: False)
+    assert {each.run for each in retention.expired(store)} == {"earlier"}

@@ -100,7 +100,7 @@ def test_only_what_was_shown_is_trusted(project):
 
 
 def test_the_gravest_line_is_on_screen_beside_the_question(project):
-    filler = toml_value([f"\x1b[2J{number} " * 30 for number in range(100)])
+    filler = toml_value([f"\x1b[2J {number}" * 30 for number in range(100)])
     project.write_text(f"sandbox.enabled = false\nfilesystem.deny_read = {filler}")
     with Terminal(ENCLAVE, "trust") as terminal:
         screen = terminal.expect("y/N] ").string

@@ -208,7 +208,7 @@ def test_allow_from_inside_asks(shell, asked, home):
 
 
 @linux_only
-def test_guards_keep_up_in_a_folder_that_a_widening_has_covered(workspace, home):
+def test_guards_keep_up_in_a_folder_that_a_widening_has_covered(workspace, home, readable_home):
     repository(workspace)
     other = repository(write(workspace.parent / "other/.mcp.json").parent)
     with live_shell({"filesystem.deny_read": [".env"]}) as shell:

@@ -39,18 +39,24 @@ class Helper:
         self._to_read = self._read = 0
         self._reported = time.monotonic()
 
-    def run(self, kind: str, label: str, *, on_terminal: bool) -> None:
+    def run(self, first_run: str | None, label: str, *, on_terminal: bool) -> None:
+        """A restarted run names its `first_run`, and goes on counting from that one's start."""
         store = self._store
         store.on_surveyed, store.scanner.on_read = self._on_surveyed, self._on_read
         try:
-            self._first = self._last = store.take(kind, label, run=self._run)
-            notes = [gaps.serious_gaps(store, self._first, self._known_gaps)]
-            notes += [gaps.new_rebuildable(store, self._first)] if on_terminal else []
+            with store.lock:
+                listed = store.journal.all() if first_run else []
+                base = next((c for c in listed if c.run == first_run and c.kind == "start"), None)
+                kind = "restart" if base else "start"
+                self._last = store.take(kind, label, run=self._run, base=base)
+            self._first = base or self._last
+            notes = [gaps.serious_gaps(store, self._last, self._known_gaps)]
+            notes += [gaps.new_rebuildable(store, self._last)] if on_terminal else []
         except (OSError, EnclaveError) as error:
             send(self._channel, "failed", _reason(error))
             return
         self._reported, self._described = _NEVER, self._first.root
-        self._state = {"first": self._first.id, "latest": self._first.id, "warnings": []}
+        self._state = {"first": self._first.id, "latest": self._last.id, "warnings": []}
         self._state |= {"added": 0, "modified": 0, "deleted": 0}
         send(self._channel, "ready", self._state, [note for note in notes if note])
         # A short run is over before watching would pay.

@@ -53,8 +53,8 @@ class Recorder:
             from enclave_tui.services.checkpoints.helper import Helper
 
             store = Store(run.policy.workspace, limits_of(run.policy.settings))
-            kind, label = "restart" if run.handover else "start", command_summary(run.command)
-            Helper(channel, store, run.id).run(kind, label, on_terminal=on_terminal)
+            first_run, label = run.handover and run.handover.first_id, command_summary(run.command)
+            Helper(channel, store, run.id).run(first_run, label, on_terminal=on_terminal)
 
         with open(os.devnull, "r+b") as nothing:
             self.pid, self.channel = fork_helper(main, [nothing.fileno()] * 3)
