@@ -122,8 +122,10 @@ def _git_kind(workspace: str, path: str) -> "Kind | None":
         if real_path(folder) in map(real_path, chosen):
             return "hook"
         return "hook" if ends_with(folder, "hooks") and _is_git(os.path.dirname(folder)) else None
-    if name in ("config", "config.worktree", "commondir") and _is_git(folder):
-        return "pointer" if name == "commondir" else "config"
+    if name == "commondir" and (".git/" in f"{fold(folder)}/" or _is_git(folder)):
+        return "pointer"
+    if name in ("config", "config.worktree") and _is_git(folder):
+        return "config"
     return "pointer" if name == "hooks" and _is_git(folder) else None
 
 
@@ -131,5 +133,6 @@ def _is_git(folder: str) -> bool:
     # These hold files that are named after branches, and a branch may be called `config`.
     inside = fold(folder).partition(".git/")[2]
     if f"{inside}/".startswith(("refs/", "logs/")):
-        return os.path.lexists(f"{folder}/HEAD") and os.path.lexists(f"{folder}/objects")
+        parts = (os.path.lexists(f"{folder}/{name}") for name in ("objects", "commondir"))
+        return os.path.lexists(f"{folder}/HEAD") and any(parts)
     return ".git/" in f"{fold(folder)}/" or os.path.lexists(f"{folder}/HEAD")

@@ -19,6 +19,8 @@ def records(*words):
 def test_a_run_is_listed_and_undone(project):
     project.sh("""git init -qb main; echo a > a; echo .env > .gitignore; git add .; git commit -qm 1
         echo key > .env; echo edit >> a""")
+    # Any launch makes this, to guard it.
+    project.sh("touch .git/config.worktree")
     before = project.state()
     run = sandboxed("echo x > .env; git reset -q --hard; git clean -qfdx; rm -rf .git; touch new")
     assert run.returncode == 0 and "enclave undo" not in run.stderr

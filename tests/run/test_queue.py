@@ -211,6 +211,12 @@ def test_allow_from_inside_asks(shell, asked, home):
 def test_guards_keep_up_in_a_folder_that_a_widening_has_covered(workspace, home, readable_home):
     repository(workspace)
     other = repository(write(workspace.parent / "other/.mcp.json").parent)
+
+    def misses_the_hosts_config(folder):
+        comment = f"# {os.urandom(4).hex()}"
+        shell(f"echo '{comment}' >> {folder}/.git/config")
+        return comment not in (workspace / ".git/config").read_text()
+
     with live_shell({"filesystem.deny_read": [".env"]}) as shell:
         for path in (workspace.parent, home / "more"):
             assert enclave("allow", "--write", path).returncode == 0
@@ -218,11 +224,12 @@ def test_guards_keep_up_in_a_folder_that_a_widening_has_covered(workspace, home,
         on_host("git config user.name Changed; echo made-up > .env")
         for folder in (".", workspace):
             wait_for(lambda: shell(f"cat {folder}/.env").returncode)  # noqa: B023
-            wait_for(lambda: shell(f": >> {folder}/.git/config").returncode)  # noqa: B023
+            wait_for(lambda: misses_the_hosts_config(folder))  # noqa: B023
         assert shell(f"touch {other}/.git/hooks/x").returncode
         assert shell(f": >> {other}/.mcp.json").returncode
-        write(workspace / ".vscode/tasks.json")
-        wait_for(lambda: shell(": >> .vscode/tasks.json").returncode)
+        tasks = write(workspace / ".vscode/tasks.json")
+        shell("echo planted >> .vscode/tasks.json")
+        wait_for(lambda: not tasks.exists())
         assert shell("touch .git/x .vscode/x $PWD/.vscode/y").returncode == 0
 
 
