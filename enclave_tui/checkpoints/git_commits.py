@@ -103,10 +103,10 @@ class Commits:
         kind, at = data[0] >> 4 & 7, varint(data, 0)[1]
         if kind == _OFFSET_DELTA:
             back, at = varint(data, at)
-            return _patched(self._packed(pack, offset - back, width, depth + 1), data[at:])
+            return patched(self._packed(pack, offset - back, width, depth + 1), _inflate(data[at:]))
         if kind == _NAMED_DELTA:
             base = self._object(data[at : at + width].hex(), depth + 1)
-            return _patched(base, data[at + width :])
+            return patched(base, _inflate(data[at + width :]))
         return _inflate(data[at:])
 
 
@@ -132,8 +132,9 @@ def _offset_in(index: bytes, name: bytes) -> int:
     return number(offsets + count * 4 + (offset - 2**31) * 8, 8) if offset >> 31 else offset
 
 
-def _patched(base: bytes, compressed: bytes) -> bytes:
-    delta, result = _inflate(compressed), bytearray()
+def patched(base: bytes, delta: bytes) -> bytes:
+    """Applies one of a pack's deltas to a commit."""
+    result = bytearray()
     at = varint(delta, varint(delta, 0)[1])[1]
     while at < len(delta) and len(result) < _MAX_COMMIT_BYTES:
         command, at = delta[at], at + 1

@@ -90,12 +90,12 @@ def _index(policy: Policy, address: str, path: str) -> Iterator[Registry]:
         secret = unquote_to_bytes(secret)
     if not login:
         path = f"{locations.home()}/.netrc"
-        secret = _netrc_login(own_text(policy, path), host.partition(":")[0])
+        secret = netrc_login(own_text(policy, path), host.partition(":")[0])
     if secret:
         yield Registry("pip", host, "/", short_path(path), "Basic", secret)
 
 
-def _netrc_login(text: str, host: str) -> bytes:
+def netrc_login(text: str, host: str) -> bytes:
     """Finds a machine's login. Python's own reader is too slow to import at every launch."""
     words = iter(
         word for line in text.splitlines() if line.strip()[:1] != "#" for word in line.split()

@@ -21,6 +21,8 @@ class Token(NamedTuple):
     from_env: str = ""
     from_command: tuple[str, ...] = ()
     writes: str = "allow"
+    # Those of its hosts that serve an agent's model, where `writes` doesn't apply.
+    model_hosts: tuple[str, ...] = ()
 
     @property
     def placeholder(self) -> str:
@@ -72,7 +74,9 @@ def agent_keys(policy: Policy) -> Iterator[Token]:
         for name in provider["keys"].split():
             is_handed_in = name in passed or name.startswith(starts)
             if is_handed_in and name not in named and policy.environment.get(name, "").strip():
-                yield Token(name, _hosts(policy, provider), name, from_env=name)
+                models = tuple(provider.get("model_hosts", "").split())
+                writes = "ask" if models else "allow"
+                yield Token(name, _hosts(policy, provider), name, name, (), writes, models)
 
 
 def _hosts(policy: Policy, provider: dict[str, str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from enclave_tui.base.paths import programs_named
 from enclave_tui.policy.policy import Policy
 
 NPM_ROOTS = "npm_config_cafile"
+GH_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 
 
 def own_text(policy: Policy, path: str) -> str:
@@ -34,18 +35,37 @@ def pip_files(policy: Policy) -> list[str]:
     return [os.environ.get("PIP_CONFIG_FILE", ""), *(f"{each}/pip.conf" for each in folders)]
 
 
+def gh_file() -> str:
+    folder = os.environ.get("GH_CONFIG_DIR") or f"{locations.xdg('XDG_CONFIG_HOME')}/gh"
+    return f"{folder}/hosts.yml"
+
+
+def git_roots(policy: Policy) -> str:
+    """Returns the run's folder of roots for git."""
+    return f"{policy.run_folder}/git-roots"
+
+
+def git_root_folders(policy: Policy) -> list[str]:
+    """Returns the user's own folders of roots, whose place that one takes."""
+    given = policy.environment.get("GIT_SSL_CAPATH")
+    return [given] if given else _paths(policy, "sslcapath", _git_files())
+
+
+def _git_files() -> list[str]:
+    config = locations.xdg("XDG_CONFIG_HOME")
+    return [f"{locations.home()}/.gitconfig", f"{config}/git/config", "/etc/gitconfig"]
+
+
 def configured_roots(policy: Policy) -> dict[str, list[str]]:
     """Returns the files of roots that tools' settings name, by the variable that overrides them."""
-    home, config = locations.home(), locations.xdg("XDG_CONFIG_HOME")
-    npm = [npm_file()]
+    home, npm = locations.home(), [npm_file()]
     if node := next(programs_named("node", os.environ.get("PATH", "")), None):
         for program in (node, os.path.realpath(node)):
             npm.append(os.path.normpath(f"{program}/../../etc/npmrc"))
-    git = [f"{home}/.gitconfig", f"{config}/git/config", "/etc/gitconfig"]
     return {
         NPM_ROOTS: _paths(policy, "cafile", npm),
         "REQUESTS_CA_BUNDLE": _paths(policy, "cert", [*pip_files(policy), "/etc/pip.conf"]),
-        "GIT_SSL_CAINFO": _paths(policy, "sslcainfo", git),
+        "GIT_SSL_CAINFO": _paths(policy, "sslcainfo", _git_files()),
         "CARGO_HTTP_CAINFO": _paths(policy, "cainfo", [f"{home}/.cargo/config.toml"]),
     }
 

@@ -5,9 +5,9 @@ import os
 from functools import cache
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.files import read_bytes
-from enclave_tui.credentials.anchor import Anchor
-from enclave_tui.credentials.tool_files import NPM_ROOTS, configured_roots
+from enclave_tui.base.files import read_bytes, write_atomically
+from enclave_tui.credentials.anchor import FILE_NAME, run_anchor
+from enclave_tui.credentials.tool_files import NPM_ROOTS, configured_roots, git_roots
 from enclave_tui.policy.policy import Policy
 
 _SYSTEM_ROOTS = (
@@ -27,9 +27,6 @@ _ADDING = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
 _JAVA_OPTIONS = ("JAVA_OPTS", "GRADLE_OPTS", "MAVEN_OPTS")
 _BEGIN, _END = b"-----BEGIN CERTIFICATE-----", b"-----END CERTIFICATE-----"
 
-# A run is one process, so this is one authority for each run.
-run_anchor = cache(Anchor)
-
 
 @cache
 def roots() -> list[bytes]:
@@ -44,9 +41,7 @@ def as_pem(certificates: list[bytes]) -> bytes:
 
 def write_trust(policy: Policy) -> dict[str, str]:
     """Writes the files into the run's folder, and returns the variables that name them."""
-    given, certificate = policy.environment, run_anchor().certificate
-    lines = (certificate[start : start + 48] for start in range(0, len(certificate), 48))
-    ours = b"\n" + b"".join(map(binascii.b2a_base64, lines))
+    given, ours = policy.environment, run_anchor().pem.partition(_BEGIN)[2].partition(_END)[0]
     configured = configured_roots(policy)
     wanted = [name for name in _IF_SET if given.get(name) or configured.get(name)]
     files: dict[tuple[object, ...], str] = {}
@@ -69,6 +64,15 @@ def write_trust(policy: Policy) -> dict[str, str]:
         switches = ("x509sslcertoverrideplatform=1", given.get("GODEBUG"))
         variables["GODEBUG"] = ",".join(filter(None, switches))
     return variables
+
+
+def add_root_for_git(policy: Policy) -> None:
+    """Puts the run's root where a git that is running already will find it."""
+    folder = git_roots(policy)
+    if not os.path.exists(f"{folder}/{FILE_NAME}"):
+        # Git LFS trusts nothing but this folder once it holds a root.
+        write_atomically(f"{folder}/enclave-usual.pem", as_pem(roots()), follow_links=False)
+        write_atomically(f"{folder}/{FILE_NAME}", run_anchor().pem, follow_links=False)
 
 
 def _certificates(path: str) -> list[bytes]:

@@ -18,6 +18,8 @@ from enclave_tui.decision.family import CommandFamilies
 from enclave_tui.decision.forcing import forcing_argument
 from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.decision.port import Port
+from enclave_tui.decision.push import Push
+from enclave_tui.decision.signature import Signature
 from enclave_tui.decision.subject import Choice, Detail, Subject, Tone
 from enclave_tui.settings.domains import DomainEntry
 
@@ -295,6 +297,8 @@ KINDS: dict[str, type[Subject]] = {
         Read,
         Connection,
         CredentialUse,
+        Push,
+        Signature,
         Port,
         Page,
         HeldFile,

@@ -38,16 +38,16 @@ def unboxexec(
     except OSError as error:
         reply = {"error": error.strerror}
     # Only upstream's daemon sends output this way.
-    _write_all(1, reply.get("stdout", "").encode())
-    _write_all(2, reply.get("stderr", "").encode())
+    write_all(1, reply.get("stdout", "").encode())
+    write_all(2, reply.get("stderr", "").encode())
     if reply.get("error"):
-        _write_all(2, f"enclave unboxexec: {reply['error']}\n".encode(errors="replace"))
+        write_all(2, f"enclave unboxexec: {reply['error']}\n".encode(errors="replace"))
         return 1
     return int(reply.get("exit_code", 0))
 
 
-def exchange(request: str) -> "dict[str, Any]":
-    """Sends one JSON object to the run that we are in, and returns its reply."""
+def connect() -> _socket.socket:
+    """Connects to the run that we are in."""
     path = os.environ.get("ENCLAVE_UNBOXEXEC_SOCK")
     if not path:
         raise OSError(0, "ENCLAVE_UNBOXEXEC_SOCK is not set: this works only inside `enclave run`.")
@@ -56,6 +56,12 @@ def exchange(request: str) -> "dict[str, Any]":
         connection.connect(path)
     except OSError as error:
         raise OSError(0, f"can't reach the run at {path} ({error}). Has it ended?") from None
+    return connection
+
+
+def exchange(request: str) -> "dict[str, Any]":
+    """Sends one JSON object to the run, and returns its reply."""
+    connection = connect()
     try:
         connection.sendall(request.encode() + b"\n")
     except BrokenPipeError:
@@ -103,7 +109,7 @@ def _relay(connection: _socket.socket, stdin: int, stdout: int, stderr: int) -> 
             readable, _, _ = select.select(list(outputs), [], [], 0)
         for pipe in [pipe for pipe in outputs if pipe in readable]:
             data = os.read(pipe, _CHUNK)
-            _write_all(outputs[pipe], data)
+            write_all(outputs[pipe], data)
             if not data:
                 del outputs[pipe]
             elif len(data) == _USUAL_PIPE_BYTES:
@@ -125,7 +131,7 @@ def _relay(connection: _socket.socket, stdin: int, stdout: int, stderr: int) -> 
             os.close(stdin)
 
 
-def _write_all(descriptor: int, data: bytes) -> None:
+def write_all(descriptor: int, data: bytes) -> None:
     while data:
         try:
             data = data[os.write(descriptor, data) :]

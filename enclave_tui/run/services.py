@@ -1,6 +1,7 @@
 """The interface of a service, and the loader that imports each when it is first needed."""
 
 import asyncio
+import socket
 from collections.abc import Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from importlib import import_module
@@ -27,6 +28,10 @@ class Service:
 
     async def query(self, message: dict[str, Any]) -> dict[str, Any]:
         """Answer the sandbox's untrusted message, whose `query` is "name.verb"."""
+        raise BadRequest("there is no such query.")
+
+    async def attach(self, message: dict[str, Any], connection: socket.socket) -> None:
+        """Take over a connection from the sandbox, whose message's `attach` is this name."""
         raise BadRequest("there is no such query.")
 
     async def serve(self, descriptor: int, label: str) -> None:
@@ -68,6 +73,9 @@ class Service:
 
     def on_granted(self, subject: Subject) -> None:
         """Hear that a grant now covers something."""
+
+    async def on_git_login(self, host: str, port: int) -> None:
+        """Hear that git is about to try a server again, with the placeholder for a login."""
 
     def on_revoked(self) -> None:
         """Hear that a grant is gone."""

@@ -9,8 +9,9 @@ import json
 import os
 import signal
 import socket
-from contextlib import AsyncExitStack
-from typing import Any
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, suppress
+from typing import Any, TypeVar
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import resolve
@@ -26,6 +27,7 @@ from enclave_tui.run.queue import Denied
 from enclave_tui.run.services import Services
 
 MAX_BUFFERED_BYTES = 64 << 20
+_Result = TypeVar("_Result")
 _CHANGED = "not run: its program or folder changed while it waited. Ask again."
 
 
@@ -62,6 +64,21 @@ def _explain_command(
     return ask_command(policy, services.queue.grants(), argv, folder)
 
 
+async def _unless_abandoned(
+    answer: Coroutine[Any, Any, _Result], gone: Coroutine[Any, Any, None]
+) -> _Result:
+    work, listening = asyncio.create_task(answer), asyncio.create_task(gone)
+    try:
+        await asyncio.wait([work, listening], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        abandoned = work.cancel()
+        listening.cancel()
+        await asyncio.wait([work, listening])
+    if abandoned:
+        raise EnclaveError("the requester went away.")
+    return work.result()
+
+
 class Exchange:
     """One connection, from its request to its reply."""
 
@@ -77,8 +94,11 @@ class Exchange:
         reply: dict[str, Any] = {"exit_code": 0, "error": ""}
         try:
             message = await wire.read_object(self._connection)
+            if isinstance(name := message.get("attach"), str):
+                attached = self._services.named(name).attach(message, self._connection)
+                return await _unless_abandoned(attached, self._until_closed())
             self._streams = message.get("stream") is True
-            reply |= await self._unless_abandoned(message)
+            reply |= await _unless_abandoned(self._answer(message), self._listen_until_gone())
         except (EnclaveError, OSError) as error:
             reply = {"exit_code": 1, "error": str(error)}
         stdout, stderr = (self._output.pop(stream).decode(errors="replace") for stream in (1, 2))
@@ -93,19 +113,6 @@ class Exchange:
         finally:
             self._discard_further_output()
 
-    async def _unless_abandoned(self, message: dict[str, Any]) -> dict[str, Any]:
-        work = asyncio.create_task(self._answer(message))
-        listening = asyncio.create_task(self._listen_until_gone())
-        try:
-            await asyncio.wait([work, listening], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            abandoned = work.cancel()
-            listening.cancel()
-            await asyncio.wait([work, listening])
-        if abandoned:
-            raise EnclaveError("the requester went away.")
-        return work.result()
-
     async def _listen_until_gone(self) -> None:
         try:
             while data := await self._loop.sock_recv(self._connection, 256):
@@ -113,12 +120,17 @@ class Exchange:
                     if self._process and number in FORWARDED_SIGNALS:
                         self._process.signal(number)
                 await asyncio.sleep(0.001)
-            # End-of-file may only mean that it has finished sending. A write tells.
-            while True:
-                self._connection.send(b"")
-                await asyncio.sleep(0.05)
         except OSError:
             return
+        await self._until_closed()
+
+    async def _until_closed(self) -> None:
+        # End-of-file may only mean that it has finished sending. A write tells.
+        with suppress(OSError):
+            while True:
+                with suppress(BlockingIOError):
+                    self._connection.send(b"")
+                await asyncio.sleep(0.05)
 
     async def _answer(self, message: dict[str, Any]) -> dict[str, Any]:
         if "query" in message:

@@ -37,10 +37,10 @@ def write_launchers() -> None:
     }
     for path, module in programs.items():
         if not os.path.exists(path):
-            _write_launcher(path, module)
+            write_launcher(path, module)
 
 
-def _write_launcher(path: str, module: str) -> None:
+def write_launcher(path: str, module: str) -> None:
     import shlex
     from importlib import import_module
 

@@ -2,15 +2,14 @@
 
 import gzip
 import json
+import subprocess
 
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from hypothesis import given
 from hypothesis import strategies as st
 
-from enclave_tui.credentials.anchor import Anchor, public_point
+from enclave_tui.credentials.anchor import FILE_NAME, Anchor
 from enclave_tui.credentials.echoes import Echoes, FrameScrubber, Inflater, Scrubber
 from enclave_tui.credentials.graphql import change_in
 
@@ -28,18 +27,14 @@ def cut(data, size):
     return [data[start : start + size] for start in range(0, len(data), size)]
 
 
-@given(st.integers(1, 2**255))
-def test_the_public_key_is_the_one_that_cryptography_derives(value):
-    key = ec.derive_private_key(value, ec.SECP256R1()).public_key()
-    assert public_point(value) == key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
-
-
 def test_the_root_is_an_authority_with_a_key_of_its_own():
     anchor = Anchor()
-    root = x509.load_der_x509_certificate(anchor.certificate)
+    root = x509.load_pem_x509_certificate(anchor.pem)
     assert root.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
     root.verify_directly_issued_by(root)
-    assert anchor.private_value != Anchor().private_value
+    assert anchor.key.public_key() == root.public_key() != Anchor().key.public_key()
+    hashed = subprocess.check_output(["openssl", "x509", "-noout", "-hash"], input=anchor.pem)
+    assert f"{hashed.decode().strip()}.0" == FILE_NAME
 
 
 @given(TEXTS, st.integers(1, 30))

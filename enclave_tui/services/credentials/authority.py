@@ -12,8 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from enclave_tui.credentials import anchor
-from enclave_tui.credentials.trust import run_anchor
+from enclave_tui.credentials.anchor import NAME, run_anchor
 from enclave_tui.settings.domains import is_address
 
 _PEM = serialization.Encoding.PEM
@@ -26,8 +25,8 @@ def context_for(host: str) -> ssl.SSLContext:
     name = x509.IPAddress(ipaddress.ip_address(host)) if is_address(host) else x509.DNSName(host)
     certificate = (
         x509.CertificateBuilder()
-        .issuer_name(_name(anchor.NAME))
-        .subject_name(_name(host[-64:]))
+        .issuer_name(NAME)
+        .subject_name(x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, host[-64:])]))
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - timedelta(days=1))
@@ -36,8 +35,8 @@ def context_for(host: str) -> ssl.SSLContext:
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
         # Python 3.13 refuses a certificate without this.
-        .add_extension(x509.AuthorityKeyIdentifier(root.key_id, None, None), critical=False)
-        .sign(ec.derive_private_key(root.private_value, ec.SECP256R1()), hashes.SHA256())
+        .add_extension(x509.AuthorityKeyIdentifier(root.key_id.digest, None, None), critical=False)
+        .sign(root.key, hashes.SHA256())
     )
     private = key.private_bytes(
         _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -47,10 +46,6 @@ def context_for(host: str) -> ssl.SSLContext:
     with ExitStack() as stack:
         context.load_cert_chain(_pipe(stack, certificate.public_bytes(_PEM)), _pipe(stack, private))
     return context
-
-
-def _name(text: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
 
 
 def _pipe(stack: ExitStack, contents: bytes) -> str:

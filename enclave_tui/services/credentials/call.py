@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from urllib.parse import unquote
 
 import h11
@@ -16,6 +16,9 @@ BODY_SECONDS = 120
 
 class Call:
     """One request from the sandbox. All of it is untrusted, but its Host is `to`."""
+
+    # Returns the start of another page of the server's, asked for with this call's login.
+    fetch_start: Callable[[str], Awaitable[bytes]]
 
     def __init__(self, client: Peer, to: Destination, request: h11.Request, target: str) -> None:
         self.client, self.to, self.target = client, to, target
@@ -34,7 +37,7 @@ class Call:
         self.is_read = not self.has_body
         # Each handler that has put a secret in.
         self.used: list[Handler] = []
-        self._start = bytearray()
+        self._start, self._read_ahead = bytearray(), 0
 
     def set_header(self, name: bytes, value: bytes) -> None:
         self.headers = [*heads.without(self.headers, name.lower()), (name, value)]
@@ -46,13 +49,22 @@ class Call:
 
     async def body_start(self, size: int) -> bytes:
         """Returns at least `size` bytes of the body, or all of it. The server still gets them."""
+        await self._fill(size)
+        return bytes(self._start)
+
+    async def read_ahead(self) -> bytes:
+        """Returns the next piece of the body, or nothing at its end. The server still gets it."""
+        await self._fill(self._read_ahead + 1)
+        piece, self._read_ahead = self._start[self._read_ahead :], len(self._start)
+        return bytes(piece)
+
+    async def _fill(self, size: int) -> None:
         if self.fields.pop(b"expect", None):
             self.headers = heads.without(self.headers, b"expect")
             await self.client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         async with asyncio.timeout(BODY_SECONDS):
             while len(self._start) < size and not self.is_read:
                 self._start += await self._next_piece()
-        return bytes(self._start)
 
     async def body(self) -> AsyncIterator[bytes]:
         """Yields the whole body, once."""
@@ -85,6 +97,9 @@ class Reply(Exception):
 
 class Handler:
     """Decides which requests get one credential, and puts it in."""
+
+    # "git" or "gh", if TLS is ended only for that program's connections.
+    program = ""
 
     def covers(self, to: Destination) -> bool:
         """Says whether it may have a secret for a host. TLS is ended only for those."""

@@ -29,8 +29,8 @@ class Consent:
     def has_login(self, use: CredentialUse) -> bool:
         return time.monotonic() < self._allowed_until.get(use, 0) or self._queue.has_grant(use)
 
-    async def login(self, call: Call, use: CredentialUse) -> None:
-        """Waits until a login may be used. Raises Denied."""
+    async def login(self, call: Call | None, use: CredentialUse) -> None:
+        """Waits until a login may be used, or the call's client leaves. Raises Denied."""
         until, refusal = self._denials.get(use, (0, ""))
         if self.has_login(use):
             return
@@ -41,7 +41,7 @@ class Consent:
         question = self._questions[use]
         self._waiters[use] += 1
         try:
-            await while_connected(call, _shared(question))
+            await (while_connected(call, _shared(question)) if call else _shared(question))
         finally:
             self._waiters[use] -= 1
             if not self._waiters[use]:

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Callable
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.credentials.echoes import Echoes
@@ -13,6 +14,7 @@ from enclave_tui.decision.credential import CredentialUse
 from enclave_tui.run.supervisor import Run
 from enclave_tui.services.credentials.call import Call, Handler
 from enclave_tui.services.credentials.consent import Consent
+from enclave_tui.services.credentials.pushes import Pushes, pushed_repository
 from enclave_tui.services.credentials.source import IS_SECRET, Source
 from enclave_tui.services.credentials.writes import write_in
 from enclave_tui.services.network.heads import Destination
@@ -26,11 +28,14 @@ _AUTHENTICATES = re.compile(
 _HIDDEN = b"hidden_by_enclave_"
 # npm sends these after every install. They change nothing.
 _AUDITS = re.compile(r".*/-/npm/v1/security/(advisories/bulk|audits(/quick)?)")
+# Copilot's model shares its host with GitHub's MCP server and coding agent, which can write.
+_ACTS_ON_GITHUB = re.compile(r"/mcp(?!/readonly/?\Z)|/agents/swe", re.IGNORECASE)
 
 
 class HandlerContext(NamedTuple):
     run: Run
     consent: Consent
+    pushes: Pushes
     # A handler adds each secret here before it sends it.
     echoes: Echoes
     # Tells the user and the agent of a problem, once.
@@ -43,6 +48,7 @@ class TokenHandler(Handler):
     def __init__(self, context: HandlerContext, token: Token) -> None:
         self._context, self._token, self._source = context, token, Source(context.run, token)
         self._hosts = DomainList(map(parse_entry, token.hosts))
+        self._model_hosts = DomainList(map(parse_entry, token.model_hosts))
         self._placeholder, self._known = token.placeholder.encode(), b""
 
     def covers(self, to: Destination) -> bool:
@@ -53,12 +59,16 @@ class TokenHandler(Handler):
         places = [
             (name, value, login)
             for name, value in call.headers
-            if placeholder in ((login := _basic_login(value)) or value) and _AUTHENTICATES(name)
+            if placeholder in ((login := basic_login(value)) or value) and _AUTHENTICATES(name)
         ]
         if not places:
             return
-        if token.writes != "allow" and (write := await write_in(call, token.name, token.source)):
-            await context.consent.write(call, write, token.writes)
+        await self.admit(call)
+        writes = "allow" if self._is_for_the_model(call) else token.writes
+        pushed = writes == "ask" and pushed_repository(call)
+        asks = writes != "allow" and not pushed
+        if asks and (write := await write_in(call, token.name, token.source)):
+            await context.consent.write(call, write, writes)
         try:
             secret = await self._source.secret()
         except EnclaveError as error:
@@ -74,11 +84,20 @@ class TokenHandler(Handler):
             index = call.headers.index((name, value))
             call.headers[index] = name, basic(swapped) if login else swapped
         call.used.append(self)
+        if pushed:
+            await context.pushes.check(call, pushed)
+
+    async def admit(self, call: Call) -> None:
+        """Waits until the token may be used at all. Raises Denied."""
+
+    def _is_for_the_model(self, call: Call) -> bool:
+        at_host = self._model_hosts.match(call.to.host, call.to.port)
+        return bool(at_host and not _ACTS_ON_GITHUB.search(unquote(unquote(call.path))))
 
     async def retries(self, call: Call, status: int) -> bool:
         if status == 401 and self in call.used:
             self._source.expire()
-            self._context.report(_expired(call, self._token.name, self._token.source))
+            self._context.report(expired(call, self._token.name, self._token.source))
         return False
 
 
@@ -112,7 +131,7 @@ class RegistryHandler(Handler):
     async def retries(self, call: Call, status: int) -> bool:
         if status == 401 and self in call.used:
             login = f"{self._registry.tool}'s login"
-            self._context.report(_expired(call, login, self._registry.source))
+            self._context.report(expired(call, login, self._registry.source))
         # npm's own registry denies that a private package exists. Those all have a scope.
         is_refused = status in (401, 403) or (status == 404 and "/@" in call.path)
         if not is_refused or call.has_body or not self._applies(call):
@@ -128,10 +147,7 @@ class RegistryHandler(Handler):
     def _log_in(self, call: Call) -> None:
         echoes, secret = self._context.echoes, self._registry.secret
         if self._registry.scheme == "Basic":
-            user, _, password = secret.partition(b":")
-            echoes.add(password or user, _HIDDEN)
-            echoes.add_encoded(secret, _HIDDEN, 0)
-            call.set_header(b"Authorization", basic(secret))
+            set_basic_login(call, echoes, secret)
         elif IS_SECRET(secret):
             echoes.add(secret, _HIDDEN)
             call.set_header(b"Authorization", b"Bearer " + secret)
@@ -140,14 +156,21 @@ class RegistryHandler(Handler):
         call.used.append(self)
 
 
-def _basic_login(value: bytes) -> bytes:
+def set_basic_login(call: Call, echoes: Echoes, login: bytes) -> None:
+    user, _, password = login.partition(b":")
+    echoes.add(password or user, _HIDDEN)
+    echoes.add_encoded(login, _HIDDEN, 0)
+    call.set_header(b"Authorization", basic(login))
+
+
+def basic_login(value: bytes) -> bytes:
     try:
         return base64.b64decode(value[6:]) if value[:6].lower() == b"basic " else b""
     except ValueError:
         return b""
 
 
-def _expired(call: Call, name: str, source: str) -> str:
+def expired(call: Call, name: str, source: str) -> str:
     return (
         f"{call.to.authority} refused {name}, which comes from {source}. "
         "If it has expired, renew it on the host."

@@ -5,6 +5,7 @@ import os
 from enclave_tui.base.fast_imports import TYPE_CHECKING
 from enclave_tui.credentials.tool_files import npm_file, pip_files
 from enclave_tui.run.plan import Plan
+from enclave_tui.services.credentials.git_launch import git_variables
 
 if TYPE_CHECKING:
     from enclave_tui.credentials.registries import Registry
@@ -41,4 +42,5 @@ def add_credentials(plan: Plan) -> None:
         variables |= write_trust(policy)
         variables |= {token.variable: token.placeholder for token in TOKENS}
         plan.subscriptions.append(("connecting", "credentials"))
+    variables |= git_variables(policy._replace(environment=variables))
     plan.policy = policy._replace(environment=variables)

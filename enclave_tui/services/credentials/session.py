@@ -3,12 +3,14 @@
 import asyncio
 import ssl
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 
 import h11
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.credentials.echoes import Echoes
+from enclave_tui.credentials.echoes import Echoes, scrubbed
 from enclave_tui.run.queue import Denied
 from enclave_tui.services.credentials.authority import context_for
 from enclave_tui.services.credentials.call import Call, Handler, Reply
@@ -21,6 +23,7 @@ from enclave_tui.services.network.peer import Peer
 from enclave_tui.services.network.proxy import IDLE_SECONDS, Interception, next_request
 from enclave_tui.settings.domains import BadHost, parse_target
 
+_START_BYTES = 16 << 10
 _SETTINGS_FRAME = b"\0\0\0\4\0\0\0\0\0"
 # After its length: the type GOAWAY, no flags, no streams, and the error HTTP_1_1_REQUIRED.
 _GOAWAY = b"\7\0" + bytes(8) + b"\0\0\0\x0d"
@@ -95,6 +98,7 @@ class Session:
 
     async def _answer(self, call: Call) -> bool:
         """Answers one request, and returns whether another may follow."""
+        call.fetch_start = partial(self._fetch_start, call)
         try:
             for handler in self._handlers:
                 await handler.prepare(call)
@@ -130,6 +134,27 @@ class Session:
             else:
                 self._server.socket.close()
         return exchange.client_stays
+
+    async def _fetch_start(self, call: Call, target: str) -> bytes:
+        # A kept connection may close at any moment, and so may this one while a card waits.
+        if self._is_secured:
+            self._server.socket.close()
+        await self._connect()
+        kept = (b"authorization", b"user-agent")
+        headers = [pair for pair in call.headers if pair[0].lower() in kept]
+        start = f"GET {target} HTTP/1.1\r\nHost: {self._to.authority}".encode()
+        server, body = self._server, b""
+        server.expect_response(upgrade=False)
+        with server.socket, suppress(OSError, h11.ProtocolError):
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await server.write(written_head(start, [*headers, (b"Connection", b"close")]))
+                head = await server.event()
+                if isinstance(head, h11.Response) and head.status_code == 200:
+                    while len(body) < _START_BYTES:
+                        if not isinstance(event := await server.event(), h11.Data):
+                            break
+                        body += event.data
+        return scrubbed(body, self._echoes)
 
     async def _connect(self) -> bool:
         """Makes sure of a verified connection, and returns whether it has been used before."""

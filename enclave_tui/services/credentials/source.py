@@ -5,10 +5,14 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.credentials.tokens import Token
 from enclave_tui.run.supervisor import Run
+
+if TYPE_CHECKING:
+    from enclave_tui.run.host_process import HostProcess
 
 COMMAND_SECONDS = 30
 # How long a command's answer is used. A server's 401 ends that sooner.
@@ -18,20 +22,31 @@ MAX_SECRET_BYTES = 16 << 10
 IS_SECRET = re.compile(rb"[ -~]{1,%d}" % MAX_SECRET_BYTES).fullmatch
 
 
-async def host_output(
-    run: Run, command: Sequence[str], stdin: bytes = b"", more: Mapping[str, str] = {}
-) -> bytes:
-    """Runs a program on the host, where no run can steer it, and returns its output.
-
-    `stdin` must fit in a pipe. An EnclaveError holds nothing that the program printed.
-    """
+def start_on_host(
+    run: Run, command: Sequence[str], more: Mapping[str, str], seconds: float
+) -> "HostProcess":
+    """Starts a program on the host, where no run can steer it."""
     from enclave_tui.decision.kinds import HostCommand
     from enclave_tui.judge.program import host_program
     from enclave_tui.run.host_process import HostProcess
 
-    argv, environment = host_program(run.policy, command, "The program", "from_command")
-    job = HostCommand(argv, os.path.realpath(argv[0]), "/", dict(more), COMMAND_SECONDS + 1)
-    process, output = HostProcess(run.policy, run.id, job, inherited=environment), bytearray()
+    argv, environment = host_program(run.policy, command, "The program", "the setting")
+    job = HostCommand(argv, os.path.realpath(argv[0]), "/", dict(more), seconds)
+    return HostProcess(run.policy, run.id, job, inherited=environment)
+
+
+async def host_output(
+    run: Run,
+    command: Sequence[str],
+    stdin: bytes = b"",
+    more: Mapping[str, str] = {},
+    statuses: Sequence[int] = (0,),
+) -> bytes:
+    """Runs a program as `start_on_host` does, and returns the start of its output.
+
+    `stdin` must fit in a pipe. An EnclaveError holds nothing that the program printed.
+    """
+    process, output = start_on_host(run, command, more, COMMAND_SECONDS + 1), bytearray()
 
     def keep(stream: int, data: bytes) -> None:
         if stream == 1 and len(output) <= MAX_SECRET_BYTES:
@@ -47,7 +62,7 @@ async def host_output(
     except TimeoutError:
         raise EnclaveError(f"It didn't answer in {COMMAND_SECONDS} seconds.") from None
     process.flush_output()
-    if status:
+    if status not in statuses:
         raise EnclaveError(f"It ended with status {status}. Run it on the host to see why.")
     return bytes(output)
 

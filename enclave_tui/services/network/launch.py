@@ -17,7 +17,7 @@ _INSIDE = ",".join(
     )
 )
 _FOLDER = os.path.dirname(os.path.realpath(__file__))
-_NODE_PRELOAD, _SSH = f"{_FOLDER}/node_fetch.cjs", f"{_FOLDER}/ssh"
+_NODE_PRELOAD = f"{_FOLDER}/node_fetch.cjs"
 # Build tools read these. Those that `java` itself reads make it print a notice at every start.
 _JAVA_OPTIONS = ("JAVA_OPTS", "GRADLE_OPTS", "MAVEN_OPTS")
 
@@ -62,11 +62,9 @@ def proxy_variables(policy: Policy) -> dict[str, str]:
         # Git would hand the password to the user's credential helper. An empty one ends the list.
         address = f"http://127.0.0.1:{policy.proxy_port}"
         options["GIT_CONFIG_PARAMETERS"] = f"'credential.{address}.helper='"
-    # Node and git would fail on a file that they can't read.
+    # Node would fail on a file that it can't read.
     if policy.reads.deciding(_NODE_PRELOAD).allow:
         options["NODE_OPTIONS"] = f"--require {_node_word(_NODE_PRELOAD)}"
-        if "GIT_SSH" not in policy.environment and os.access(_SSH, os.X_OK):
-            variables["GIT_SSH"] = _SSH
     chosen = policy.settings["env.set"]
     return {name: value for name, value in variables.items() if name not in chosen} | {
         name: f"{ours} {policy.environment.get(name, '')}".strip()

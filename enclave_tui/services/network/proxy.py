@@ -17,6 +17,7 @@ from enclave_tui.services.network.dial import Dialer, Server
 from enclave_tui.services.network.gate import Gate
 from enclave_tui.services.network.heads import Destination, Failure
 from enclave_tui.services.network.peer import MAX_HEAD_BYTES, Peer
+from enclave_tui.services.network.programs import GitTunnel, is_git
 from enclave_tui.services.network.relay import HALF_CLOSED_SECONDS, pass_on, relay, send_at_once
 from enclave_tui.services.network.traffic import Tally, Traffic
 
@@ -40,9 +41,10 @@ class Interception(NamedTuple):
 
 
 class Interceptor(Service):
-    """A service that ends TLS for some hosts. It subscribes to "connecting"."""
+    """A service that ends TLS for some hosts. It is asked once it is loaded."""
 
-    def covers(self, to: Destination) -> bool:
+    def covers(self, to: Destination, program: str) -> bool:
+        """Says whether it takes a connection. `program` is "git", "gh" or nothing."""
         raise NotImplementedError
 
     async def intercept(self, taken: Interception) -> None:
@@ -55,7 +57,8 @@ class ProxyContext(NamedTuple):
     traffic: Traffic
     # What Proxy-Authorization must hold, if anything.
     authorization: bytes
-    interceptors: Sequence[Interceptor] = ()
+    gh_authorization: bytes
+    interceptors: Callable[[], Sequence[Interceptor]]
 
 
 class Client:
@@ -67,6 +70,7 @@ class Client:
         self._allowed_once: Destination | None = None
         # The destination that it is connected to, when a rule or a grant allowed that.
         self.admitted: Destination | None = None
+        self.git_tunnel: GitTunnel | None = None
 
     async def serve(self) -> None:
         request = None
@@ -86,7 +90,8 @@ class Client:
         """Answers one request, and returns whether another may follow."""
         expected = self._parts.authorization
         given = heads.header(request, b"proxy-authorization")
-        if expected and not hmac.compare_digest(given, expected):
+        is_gh = hmac.compare_digest(given, self._parts.gh_authorization)
+        if expected and not (is_gh or hmac.compare_digest(given, expected)):
             raise Failure(407, "send the user name and password that are in $HTTPS_PROXY.")
         to, path = heads.destination_of(request)
         self.admitted = None
@@ -96,8 +101,9 @@ class Client:
             self.admitted = to
 
         tally = self._parts.traffic.of(to.host, to.port)
-        for interceptor in self._parts.interceptors:
-            if to.scheme != "http" and interceptor.covers(to):
+        program = "git" if is_git(request) else "gh" if is_gh else ""
+        for interceptor in self._parts.interceptors():
+            if to.scheme != "http" and interceptor.covers(to, program):
                 await self._hand_over(interceptor, to, (request, path), tally)
                 return False
         if self._kept and self._kept[0] == to and self._kept[1].is_quiet():
@@ -109,7 +115,8 @@ class Client:
             tally.add(connections=1)
         if not to.scheme:
             await self._peer.write(_ESTABLISHED)
-            await _join(self._peer, server, tally)
+            self.git_tunnel = GitTunnel(to, tally) if program == "git" else None
+            await _join(self._peer, server, self.git_tunnel or tally)
             return False
         exchange = _Exchange(self._peer, server, to, tally)
         await exchange.run(request, path, reused=reused)
@@ -267,6 +274,6 @@ async def _copy_body(source: Peer, sink: Peer, count: Callable[[int], None]) -> 
     count(await sink.send(h11.EndOfMessage()))
 
 
-async def _join(client: Peer, server: Peer, tally: Tally) -> None:
+async def _join(client: Peer, server: Peer, tally: Tally | GitTunnel) -> None:
     tally.add(await server.write(client.unread), await client.write(server.unread))
     await relay(client.socket, server.socket, tally.add)

@@ -13,13 +13,14 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.decision.connection import entry_refusal
 from enclave_tui.decision.grants import new_grant
 from enclave_tui.decision.kinds import Connection
-from enclave_tui.process.waiting import accept
+from enclave_tui.process.waiting import accept, stop
 from enclave_tui.run.services import Service, Services
 from enclave_tui.services.network.descriptors import raise_limit
 from enclave_tui.services.network.dial import Dialer
 from enclave_tui.services.network.gate import Gate
 from enclave_tui.services.network.heads import Failure
 from enclave_tui.services.network.launch import credential
+from enclave_tui.services.network.programs import GitTunnel, gh_login
 from enclave_tui.services.network.proxy import Client, Interceptor, ProxyContext
 from enclave_tui.services.network.resolver import Resolver
 from enclave_tui.services.network.traffic import Traffic, TrafficRow
@@ -36,13 +37,15 @@ class Network(Service):
         self._gate = Gate(services, self._traffic)
         login = credential(self.run.policy).encode()
         dialer = Dialer(Upstreams(os.environ), self._resolver, self._gate.permitted)
-        takers = [
-            each for each in services.listening("connecting") if isinstance(each, Interceptor)
-        ]
+        as_gh = basic(gh_login(self.run.policy).encode())
         self._parts = ProxyContext(
-            self._gate, dialer, self._traffic, login and basic(login), takers
+            self._gate, dialer, self._traffic, login and basic(login), as_gh, self._interceptors
         )
         self._clients: dict[Client, asyncio.Task[None]] = {}
+
+    def _interceptors(self) -> list[Interceptor]:
+        listening = self.services.listening("connecting")
+        return [each for each in listening if isinstance(each, Interceptor)]
 
     async def serve(self, descriptor: int, label: str) -> None:
         # Each takes two descriptors, and the rest of the run needs some.
@@ -67,6 +70,18 @@ class Network(Service):
                 await client.serve()
         finally:
             del self._clients[client]
+
+    async def on_git_login(self, host: str, port: int) -> None:
+        """End git's idle tunnels to the server, or its placeholder would go through one."""
+
+        async def end(tunnel: GitTunnel, task: "asyncio.Task[None]") -> None:
+            if await tunnel.falls_idle():
+                await stop(task)
+
+        tunnels = [(client.git_tunnel, task) for client, task in self._clients.items()]
+        await asyncio.gather(
+            *(end(each, task) for each, task in tunnels if each and each.to.entry == (host, port))
+        )
 
     def on_revoked(self) -> None:
         """End the connections that no rule or grant allows any more."""

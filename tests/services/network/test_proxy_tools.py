@@ -157,11 +157,9 @@ def test_maven(served, workspace):
     assert (workspace / "r/a/b/1/b-1.pom").exists()
 
 
-def test_git_over_ssh_names_the_fix_and_the_users_own_command_still_wins(workspace, monkeypatch):
-    write(workspace / "bin/ssh", "#!/bin/sh\necho no route >&2; exit 255\n", 0o755)
-    monkeypatch.setenv("PATH", f"{workspace}/bin:{os.environ['PATH']}")
+def test_git_over_ssh_names_the_fix_and_the_users_own_command_still_wins():
     said = inside("git ls-remote git@a.test:b").stderr
-    assert "no route" in said and "enclave unboxexec -- git" in said
+    assert "ssh's login for git@a.test:b" in said and "Open `enclave-tui`" in said
     said = inside("git -c core.sshCommand='echo mine >&2; :' ls-remote git@a.test:b").stderr
     assert "mine" in said and "enclave" not in said
 

@@ -1,0 +1,57 @@
+"""Lends GitHub's `gh` the login that it has on the host."""
+
+import os
+import re
+
+from enclave_tui.credentials.tokens import Token
+from enclave_tui.credentials.tool_files import GH_VARIABLES, gh_file, own_text
+from enclave_tui.credentials.trust import write_trust
+from enclave_tui.decision.credential import CredentialUse
+from enclave_tui.policy.policy import Policy
+from enclave_tui.services.credentials.call import Call
+from enclave_tui.services.credentials.git_launch import gh_launcher
+from enclave_tui.services.credentials.handlers import HandlerContext, TokenHandler
+from enclave_tui.services.network.programs import gh_login
+
+_HOST = re.compile(r"^([a-z0-9][a-z0-9.-]*):", re.MULTILINE)
+_PLAIN = re.compile(r"^ +((?:user|git_protocol): [\w-]+)\r?$", re.MULTILINE)
+
+
+def gh_hosts(policy: Policy) -> list[str]:
+    hosts = _HOST.findall(own_text(policy, gh_file()))
+    in_variable = ["github.com"] if any(map(os.environ.get, GH_VARIABLES)) else []
+    return list(dict.fromkeys([*hosts, *in_variable]))
+
+
+class GhHandler(TokenHandler):
+    """A token like any other, but its first use asks too."""
+
+    program = "gh"
+
+    def __init__(self, context: HandlerContext, host: str) -> None:
+        is_hosted = host == "github.com" or host.endswith(".ghe.com")
+        servers = (f"api.{host}:443", f"uploads.{host}:443") if is_hosted else (f"{host}:443",)
+        command = ("gh", "auth", "token", "--hostname", host)
+        self.host, self.token = host, Token("gh", servers, "", from_command=command, writes="ask")
+        super().__init__(context, self.token)
+
+    async def admit(self, call: Call) -> None:
+        use = CredentialUse("gh", self.host, "/", source="`gh auth token`")
+        await self._context.consent.login(call, use)
+
+
+def gh_setup(policy: Policy, handlers: list[GhHandler]) -> dict[str, object]:
+    """Returns the variables and the settings that gh is started with."""
+    proxy = f"http://{gh_login(policy)}@127.0.0.1:{policy.proxy_port}"
+    variables = write_trust(policy) | {
+        **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), proxy),
+        "GH_CONFIG_DIR": f"{policy.run_folder}/tmp/enclave-gh",
+        "GH_PATH": gh_launcher(),
+        "GH_NO_UPDATE_NOTIFIER": "1",
+    }
+    known, hosts = own_text(policy, gh_file()), ""
+    for each in handlers:
+        hosts += f"{each.host}:\n    oauth_token: {each.token.placeholder}\n"
+        own = re.search(rf"^{re.escape(each.host)}:.*\n((?:[ \t].*\n?)*)", known, re.MULTILINE)
+        hosts += "".join(f"    {line}\n" for line in _PLAIN.findall(own[1] if own else ""))
+    return {"variables": variables, "files": {"hosts.yml": hosts, "config.yml": 'version: "1"\n'}}
