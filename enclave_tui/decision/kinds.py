@@ -25,7 +25,13 @@ from enclave_tui.settings.domains import DomainEntry
 
 # Each press of `w` drops a word from the end, and nobody presses it more often than this.
 _MAX_PREFIX = 8
-_SOURCES = {"claude": "Claude Code's hook", "opencode": "OpenCode's plugin"}
+_SOURCES = {
+    "claude": "Claude Code's hook",
+    "codex": "Codex's hook",
+    "copilot": "Copilot's hook",
+    "gemini": "Gemini CLI's hook",
+    "opencode": "OpenCode's plugin",
+}
 _VERDICTS: dict[str, tuple[str, Tone]] = {"allow": ("ok", "good"), "deny": ("denied", "bad")}
 
 
