@@ -4,6 +4,9 @@ import argparse
 import gc
 import os
 import sys
+import threading
+import time
+from contextlib import suppress
 
 from enclave_tui import __version__
 from enclave_tui.base.errors import EnclaveError
@@ -41,6 +44,7 @@ def main(arguments: argparse.Namespace) -> int:
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.0005)
     app = PanelApp(selection_from(arguments, workspace), arguments.command)
+    threading.Thread(target=_exit_on_hangup, name="hangup", daemon=True).start()
     try:
         app.run()
     finally:
@@ -48,3 +52,17 @@ def main(arguments: argparse.Namespace) -> int:
             # The terminal has hung up, and Textual's input thread would spin on it for ever.
             os._exit(129)
     return app.return_code or 0
+
+
+def _exit_on_hangup() -> None:
+    """Exit once the terminal has gone. A process under make or nohup may get no SIGHUP.
+
+    Textual would spin on its input and block on its output, so there is no orderly way out.
+    """
+    with suppress(OSError):
+        while True:
+            time.sleep(0.5)
+            # Writing nothing fails on both systems, where macOS can't poll a terminal.
+            with suppress(BlockingIOError):
+                os.write(2, b"")
+    os._exit(129)
