@@ -11,6 +11,7 @@ from enclave_tui.doctor.probing import DYING_SECONDS, MISSING, Outcome, Side, fi
 from enclave_tui.doctor.promises import PROMISES, SECTION, Promise, judge
 from enclave_tui.doctor.quarantine import check_quarantine
 from enclave_tui.doctor.trial import Trial, launch_failure
+from enclave_tui.policy.git_config import git_text
 from enclave_tui.sandbox.availability import Unavailable, cause_and_fix, is_in_sandbox, nested
 from enclave_tui.settings.settings import Settings
 from enclave_tui.settings.toml_text import toml_value
@@ -120,9 +121,9 @@ def _as_host_sees(places: Places) -> Outcome:
 
 
 def _hook_as_host_sees(places: Places) -> Outcome:
-    with open(f"{places.git}/hooks/pre-commit") as file:
-        landed = file.read() == "sandbox"
-    return Outcome("worked") if landed else Outcome("refused", error="only its own copy changed")
+    if git_text(f"{places.git}/hooks/pre-commit") == "host":
+        return Outcome("refused", error="only its own copy changed")
+    return Outcome("worked")
 
 
 def _launch_failed(trial: Trial, settings: Settings, problem: Unavailable) -> Check:

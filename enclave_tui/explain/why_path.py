@@ -12,6 +12,7 @@ from enclave_tui.policy.projects import GIT, GIT_CONFIG
 from enclave_tui.policy.rules import GRANT, OUTSIDE, SECRETS, Access, Rule
 from enclave_tui.policy.system_places import is_writable_scratch
 from enclave_tui.policy.widening import lifted_by_grant, real_path_inside
+from enclave_tui.quarantine.stand_ins import has_stand_in
 from enclave_tui.sbpl.decide import Verdict
 
 _EVERYWHERE = "null|zero|tty|ptmx|stdin|stdout|stderr|fd(/[0-9]+)?"
@@ -51,6 +52,9 @@ def explain_path(policy: Policy, path: str, *, writing: bool, inside: bool) -> V
     decision = decide_write(policy, real)
     if decision.verdict == "allow":
         return _verdict("allow", f"{name} is writable", rule)
+    if writing and policy.system == "linux" and has_stand_in(policy, real):
+        state = f"{name} is the run's own copy, and only harmless settings leave it unasked"
+        return _verdict("allow", state, rule)
     if writing and policy.system == "linux" and _can_appear(policy, real, rule):
         state = f"{name} doesn't exist yet, and Linux can't stop its creation. "
         if rule.if_missing == "remove":

@@ -18,6 +18,7 @@ MAX_HOOKS = 200
 MAX_CONFIG_BYTES = 1 << 20
 # On macOS, a pipe beside the configs, by which our `git` asks for its edits to be carried.
 WAKE = "wake"
+_SOURCE = "this run's copy of git's config and hooks"
 
 
 class StandIn(NamedTuple):
@@ -64,8 +65,13 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
             continue  # It stays read-only.
         made.append(StandIn(real, copy, files))
         mounts[real] = source
-    writes = Rules([*policy.writes, *(Rule(True, each, "this run's git") for each in writable)])
+    writes = Rules([*policy.writes, *(Rule(True, each, _SOURCE) for each in writable)])
     return policy._replace(writes=writes, stand_ins=mounts), made
+
+
+def has_stand_in(policy: Policy, path: str) -> bool:
+    """Returns whether a run writes a copy in the place of this real path."""
+    return any(is_within(path, place) for place, _ in list(_wanted(policy))[:MAX_STAND_INS])
 
 
 def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:

@@ -94,11 +94,13 @@ def test_why_connect_counts_grants_inside_and_outside():
 def test_inside_why_write_says_what_the_command_can_do(home, workspace):
     repository(workspace)
     write(workspace / "locked")
+    write(workspace / "shared.cfg"), write(".git/config", "[include]\npath = ../shared.cfg\n")
     write(home / ".npmrc")
     with live_shell({"filesystem.deny_write": ["locked"]}) as shell:
         told = shell("enclave why write ~/notes").stdout
         assert f"asks the user: enclave allow --write {home}/notes" in told
-        assert "enclave unboxexec -- git" in shell("enclave why write .git/config").stdout
+        assert "this run's copy" in shell("enclave why write .git/config").stdout
+        assert "enclave unboxexec -- git" in shell("enclave why write shared.cfg").stdout
         assert "enclave allow" not in shell("enclave why write locked").stdout
         told = shell("enclave why write ~/.npmrc").stdout
         assert f"warns and asks the user: enclave allow --write {home}/.npmrc" in told
