@@ -2,10 +2,11 @@
 
 import json
 import os
+import sys
 
 import pytest
 from agent_support import Codex, Copilot, Gemini
-from support import enclave, linux_only, logged, write
+from support import background, enclave, linux_only, logged, write
 
 from enclave_tui.policy.installation import launcher_folder
 
@@ -36,6 +37,29 @@ def test_review_hints_checkpoints_and_a_crash(agent, model, home, workspace):
     assert "enclave allow --write" in str(model.messages)
     assert "touch " in enclave("checkpoint", "--list").stdout
     assert "hook" in crashed and not (workspace / "late").exists()
+
+
+# It starts the real hook, with a socket that never answers in place of the run's.
+SILENT = """
+import os, socket, sys
+silent, path = socket.socket(socket.AF_UNIX), f"{os.environ['TMPDIR']}/s{os.getpid()}"
+silent.bind(path), silent.listen(), silent.set_inheritable(True)
+os.execve(sys.argv[0] + ".real", sys.argv, os.environ | {"ENCLAVE_UNBOXEXEC_SOCK": path})
+"""
+
+
+def test_a_run_that_never_answers_denies(agent, workspace):
+    def once_it_is_silent():
+        os.rename(launcher := f"{launcher_folder()}/enclave", f"{launcher}.real")
+        write(launcher, f"#!{sys.executable}{SILENT}", 0o755)
+        return agent.bash("touch late")
+
+    settings = {**REVIEW, "guard.ask_timeout": 1, "judge.timeout": 1}
+    agent.model.play(once_it_is_silent)
+    with background("run", *agent.flags(settings), "--", *agent.one_prompt) as run:
+        run.communicate("", timeout=200)
+    assert "no ruling in time" in agent.model.results()[0]
+    assert not (workspace / "late").exists()
 
 
 @pytest.mark.parametrize(("kind", "off"), [(Codex, "--disable hooks"), (Gemini, "-e none")])

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from agent_support import FINISHED, Codex, Gemini
+from real_agents import test_restart
 from real_agents.test_in_the_pane import panel_with, say
 
 pytestmark = pytest.mark.timeout(400)
@@ -21,6 +22,15 @@ async def test_it_starts_at_its_prompt(set_up, kind, model, workspace, monkeypat
         await say(panel, "remember the walrus")
         await panel.sees(FINISHED)
     assert "hello" in model.results()[0]
+
+
+@pytest.mark.parametrize("kind", [Codex, Gemini], ids=["codex", "gemini"])
+async def test_a_restart_resumes(set_up, kind, model, home, monkeypatch):
+    agent = set_up(kind)
+    agent.interactive = (agent.name,)
+    monkeypatch.setenv("GEMINI_MODEL", "gemini-2.5-flash")
+    monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
+    await test_restart.test_a_restart_resumes_its_own_conversation(agent, model, home, True)
 
 
 def test_claude_sees_a_server_that_the_host_added(claude, home):
