@@ -20,7 +20,7 @@ _NO_REVIEW = (
 
 
 def _prepare_agents(plan: Plan) -> None:
-    from enclave_tui.policy.admin_policy import check_admin_policies
+    from enclave_tui.agents.admin_policy import check_admin_policies
     from enclave_tui.sandbox.config_copies import refresh_copies
 
     plan.notes += check_admin_policies(plan.policy)

@@ -5,8 +5,8 @@ import os
 import pytest
 from support import write
 
+from enclave_tui.agents.admin_policy import CONSENT, check_admin_policies
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.policy.admin_policy import CONSENT, check_admin_policies
 from enclave_tui.policy.build import build_policy
 from enclave_tui.settings.settings import Layer, Settings
 
