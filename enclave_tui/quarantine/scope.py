@@ -65,7 +65,9 @@ def places_of(policy: Policy) -> Places:
             if not searched and not is_within(policy.home, rule.path):
                 places.roots.append(rule.path)
                 roots.add(rule.path)
-    for rule in denied:
+    # A read-only folder around a writable one, such as a Mac's home in /var/tmp, guards none of it.
+    around = PathSet(step for root in places.roots for step in lineage(root))
+    for rule in (each for each in denied if each.path not in around):
         if not policy.could_create(rule.path) or policy.access(rule.path) is Access.WRITE:
             continue
         if rule.if_missing != "remove" and (os.path.lexists(rule.path) or policy.is_created(rule)):
