@@ -5,12 +5,20 @@ Whatever was in place while no run was going has passed the quarantine, or never
 
 import os
 from functools import cached_property
+from stat import S_ISLNK
 
 from enclave_tui.checkpoints.compare import Difference, differences
 from enclave_tui.checkpoints.journal import OPENING, Checkpoint
+from enclave_tui.checkpoints.objects import Objects
 from enclave_tui.checkpoints.retention import live_runs
 from enclave_tui.checkpoints.trees import Entry, Trees
+from enclave_tui.quarantine.entries import LINK, Content
 from enclave_tui.quarantine.rules import ways_to
+
+
+def content_of(objects: Objects, entry: Entry) -> Content:
+    """Returns a checkpoint's file or link in the quarantine's terms."""
+    return Content(objects.read(entry.ref), LINK if S_ISLNK(entry.mode) else entry.mode & 0o777)
 
 
 def taken_outside_runs(listed: list[Checkpoint], target: Checkpoint) -> Checkpoint | None:

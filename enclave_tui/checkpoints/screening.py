@@ -1,14 +1,14 @@
 """Hands the quarantine what an undo would put where the host runs it, unless it is the user's."""
 
 import os
-from stat import S_IMODE, S_ISLNK
+from stat import S_ISLNK
 
 from enclave_tui.checkpoints.git_commits import is_file
 from enclave_tui.checkpoints.objects import Objects
-from enclave_tui.checkpoints.own_files import OwnFiles
+from enclave_tui.checkpoints.own_files import OwnFiles, content_of
 from enclave_tui.checkpoints.trees import Entry
 from enclave_tui.quarantine import git_settings, rules
-from enclave_tui.quarantine.entries import LINK, MAX_BYTES, Content
+from enclave_tui.quarantine.entries import MAX_BYTES, Content
 from enclave_tui.quarantine.store import Store, setting_content
 
 
@@ -31,7 +31,7 @@ class Screening:
             if is_own:
                 return "", None
             raise OSError(0, "the host might run it, and it is too large for the quarantine")
-        content = Content(objects.read(old.ref), LINK if is_link else S_IMODE(old.mode) & 0o777)
+        content = content_of(objects, old)
         place = os.path.normpath(os.path.join(workspace, path))
         if not rules.would_run(workspace, path, content.data, is_link=is_link):
             return "", None

@@ -20,6 +20,11 @@ from enclave_tui.quarantine.store import Store
 # Content that only older commits hold is asked about.
 MAX_COMMITS = 3000
 _PATIENCE_SECONDS = 2
+GIT_ENVIRONMENT = {
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_NO_LAZY_FETCH": "1",
+}
 
 
 class History:
@@ -35,7 +40,7 @@ class History:
                 self._runs.append((record["before"], record["after"]))
         self._git = subprocess.Popen(
             [scope.git, f"--git-dir={scope.repository}", "cat-file", "--batch"],
-            env={"GIT_NO_REPLACE_OBJECTS": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"},
+            env=GIT_ENVIRONMENT,
             cwd="/",
             bufsize=0,
             stdin=subprocess.PIPE,
@@ -51,13 +56,16 @@ class History:
         self._git.kill()
         self._git.communicate()
 
+    def blob(self, name: str) -> bytes | None:
+        return self._read(name, b"blob")
+
     def vouches_for(self, path: str, content: Content) -> bool:
         names = os.path.relpath(path, work_tree_of(os.path.dirname(path)) or "/").split("/")
         # A checkout may have converted the line endings.
         forms = {content.data, content.data.replace(b"\r\n", b"\n")}
         blobs = [self._name_of(b"blob", data) for data in forms]
         try:
-            present = [blob for blob in blobs if self._read(blob, b"blob") is not None]
+            present = [blob for blob in blobs if self.blob(blob) is not None]
             origins = (c for blob in present for c in self._origins(names, blob, content.is_link))
             return any(not self._is_a_sandboxes(commit) for commit in origins)
         except (OSError, ValueError):

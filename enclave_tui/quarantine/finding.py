@@ -29,7 +29,7 @@ class Finder:
         for name, kind in rules.named().items():
             first, *rest = name.split("/")
             self._names.setdefault(first, []).append((rest, kind))
-        self._wanted = {*self._names, ".git"}
+        self._wanted = rules.first_names()
         self._marks: list[str] = []
         self._roots = PathSet()
         self._seen: set[tuple[str, str]] = set()

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 from enclave_tui.base.errors import EnclaveError
@@ -53,6 +53,9 @@ class Inspector:
         self._depths = {stamp: path.count("/") for path, stamp in self.survey.stamps.items()}
         self._existing: set[str] = set()
         self._history: History | None = None
+        # What the user had at a path before the run. A search may come too late to see that.
+        self.at_start: Callable[[str], Content | None] = lambda path: None
+        self._met: set[str] = set()
 
     def adopt(self, places: Places) -> None:
         """Takes the places of a widened run. What has arrived in the old ones is not guarded."""
@@ -99,6 +102,10 @@ class Inspector:
         if after := sorted(set(branch_tips(self.scope.repository)) - set(before)):
             path = f"{self.store.subfolder('commits')}/{self.scope.run}-{self.scope.since}.json"
             write_store(path, {"before": before, "after": after})
+            if self.scope.git:
+                from enclave_tui.quarantine.committed import notices_of_commits
+
+                results += [SetAside("", n) for n in notices_of_commits(self.store, self.scope)]
         self.live.remove(self.scope.run)
         return results
 
@@ -144,9 +151,14 @@ class Inspector:
         if content is None:
             return
         is_config = kind == "config" and not content.is_link and len(content.data) <= MAX_BYTES
+        is_first_sight = path not in self._met
+        self._met.add(path)
         # A project may be renamed with its settings, but they may not move up into another.
         moved = kind != "pointer" and self._depths.get(stamp, MAX_PATH) <= path.count("/")
-        if moved or self._is_old(path, bare):
+        is_old = moved or self._is_old(path, bare)
+        if is_first_sight and not is_old:
+            self._recall(path, kind, bare)
+        if is_old:
             self._depths.setdefault(stamp, path.count("/"))
             self._known.add(content.key(path))
             if is_config:
@@ -160,6 +172,17 @@ class Inspector:
             self._set_aside(entry, path, kind, content, content, self._earlier(path, content))
             return
         self._cleared[path] = stamp, content
+
+    def _recall(self, path: str, kind: Kind, bare: str) -> None:
+        """Learns what was at a path before the run, as if a search had come in time."""
+        # The same text means something else once a pointer's target, or a bare repository, is new.
+        if kind == "pointer" or (bare and self._has_changed(bare)):
+            return
+        if content := self.at_start(path):
+            self._known.add(content.key(path))
+            self._cleared[path] = Stamp(0, 0, 0, kind), content
+            if kind == "config" and not content.is_link:
+                self._remember_settings(path, content)
 
     def _earlier(self, path: str, planted: Content) -> Content | None:
         """Returns the content that a change has replaced, which takes its place again."""

@@ -38,6 +38,12 @@ def named() -> "dict[str, Kind]":
 
 
 @cache
+def first_names() -> frozenset[str]:
+    """Returns the names in a project's folder at which something that counts can begin."""
+    return frozenset({".git", *(name.partition("/")[0] for name in named())})
+
+
+@cache
 def hook_names() -> frozenset[str]:
     return frozenset(data.load("builtin/quarantine")["git"]["hooks"].split())
 
@@ -95,7 +101,8 @@ def _declares_hooks(content: bytes) -> bool:
 def would_run(workspace: str, path: str, content: bytes, *, is_link: bool = False) -> str:
     """Returns why the host would run this content at a path relative to the workspace, or ""."""
     kind = _git_kind(workspace, path)
-    if not kind and not is_in_a_package(path):
+    has_a_name = not first_names().isdisjoint(fold(path).split("/"))
+    if not kind and has_a_name and not is_in_a_package(path):
         kind = kind_of(path)
         ways = (way for name in named() for way in ways_to(name))
         if not kind and is_link and any(f"/{fold(path)}".endswith(f"/{way}") for way in ways):

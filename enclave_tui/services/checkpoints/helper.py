@@ -3,9 +3,11 @@
 import os
 import select
 import time
+from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any
+from enclave_tui.base.spelling import fold
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.checkpoints import gaps
 from enclave_tui.checkpoints.store import Store
@@ -27,8 +29,9 @@ _NEVER = float("inf")
 class Helper:
     """Answers "take" and "finish" with "taken", and sends "state" and "notice" by itself."""
 
-    def __init__(self, channel: int, store: Store, run: str) -> None:
-        self._channel, self._store, self._run = channel, store, run
+    def __init__(self, channel: int, store: Store, run: str, wake: str) -> None:
+        """`wake` is the pipe that asks the run's quarantine for a search, if it has one."""
+        self._channel, self._store, self._run, self._wake = channel, store, run, wake
         self._watcher: Watcher | None = None
         self._known_gaps: set[str] = set()
         self._state: dict[str, Any] = {}
@@ -96,7 +99,7 @@ class Helper:
             from enclave_tui.checkpoints.watcher import Watcher
 
             try:
-                self._watcher = Watcher()
+                self._watcher = Watcher(self._on_arrival)
                 self._store.scanner.on_folder = self._watcher.watch
             except OSError:
                 pass  # Scanning everything is slower, but sees as much.
@@ -105,6 +108,18 @@ class Helper:
             self._take("settled", "")
             self._describe()
             self._tidy()
+
+    def _on_arrival(self, names: set[str], has_folders: bool) -> None:
+        from enclave_tui.quarantine.rules import first_names
+
+        if self._wake and (has_folders or not first_names().isdisjoint(map(fold, names))):
+            # Polling finds it anyway.
+            with suppress(OSError):
+                pipe = os.open(self._wake, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)
+                try:
+                    os.write(pipe, b".")
+                finally:
+                    os.close(pipe)
 
     def _tidy(self) -> None:
         try:

@@ -54,7 +54,8 @@ class Recorder:
 
             store = Store(run.policy.workspace, limits_of(run.policy.settings))
             first_run, label = run.handover and run.handover.first_id, command_summary(run.command)
-            Helper(channel, store, run.id).run(first_run, label, on_terminal=on_terminal)
+            wake = run.plan.prepared.get("quarantine", "")
+            Helper(channel, store, run.id, wake).run(first_run, label, on_terminal=on_terminal)
 
         with open(os.devnull, "r+b") as nothing:
             self.pid, self.channel = fork_helper(main, [nothing.fileno()] * 3)

@@ -37,12 +37,25 @@ def add_quarantine(plan: Plan) -> None:
         policy, {each.real: each.copy for each in stand_ins}, search_path
     )
 
+    wake = f"{stand_in_folder(policy)}/configs/{WAKE}"
+    if policy.system == "linux":
+        # The checkpoints' helper watches every folder that it covers, so we need not.
+        plan.prepared["quarantine"] = wake = f"{policy.run_folder}/{WAKE}"
+
     def main(channel: int) -> None:
         from enclave_tui.services.quarantine.watcher import watch
 
-        watch(channel, workspace, scope, stand_ins, f"{stand_in_folder(policy)}/configs/{WAKE}")
+        watch(channel, workspace, scope, stand_ins, wake)
 
     channel = fork_quiet_helper(main)
+
+    def search_first(run: Run) -> None:
+        """Without a checkpoint to ask later, only a search can tell which files are the user's."""
+        if not run.plan.prepared.get("checkpoints"):
+            send(channel, "check")
+            # A failure closes the channel, and the service then ends the run.
+            while (message := receive(channel)) not in ((), ("checked",)):
+                run.notices.give(message[-1])
 
     def finish(run: Run) -> None:
         send(channel, "finish")
@@ -59,6 +72,7 @@ def add_quarantine(plan: Plan) -> None:
 
     plan.sockets.append(ServiceSocket("quarantine", channel))
     plan.subscriptions += [("host_command", "quarantine"), ("widened", "quarantine")]
+    plan.before_command.append(search_first)
     plan.at_exit.append(finish)
 
 

@@ -2,6 +2,7 @@
 
 From the run:  ("check",), ("adopt", places) or ("finish",)
 To the run:    ("set aside", item, notice), ("checked",) or ("failed", problem)
+A write to the pipe `wake` asks for a search: by our `git` on macOS, by the checkpoints on Linux.
 """
 
 import os
@@ -9,16 +10,20 @@ import select
 import stat
 import time
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.fast_imports import Any
+from enclave_tui.base.fast_imports import TYPE_CHECKING, Any
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.process.channel import receive, send
 from enclave_tui.quarantine.carrying import Carrier
 from enclave_tui.quarantine.inspector import Inspector, SetAside
 from enclave_tui.quarantine.scope import Places, Scope
 from enclave_tui.quarantine.stand_ins import StandIn
+
+if TYPE_CHECKING:
+    from enclave_tui.checkpoints.baseline import Baseline
 
 _POLL_SECONDS = 0.5
 _SETTLE_SECONDS = 0.03
@@ -32,9 +37,17 @@ _AFTER_A_KILL_SECONDS = (0.02, 0.2)
 def watch(channel: int, workspace: str, scope: Scope, stand_ins: list[StandIn], wake: str) -> None:
     try:
         inspector = Inspector(workspace, scope)
+        inspector.at_start = lambda path: _baseline(workspace, scope.run).content(path)
         _Watcher(channel, inspector, Carrier(stand_ins, inspector.store, scope.run), wake).serve()
     except (EnclaveError, OSError) as error:
         send(channel, "failed", str(error))
+
+
+@cache
+def _baseline(workspace: str, run: str) -> "Baseline":
+    from enclave_tui.checkpoints.baseline import Baseline
+
+    return Baseline(workspace, run)
 
 
 class _Watcher:
@@ -48,11 +61,12 @@ class _Watcher:
         self._changed = False
         self._inotify = None
         self._wake: list[int] = []
-        if SYSTEM != "linux":
-            with suppress(OSError):
-                pipe = os.open(wake, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)
-                self._wake += [pipe] if stat.S_ISFIFO(os.fstat(pipe).st_mode) else []
-        else:
+        with suppress(OSError):
+            if SYSTEM == "linux":
+                os.mkfifo(wake, 0o600)
+            pipe = os.open(wake, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)
+            self._wake += [pipe] if stat.S_ISFIFO(os.fstat(pipe).st_mode) else []
+        if SYSTEM == "linux":
             from enclave_tui.sandbox.linux.inotify import Inotify
 
             try:
@@ -98,7 +112,11 @@ class _Watcher:
         due = self._next_search()
         if self._inspector.unsettled or self._carrier.is_unsettled:
             due = min(due, time.monotonic() + _SETTLE_SECONDS)
-        sources = [self._channel, *([self._inotify.descriptor] if self._inotify else self._wake)]
+        sources = [
+            self._channel,
+            *self._wake,
+            *([self._inotify.descriptor] if self._inotify else []),
+        ]
         readable = select.select(sources, [], [], max(0, due - time.monotonic()))[0]
         if readable and self._channel not in readable:
             pause = max(_SETTLE_SECONDS, self._quiet_until - time.monotonic())
@@ -109,6 +127,7 @@ class _Watcher:
         for pipe in self._wake:
             with suppress(BlockingIOError):
                 os.read(pipe, 1 << 16)
+                self._changed = True
         inotify = self._inotify
         # A flood of events must not keep us from the pass that they call for.
         for _ in range(50):
