@@ -104,6 +104,9 @@ def expired(store: Store) -> set[Checkpoint]:
     from_time = time.time() - store.limits.keep_seconds
     running = _with_earlier_runs(listed, live_runs(listed))
     old = {each for each in listed if each.time < from_time and each.run not in running}
+    # A run can be undone for that long after its end, however long it took.
+    recent = _with_earlier_runs(listed, [each.run for each in listed if each.time >= from_time])
+    old -= {each for each in old if each.run in recent and each.kind in OPENING + CLOSING}
     spare = [each for each in listed if each not in old and each.kind not in _MAJOR]
     return old.union(spare[: max(0, len(listed) - len(old) - MAX_CHECKPOINTS)])
 

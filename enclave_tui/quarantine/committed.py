@@ -22,9 +22,13 @@ def notices_of_commits(store: Store, scope: Scope) -> list[str]:
     """Returns a notice for each such file, unless the user has accepted it or it may stay."""
     tree, notices = work_tree_of(store.workspace), dict[str, str]()
     try:
+        # A link counts wherever any content would, so this rules most paths out unread.
+        files = [f for f in _new_files(scope) if rules.would_run(tree, f[1], b"", is_link=True)]
+        if not files:
+            return []
         with closing(History(store, scope)) as history:
-            for commit, path, blob, is_link in _new_files(scope):
-                if path in notices or not rules.would_run(tree, path, b"", is_link=True):
+            for commit, path, blob, is_link in files:
+                if path in notices:
                     continue
                 content = Content(history.blob(blob) or b"", LINK if is_link else 0o644)
                 reason = rules.would_run(tree, path, content.data, is_link=is_link)

@@ -102,7 +102,8 @@ def test_prune_applies_the_age_to_a_workspace_that_is_no_longer_used(project, mo
     assert enclave("prune").returncode == 0
 
 
-def test_the_start_of_a_restarted_run_stays_while_it_is_going(project, monkeypatch):
+@pytest.mark.parametrize("is_over", [False, True])
+def test_the_age_of_a_long_or_restarted_run_counts_from_its_end(is_over, project, monkeypatch):
     store = project.store()
     with monkeypatch.context() as patch:
         patch.setattr("time.time", lambda: 1e9)
@@ -110,5 +111,7 @@ def test_the_start_of_a_restarted_run_stays_while_it_is_going(project, monkeypat
             store.take("start", "agent", run=run)
             store.take("exit", "", run=run)
     store.take("restart", "agent", run="second")
+    if is_over:
+        store.take("exit", "", run="second")
     monkeypatch.setattr(retention, "is_abandoned", lambda folder: False)
     assert {each.run for each in retention.expired(store)} == {"earlier"}
