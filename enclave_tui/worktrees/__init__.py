@@ -1,0 +1,1 @@
+"""A git worktree for each agent: making, comparing, merging and removing one."""
