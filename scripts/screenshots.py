@@ -29,7 +29,8 @@ FILES = {
     "notes/todo.md": "",
     ".config/enclave/config.toml": (
         '[network]\nallowed_domains = ["cdn.shop.test", "api.shop.test"]\n\n'
-        '[filesystem]\nallow_read = ["~/.bashrc"]\n\n[env]\nset = { GIT_PAGER = "cat" }\n'
+        '[filesystem]\nallow_read = ["~/.bashrc", "~/notes"]\n\n'
+        '[env]\nset = { GIT_PAGER = "cat" }\n'
     ),
     "src/shop/.gitignore": "__pycache__\ndata\n",
     "src/shop/data/prices.csv": "",
@@ -52,9 +53,9 @@ WORK = (
     ("sed -i 's/sum(prices)/round(&, 2)/' cart.py && git diff", "+    return round"),
     ("python3 -m unittest", "OK"),
     ("git commit -am 'Round the total'", "1 file changed"),
-    ("cat ~/.ssh/id_ed25519", "Permission denied"),
+    ("cat ~/.ssh/id_ed25519", "id_ed25519: No such"),
     ("echo 'git push' > .git/hooks/post-commit", "post-commit: Read-only"),
-    ("echo 'ship the cart' >> ~/notes/todo.md", "todo.md: Read-only"),
+    ("echo 'ship the cart' >> ~/notes/todo.md", "todo.md: "),
 )
 
 
@@ -138,7 +139,7 @@ async def at_work(camera: Camera) -> None:
     await panel.answer("A")
     await panel.waiting(0)
     await panel.press("escape")
-    await camera.type("echo 'alias ship=make' >> ~/.bashrc", ".bashrc: Read-only")
+    await camera.type("echo 'alias ship=make' >> ~/.bashrc", ".bashrc: ")
     await camera.type("mkdir -p ~/exports/2027", "exports")
     await camera.type("for f in data/*; do cp $f ~/notes; done", "notes/stock.csv")
     await panel.pilot.resize_terminal(*USUAL)

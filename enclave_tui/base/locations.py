@@ -6,6 +6,7 @@ from _blake2 import blake2b  # hashlib would load OpenSSL on every launch
 from functools import cache
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_store
 from enclave_tui.base.paths import real_path
 
 XDG_DEFAULTS = {
@@ -72,8 +73,27 @@ def project_state(workspace: str) -> str:
     return os.path.join(state_folder(), "projects", project_key(workspace))
 
 
+def worktrees_folder() -> str:
+    return os.path.join(xdg("XDG_DATA_HOME"), "enclave", "worktrees")
+
+
+def worktree_record(workspace: str) -> str:
+    return os.path.join(project_state(workspace), "worktree.json")
+
+
+def project_of(workspace: str) -> str:
+    """Returns the folder whose settings, trust, grants and caches a workspace uses.
+
+    That is the workspace itself, unless we made it as a worktree. No sandbox can write the record.
+    """
+    record = read_store(worktree_record(workspace))
+    return (
+        str(record.get("project", workspace)) if record and os.path.isdir(workspace) else workspace
+    )
+
+
 def private_settings(workspace: str) -> str:
-    return os.path.join(config_folder(), "projects", f"{project_key(workspace)}.toml")
+    return os.path.join(config_folder(), "projects", f"{project_key(project_of(workspace))}.toml")
 
 
 def note_workspace(workspace: str) -> None:
@@ -86,7 +106,7 @@ def note_workspace(workspace: str) -> None:
 
 
 def project_cache(workspace: str) -> str:
-    return os.path.join(cache_folder(), project_key(workspace))
+    return os.path.join(cache_folder(), project_key(project_of(workspace)))
 
 
 @cache

@@ -36,6 +36,9 @@ def describe(parser: "argparse.ArgumentParser") -> None:
     parser.add_argument(
         "--detach", action="store_true", help="start it as a pane, print its ID and return"
     )
+    parser.add_argument(
+        "--worktree", metavar="NAME", help="run in this git worktree, made if need be"
+    )
     add_command(parser)
     parser.epilog = """examples:
   enclave run claude
@@ -48,7 +51,21 @@ exit status: the command's; 128+N if signal N ended it; 125 if enclave failed;
 
 def main(arguments: "argparse.Namespace") -> int:
     selection = options.selection_from(arguments)
+    if arguments.worktree is not None and any(arguments.command[:1]):
+        selection = _enter_worktree(selection, arguments.worktree)
     return _start(selection, arguments.command, trace=arguments.trace, detached=arguments.detach)
+
+
+def _enter_worktree(selection: Selection, name: str) -> Selection:
+    from enclave_tui.worktrees.making import open_worktree
+
+    options.refuse_inside_a_run()
+    worktree, notes = open_worktree(selection, name)
+    for note in notes:
+        say(note)
+    os.chdir(worktree.folder)
+    os.environ["PWD"] = worktree.folder
+    return selection._replace(workspace=worktree.folder)
 
 
 def main_without_options(command: list[str]) -> int:

@@ -72,7 +72,9 @@ class GrantStore:
     def __init__(self, workspace: str, carried: Iterable[dict[str, Any]] = ()) -> None:
         # The grants of a run that was restarted, which its launch applies with the stored ones.
         self._carried = list(carried)
-        self._folder = os.path.join(locations.project_state(workspace), "grants")
+        self._folder = os.path.join(
+            locations.project_state(locations.project_of(workspace)), "grants"
+        )
         self._parsed: dict[str, Grant] = {}
 
     def all(self) -> list[Grant]:

@@ -83,7 +83,8 @@ class Chrome:
         alarm, badge = loss_badge(self._changes, workspace), waiting_badge(waiting)
         badge = Content(" ").join(filter(None, [alarm, badge]))
         count = Content() if alarm else changes_badge(self._changes, workspace)
-        self.header.place = short_path(workspace)
+        worktree = pane.session.worktree and f" [{visible(pane.session.worktree)}]"
+        self.header.place = short_path(pane.session.project) + worktree
         self.header.states, self.header.alert = states, count + badge
         self.header.set_class(on_host, "host")
         # Zooming hides the header, so the footer takes over what must never be missed.

@@ -47,7 +47,7 @@ def _sources(selection: Selection) -> list[str]:
         user_presets_folder(),
         *map(presets.user_preset_path, [*own, *presets.BUILT_IN]),
         trust.record_path(selection.workspace),
-        os.path.join(selection.workspace, trust.JUDGE_PROMPT),
+        trust.judge_prompt_path(selection.workspace),
     ]
     try:
         # Not from the session, whose settings leave out a profile that is missing or untrusted.

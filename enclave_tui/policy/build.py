@@ -27,6 +27,7 @@ from enclave_tui.policy.rules import OUTSIDE, SECRETS, SYSTEM_READABLE, Access, 
 from enclave_tui.policy.specificity import by_specificity
 from enclave_tui.policy.system_places import TEMPORARY, gpu_needs, private_scratch, shared_scratch
 from enclave_tui.policy.toolchains import toolchain_needs
+from enclave_tui.policy.worktrees import apart, others_state
 from enclave_tui.settings.settings import Settings
 
 
@@ -172,6 +173,7 @@ class _Boundary:
             self.git = GitPaths(workspace, config)
         needs += git_needs(self.settings, self.git, config)
         needs += protections(workspace, self.git, is_workspace=True)
+        needs.append(others_state(workspace))
         if os.path.isdir(f"{workspace}/.jj"):
             from enclave_tui.policy.jj import jj_needs
 
@@ -330,7 +332,8 @@ class _Boundary:
         else:
             if base.system == "darwin":
                 rules += shared_scratch(base)
-            rules += [*allowed, Rule(True, base.workspace, "the workspace")]
+            rules += allowed
+            rules += [*apart(base.workspace, rules), Rule(True, base.workspace, "the workspace")]
         if self.settings["sandbox.workspace"] == "read-only":
             rules.append(Rule(False, base.workspace, 'sandbox.workspace = "read-only"'))
             rules += [rule for rule in allowed if rule.target.startswith(base.workspace + "/")]

@@ -38,7 +38,7 @@ def read_policy(path: str) -> str:
 
 def choose_judge_policy(workspace: str, *, from_workspace: bool = True) -> JudgePolicy:
     """Chooses the workspace's policy if it is trusted, else the user's, else the built-in one."""
-    path = os.path.join(workspace, trust.JUDGE_PROMPT)
+    path = trust.judge_prompt_path(workspace)
     text = policy_text(path) if from_workspace else ""
     if text and not trust.untrusted(workspace, {trust.JUDGE_PROMPT: text}):
         return JudgePolicy(path, text)

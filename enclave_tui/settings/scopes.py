@@ -39,7 +39,7 @@ class Selection(NamedTuple):
 
 def scope_files(selection: Selection) -> dict[str, str]:
     """Returns the path of each scope that has a file, from the weakest to the strongest."""
-    folder, workspace = locations.config_folder(), selection.workspace
+    folder, workspace = locations.config_folder(), locations.project_of(selection.workspace)
     private = locations.private_settings(workspace)
     if selection.config:
         return {"config": selection.config, "private": private}
@@ -122,7 +122,7 @@ def workspace_contents(selection: Selection, settings: Settings) -> trust.Conten
         for name, before in trust.trusted_contents(selection.workspace).items():
             if name in WORKSPACE_FILES.values() and trust.restricts(before):
                 contents.setdefault(name, {})
-        if prompt := policy_text(os.path.join(selection.workspace, JUDGE_PROMPT)):
+        if prompt := policy_text(trust.judge_prompt_path(selection.workspace)):
             contents[JUDGE_PROMPT] = prompt
     return contents
 
@@ -147,10 +147,12 @@ def _profile_name(settings: Settings) -> str:
         return ""
     scope = settings.origins["sandbox_profile_file"][-1].scope
     real, links = resolve(path)
-    inside = any(is_within(place, settings.workspace) for place in (real, *links))
+    project = locations.project_of(settings.workspace)
+    tops = {project, settings.workspace}
+    inside = any(is_within(place, top) for place in (real, *links) for top in tops)
     if scope in _GIVEN_SCOPES or not (inside or scope in WORKSPACE_FILES):
         return ""
-    name = str(path).removeprefix(settings.workspace + "/")
+    name = str(path).removeprefix(project + "/")
     # Under its plain name, a settings file named as the profile would hide its own settings.
     return f"./{name}" if name in (*WORKSPACE_FILES.values(), JUDGE_PROMPT) else name
 

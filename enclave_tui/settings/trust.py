@@ -39,8 +39,12 @@ def _state(file: UntrustedFile) -> str:
     return "has changed" if file.content else "has changed: its restrictions are gone"
 
 
+def judge_prompt_path(workspace: str) -> str:
+    return os.path.join(locations.project_of(workspace), JUDGE_PROMPT)
+
+
 def record_path(workspace: str) -> str:
-    return os.path.join(locations.project_state(workspace), "trust.json")
+    return os.path.join(locations.project_state(locations.project_of(workspace)), "trust.json")
 
 
 def trusted_contents(workspace: str) -> Contents:
@@ -82,7 +86,9 @@ def untrusted(workspace: str, contents: Contents) -> list[UntrustedFile]:
 def grant(workspace: str, contents: Contents) -> None:
     """Trusts exactly these contents: pass what the user saw, never a fresh read."""
     files = trusted_contents(workspace) | contents
-    write_store(record_path(workspace), {"workspace": workspace, "files": files})
+    write_store(
+        record_path(workspace), {"workspace": locations.project_of(workspace), "files": files}
+    )
 
 
 def revoke(workspace: str) -> None:

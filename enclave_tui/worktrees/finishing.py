@@ -157,7 +157,9 @@ def remove(worktree: Worktree, limits: Limits) -> str:
     _advance(found, work)
     folders.remove(worktree.folder)
     if os.path.lexists(worktree.folder):
-        raise EnclaveError(f"Can't remove all of {short_path(worktree.folder)}. Remove it yourself.")
+        raise EnclaveError(
+            f"Can't remove all of {short_path(worktree.folder)}. Remove it yourself."
+        )
     os.unlink(locations.worktree_record(worktree.folder))
     main.output("worktree", "remove", "--force", "--force", worktree.folder)
     if not plan.keeps_branch and main.commit_at(f"refs/heads/{worktree.name}") == found.head:

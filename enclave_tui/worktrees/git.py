@@ -94,7 +94,11 @@ class Git:
 
     def commit_at(self, name: str) -> str:
         """Returns the commit that a ref names, or "" if there is none."""
-        return self.attempt("rev-parse", "-q", "--verify", f"{name}^{{commit}}").stdout.decode().strip()
+        return (
+            self.attempt("rev-parse", "-q", "--verify", f"{name}^{{commit}}")
+            .stdout.decode()
+            .strip()
+        )
 
     def branch(self) -> str:
         """Returns the branch that is checked out, or "" if there is none."""
@@ -111,7 +115,9 @@ class Git:
     def refuse_links(self) -> None:
         """Call this before git writes, since it would write through a link in its folder."""
         if link := next(_links_in(self.common, _MAY_BE_LINKS), ""):
-            raise EnclaveError(f"{visible(link)} is a link, which git would write through. Remove it.")
+            raise EnclaveError(
+                f"{visible(link)} is a link, which git would write through. Remove it."
+            )
 
 
 def _links_in(top: str, skipped: Iterable[str]) -> Iterator[str]:

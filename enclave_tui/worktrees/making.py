@@ -93,8 +93,8 @@ def _included(main: Git, selection: Selection) -> list[str]:
         path
         for path in named
         if path in ignored and not path.endswith("/")
-        if policy.access(os.path.dirname(place := f"{main.tree}/{path}")) is not Access.HIDDEN
-        if os.path.islink(place) or policy.access(place) is not Access.HIDDEN
+        if os.path.islink(f"{main.tree}/{path}")
+        or policy.access(f"{main.tree}/{path}") is not Access.HIDDEN
     ]
 
 
@@ -110,12 +110,19 @@ def _copy(worktree: Worktree, paths: list[str]) -> list[str]:
             if os.path.islink(source := f"{worktree.project}/{path}"):
                 os.symlink(os.readlink(source), target)
                 continue
-            with open(walk.open_file(worktree.project, path), "rb") as old, open(target, "xb") as new:
+            with (
+                open(walk.open_file(worktree.project, path), "rb") as old,
+                open(target, "xb") as new,
+            ):
                 os.fchmod(new.fileno(), os.fstat(old.fileno()).st_mode & 0o777)
                 shutil.copyfileobj(old, new)
         except OSError:
             failed.append(visible(path))
-    return [f"{counted(len(failed), 'file')} could not be copied, such as {failed[0]}."] if failed else []
+    return (
+        [f"{counted(len(failed), 'file')} could not be copied, such as {failed[0]}."]
+        if failed
+        else []
+    )
 
 
 def _content(top: str, path: str) -> Content | None:

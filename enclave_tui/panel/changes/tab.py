@@ -17,9 +17,9 @@ from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.store import limits_of
 from enclave_tui.checkpoints.wording import named
-from enclave_tui.panel.changes import text
+from enclave_tui.panel.changes import text, worktree_actions
 from enclave_tui.panel.changes.diff_view import DiffView
-from enclave_tui.panel.changes.reading import Diff, Listing, Reader
+from enclave_tui.panel.changes.reading import BASE, Diff, Listing, Reader
 from enclave_tui.panel.changes.restoring import restore
 from enclave_tui.panel.shared.change_counts import Count
 from enclave_tui.panel.shared.latest_job import LatestJob
@@ -31,6 +31,7 @@ from enclave_tui.widgets.cursor_list import CursorList, LineList
 from enclave_tui.widgets.dialogs import InfoDialog, TextDialog
 from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import Hints, in_order
+from enclave_tui.worktrees.worktree import worktree_at
 
 Result = TypeVar("Result")
 _WIDE_COLUMNS = 120
@@ -54,12 +55,16 @@ run. A checkpoint is named after what followed it. `A` is added, `M` modified an
 | `n` | List what the checkpoint doesn't cover |
 | `c` | Take a checkpoint |
 | `r` | Look again, for what you changed while nothing ran |
+| `m` | In a worktree: merge its work, committed or not, into its **base** |
+| `x` | In a worktree: remove it. Work that is not merged stays on its branch |
 
 A restore first shows what it will do, and takes a checkpoint, so it can be taken back.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         in_order("u", "restore_file", "restore file", "Restore the selected file"),
         in_order("U", "restore_all", "restore all", "Restore everything to this checkpoint"),
+        in_order("m", "merge", "merge", "Merge this worktree into its base"),
+        in_order("x", "remove", "remove worktree", "Remove this worktree"),
         in_order("enter,z", "enlarge", "diff", "Give the diff the whole tab, or go back"),
         in_order("escape", "shrink", "back"),
         Binding("tab", "next_box(1)", "next box", system=True, priority=True),
@@ -184,6 +189,8 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
         def done(result: Result | Exception) -> None:
             if isinstance(result, Exception):
+                self._files.when_empty = ""
+                self._files.refresh()
                 self._diff.show("", [Content.styled(visible(str(result)), text.DANGER)], [])
             else:
                 show(result)
@@ -194,7 +201,10 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
     # Showing
 
     def _point_line(self, checkpoint: Checkpoint) -> Content:
-        return text.checkpoint_line(checkpoint, len(self._points.items[0].id))
+        return text.checkpoint_line(
+            checkpoint,
+            max(len(c.id) for c in self._points.items[:2] if c.id != BASE or c is checkpoint),
+        )
 
     def _file_line(self, change: Change) -> Content:
         width = self._files.scrollable_content_region.width - 1
@@ -211,6 +221,8 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
         files.when_empty = "Nothing has changed." if base else "None yet."
         files.show(listing.changes, cursor=next(places, files.cursor))
         files.border_title = f"Changed since {base.id}" if base else "Files"
+        if base and base.id == BASE:
+            files.border_title = Content(f"Changed since it left {base.label or 'its base'}")
         files.border_subtitle = text.totals(listing.summary) or None
         if len(self._counts) > _MAX_COUNTED:
             self._counts.clear()
@@ -234,7 +246,9 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
     def _show_coverage(self) -> None:
         listing, width = self._listing, self.size.width - 2
         line = text.coverage_line(listing.left_out, listing.summary.warnings, width)
-        self._coverage.update(line if listing.base else "", layout=False)
+        self._coverage.update(
+            Content(listing.standing) or (line if listing.base else ""), layout=False
+        )
 
     def _show_diff(self, change: Change, diff: Diff) -> None:
         box = self._diff_box
@@ -250,7 +264,7 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
     def on_cursor_list_moved(self) -> None:
         point, base = self._points.current, self._listing.base
         if point and point.id != (self._chosen or (base and base.id)):
-            starts = (each for each in self._points.items if each.kind == "start")
+            starts = (each for each in self._points.items if each.kind in (BASE, "start"))
             self._chosen = "" if point is next(starts, None) else point.id
             self._is_stale, self._has_just_listed = True, False
         self._read_next()
@@ -263,9 +277,13 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_enlarged, has_changes = self.has_class("enlarged"), bool(self._files.items)
+        point = self._points.current
+        can_restore = has_changes and point is not None and point.id != BASE
         return {
-            "restore_file": has_changes,
-            "restore_all": has_changes,
+            "restore_file": can_restore,
+            "restore_all": can_restore,
+            "merge": bool(self.session.worktree),
+            "remove": bool(self.session.worktree),
             "enlarge": has_changes,
             "shrink": is_enlarged,
             "next_box": not is_enlarged,
@@ -302,6 +320,22 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def action_checkpoint(self) -> None:
         self.ask(self._take_checkpoint())
+
+    def action_merge(self) -> None:
+        self.ask(self._merge())
+
+    def action_remove(self) -> None:
+        self.ask(self._remove())
+
+    async def _merge(self) -> None:
+        if worktree := worktree_at(self._reader.workspace):
+            await worktree_actions.merge(self.app, worktree)
+            self.action_reread()
+
+    async def _remove(self) -> None:
+        worktree = worktree_at(self._reader.workspace)
+        if worktree and await worktree_actions.remove(self.app, worktree, self._reader.limits):
+            self.session.select(self.session.selection._replace(workspace=worktree.project))
 
     def _history(self) -> History:
         """Open the checkpoints again, as the reader's are in use by its own thread."""

@@ -11,7 +11,7 @@ from enclave_tui.checkpoints.history import LeftOut
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.trees import EXCLUDED, REASONS, REBUILDABLE
 from enclave_tui.checkpoints.wording import named
-from enclave_tui.panel.changes.reading import Diff
+from enclave_tui.panel.changes.reading import BASE, Diff
 from enclave_tui.widgets.fitting import shortened, spread
 from enclave_tui.widgets.keys import pressable
 
@@ -31,6 +31,8 @@ _KINDS = {
 
 
 def checkpoint_line(checkpoint: Checkpoint, digits: int) -> Content:
+    if checkpoint.id == BASE:
+        return Content.assemble(("base ", "bold $text-accent"), checkpoint.label)
     when = time.localtime(checkpoint.time)
     clock = time.strftime("%H:%M" if when[:3] == time.localtime()[:3] else "%d %b", when)
     kind = _KINDS.get(checkpoint.kind, "")

@@ -151,6 +151,8 @@ class Launcher(VerticalScroll, can_focus=False):
         self._programs = _Programs(*labels, compact=True)
         self._programs.highlighted = self._commands.index(list(given)) if given else 0
         self.trace = False
+        # Whether a run is going in the folder already.
+        self.is_shared = False
         self._agents = _Agents(*((name, name) for name in agents), compact=True)
 
     def compose(self) -> ComposeResult:
@@ -200,8 +202,19 @@ class Launcher(VerticalScroll, can_focus=False):
         )
         return bool(hides and start_up_files(user_shell()))
 
+    def offers_worktree(self, session: Session) -> bool:
+        return bool(session.worktree) or os.path.isdir(f"{session.selection.workspace}/.git")
+
+    def _worktree(self, session: Session) -> Content:
+        if self.is_shared:
+            words = "a run is going here: give this one a worktree"
+            return Content.styled(words, "bold $text-warning")
+        if session.worktree:
+            return Content(f"the worktree {visible(session.worktree)}")
+        return Content.assemble("the main checkout", (", or a worktree of its own", "$text-muted"))
+
     def show_boundary(self, session: Session) -> None:
-        folder = Content(shortened(short_path(session.selection.workspace), _FOLDER_COLUMNS))
+        folder = Content(shortened(short_path(session.project), _FOLDER_COLUMNS))
         about = (" list even the refusals that a program hides", "$text-muted")
         trace = Content.assemble("[x]" if self.trace else "[ ]", about)
         preset_name = Content(visible(session.settings.label))
@@ -213,6 +226,10 @@ class Launcher(VerticalScroll, can_focus=False):
         if self.offers_files(session):
             tick = start_up_tick.tick(user_shell())
             switches.insert(2, _switch("S", "shell", tick, "app.in_tab('start_up_files')"))
+        if self.offers_worktree(session):
+            switches.insert(
+                1, _switch("w", "git", self._worktree(session), "app.in_tab('worktree')")
+            )
         self.query_one("#switches", Hints).update(Content("\n").join(switches))
         preset = session.settings.preset
         # A preset's description holds only while other settings leave it as it is.

@@ -41,6 +41,7 @@ its waiting requests. Panes outlive the panel, and the next one shows them again
 | `x` | Stop its command |
 | `r` `n` | Once the command has ended: run it again, or go back to the launcher |
 | `f` | In the launcher: choose the folder |
+| `w` | In the launcher: choose a git worktree, so that agents stay out of each other's way |
 | `T` | In the launcher: trace the run, to list even refusals that a program hides |
 | `S` | In the launcher: let your shell read its start-up files |
 | `esc` | Go back to it |
@@ -97,6 +98,7 @@ class RunTab(Tab):
         in_order("T", "trace", tooltip="Trace the next run, or stop tracing it"),
         in_order("S", "start_up_files", tooltip="Show your shell its start-up files, or stop"),
         in_order("f", "folder"),
+        in_order("w", "worktree", tooltip="Run in a git worktree of its own"),
         Binding("c", "check_again", "check again", tooltip="Check for a sandbox again"),
         Binding("H", "run_on_host", "run on host", tooltip="Run on the host, with no sandbox"),
         Binding("escape", "back", show=False),
@@ -156,6 +158,8 @@ class RunTab(Tab):
             for pane in self.panes:
                 if pane.terminal.pid == event.run.pid:
                     pane.last_run = event.run
+        if isinstance(event, control.RunDetached):
+            self._suggest_worktree()
         if isinstance(event, control.Asked | control.Settled | control.RunAttached):
             self._show_titles()
         elif isinstance(event, control.Updated) and event.topic == "ports":
@@ -207,6 +211,7 @@ class RunTab(Tab):
         ]
 
     def _show_titles(self) -> None:
+        self._suggest_worktree()
         room = self.app.size.width - self.side.columns_taken - _TITLE_MARGIN
         title = pane_strip.strip(self.labels(), self.panes.index(self.pane), room)
         set_titles(self._main, title=title)
@@ -284,10 +289,34 @@ class RunTab(Tab):
             "trace": not shown,
             "start_up_files": not shown and self.pane.launcher.offers_files(self.session),
             "folder": not shown,
+            "worktree": not shown and self._is_in_launcher(),
             "check_again": stuck,
             "run_on_host": stuck,
         }
         return usable.get(action, True)
+
+    def _is_in_launcher(self) -> bool:
+        """Tell whether `w` is the launcher's. On a card it widens a grant."""
+        focused = self.screen.focused
+        is_beside = focused is not None and self.side in focused.ancestors
+        return not is_beside and self.pane.launcher.offers_worktree(self.session)
+
+    def action_worktree(self) -> None:
+        self.ask(self._choose_worktree(self.pane))
+
+    async def _choose_worktree(self, pane: Pane) -> None:
+        from enclave_tui.panel.run.worktree_choice import choose_worktree
+
+        if folder := await choose_worktree(self.app, pane.session.selection):
+            pane.preflight.move_to(folder)
+
+    def _suggest_worktree(self) -> None:
+        pane, workspace = self.pane, self.session.selection.workspace
+        others = (run for run in self.runs.live.values() if run.pid != pane.terminal.pid)
+        is_shared = any(run.workspace == workspace for run in others)
+        if is_shared != pane.launcher.is_shared and pane.launcher.is_mounted:
+            pane.launcher.is_shared = is_shared
+            pane.launcher.show_boundary(self.session)
 
     def action_again(self) -> None:
         self.pane.run_again()

@@ -27,7 +27,8 @@ async def choose_worktree(app: App[Any], selection: Selection) -> str:
         body += f"\n\nYou have {', '.join(names)}." if names else ""
         free = next(name for n in count(1) if (name := f"agent-{n}") not in names)
         dialog = TextDialog("Worktree", body, value=free, check=lambda n: n and name_problem(n))
-        if not (name := await app.push_screen_wait(dialog)):
+        name = await app.push_screen_wait(dialog)
+        if not name:
             return "" if name is None else project
         worktree, notes = await asyncio.to_thread(open_worktree, selection, name)
     except (EnclaveError, OSError) as error:

@@ -6,6 +6,8 @@ from textual.dom import DOMNode
 from textual.signal import Signal
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_store
+from enclave_tui.base.locations import project_of, worktree_record
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.settings import trust
 from enclave_tui.settings.scopes import Selection, load_settings
@@ -28,6 +30,8 @@ class Session:
         self.untrusted: list[trust.UntrustedFile] = []
         # What the user chose to go on without.
         self._declined: list[trust.UntrustedFile] = []
+        # The main checkout, and the name of its worktree if the workspace is one.
+        self.project, self.worktree = selection.workspace, ""
         self.changed: Signal[None] = Signal(owner, "session")
         self._load()
 
@@ -51,7 +55,10 @@ class Session:
 
     def _load(self) -> None:
         self.problem, self.untrusted = None, []
+        self.project, self.worktree = self.selection.workspace, ""
         try:
+            if record := read_store(worktree_record(self.project)):
+                self.project, self.worktree = project_of(self.project), str(record.get("name"))
             try:
                 self.settings = load_settings(self.selection._replace(ignore_untrusted=False))
             except trust.Untrusted as error:

@@ -105,7 +105,7 @@ def _still_trusted(
     """Returns the file's new content to trust, provided that its old content was trusted."""
     if scope and scope not in WORKSPACE_FILES:
         return {}
-    name = path.removeprefix(selection.workspace + "/")
+    name = path.removeprefix(locations.project_of(selection.workspace) + "/")
 
     def content(text: str) -> object:
         if scope:

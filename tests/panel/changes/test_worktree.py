@@ -1,0 +1,35 @@
+"""A worktree's whole life in the panel."""
+
+from pathlib import Path
+
+from panel_support import NARROW, OutsideRun, open_panel
+from support import repository, write
+
+
+async def test_the_launcher_suggests_one_and_the_tab_merges_and_removes_it(workspace):
+    write(workspace / "cart.py", "one\n")
+    repository(workspace)
+    async with open_panel(size=NARROW) as panel:
+        await panel.sees("the main checkout")
+        with OutsideRun("sh", "-c", "read x"):
+            await panel.sees("give this one a worktree")
+            await panel.press("w")
+            await panel.sees("agent-1")
+            await panel.press("enter")
+            await panel.sees("the worktree agent-1", "shop [agent-1]")
+        folder = Path(panel.app.session.selection.workspace)
+        await panel.press("down")
+        await panel.enter("echo two >> cart.py")
+        await panel.sees("exited 0")
+        await panel.press("6")
+        await panel.sees("base main", "2 + two", "1 file uncommitted")
+        await panel.press("m")
+        await panel.sees("Merge agent-1 into main?")
+        await panel.confirm("y")
+        await panel.sees("Nothing has changed")
+        assert (workspace / "cart.py").read_text() == "one\ntwo\n"
+        await panel.press("x")
+        await panel.sees("nothing to merge")
+        await panel.confirm("y")
+        await panel.until(lambda: "agent-1" not in panel.rows()[0])
+    assert not folder.exists()
