@@ -26,9 +26,10 @@ def _paths(heading: str, paths: Sequence[str], style: str = "bold") -> list[Cont
 async def merge(app: App[Any], worktree: Worktree) -> None:
     plan = await asyncio.to_thread(finishing.plan_merge, worktree)
     found, base = plan.comparison, visible(plan.comparison.base or "HEAD")
-    summary = f"{base} in {short_path(worktree.project)} gets {counted(found.commits, 'commit')}"
-    if found.uncommitted:
-        summary += f", and a new one with {counted(len(found.uncommitted), 'uncommitted file')}"
+    counts = {"commit": found.commits, "uncommitted file": len(found.uncommitted)}
+    work = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    summary = f"{base} in {short_path(worktree.project)} gets {work}"
+    summary += ", which will be committed" if found.uncommitted else ""
     danger = "The host will run these by itself. Read them first:"
     parts = [
         Content(f"{summary}. The worktree stays."),
