@@ -54,7 +54,6 @@ WORK = (
     ("python3 -m unittest", "OK"),
     ("git commit -am 'Round the total'", "1 file changed"),
     ("cat ~/.ssh/id_ed25519", "id_ed25519: No such"),
-    ("echo 'git push' > .git/hooks/post-commit", "post-commit: Read-only"),
     ("echo 'ship the cart' >> ~/notes/todo.md", "todo.md: "),
 )
 

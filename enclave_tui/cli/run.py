@@ -57,7 +57,7 @@ def main(arguments: "argparse.Namespace") -> int:
 
 
 def _enter_worktree(selection: Selection, name: str) -> Selection:
-    from enclave_tui.worktrees.making import open_worktree
+    from enclave_tui.integrations.worktrees.making import open_worktree
 
     options.refuse_inside_a_run()
     worktree, notes = open_worktree(selection, name)

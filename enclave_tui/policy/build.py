@@ -22,12 +22,11 @@ from enclave_tui.policy.links import is_private_file, links_out_of
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.other_spellings import spelling_notes
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
-from enclave_tui.policy.projects import git_needs, protections
+from enclave_tui.policy.projects import apart, git_needs, others_state, protections
 from enclave_tui.policy.rules import OUTSIDE, SECRETS, SYSTEM_READABLE, Access, Rule, Rules
 from enclave_tui.policy.specificity import by_specificity
 from enclave_tui.policy.system_places import TEMPORARY, gpu_needs, private_scratch, shared_scratch
 from enclave_tui.policy.toolchains import toolchain_needs
-from enclave_tui.policy.worktrees import apart, others_state
 from enclave_tui.settings.settings import Settings
 
 

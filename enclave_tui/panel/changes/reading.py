@@ -9,10 +9,10 @@ from enclave_tui.checkpoints.file_diff import MAX_LINES, file_diff
 from enclave_tui.checkpoints.history import History, LeftOut
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.store import Limits
+from enclave_tui.integrations.worktrees.comparing import Comparison
+from enclave_tui.integrations.worktrees.worktree import worktree_at
 from enclave_tui.panel.changes.diff_view import Row, rows_of
 from enclave_tui.panel.shared.wording import counted
-from enclave_tui.worktrees.comparing import Comparison
-from enclave_tui.worktrees.worktree import worktree_at
 
 # The ID of the row that stands for a worktree's base, among its checkpoints.
 BASE = "base"

@@ -17,6 +17,7 @@ from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.store import limits_of
 from enclave_tui.checkpoints.wording import named
+from enclave_tui.integrations.worktrees.worktree import worktree_at
 from enclave_tui.panel.changes import text, worktree_actions
 from enclave_tui.panel.changes.diff_view import DiffView
 from enclave_tui.panel.changes.reading import BASE, Diff, Listing, Reader
@@ -31,7 +32,6 @@ from enclave_tui.widgets.cursor_list import CursorList, LineList
 from enclave_tui.widgets.dialogs import InfoDialog, TextDialog
 from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import Hints, in_order
-from enclave_tui.worktrees.worktree import worktree_at
 
 Result = TypeVar("Result")
 _WIDE_COLUMNS = 120

@@ -9,12 +9,12 @@ from textual.content import Content
 
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.checkpoints.store import Limits
+from enclave_tui.integrations.worktrees import finishing
+from enclave_tui.integrations.worktrees.worktree import Worktree
 from enclave_tui.panel.changes import text
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
 from enclave_tui.panel.shared.wording import counted
 from enclave_tui.widgets.dialogs import Option
-from enclave_tui.worktrees import finishing
-from enclave_tui.worktrees.worktree import Worktree
 
 
 def _paths(heading: str, paths: Sequence[str], style: str = "bold") -> list[Content]:

@@ -8,11 +8,11 @@ from textual.app import App
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.locations import project_of
+from enclave_tui.integrations.worktrees.making import open_worktree
+from enclave_tui.integrations.worktrees.worktree import name_problem, worktrees_of
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.widgets.dialogs import TextDialog
-from enclave_tui.worktrees.making import open_worktree
-from enclave_tui.worktrees.worktree import name_problem, worktrees_of
 
 
 async def choose_worktree(app: App[Any], selection: Selection) -> str:
@@ -27,10 +27,10 @@ async def choose_worktree(app: App[Any], selection: Selection) -> str:
         body += f"\n\nYou have {', '.join(names)}." if names else ""
         free = next(name for n in count(1) if (name := f"agent-{n}") not in names)
         dialog = TextDialog("Worktree", body, value=free, check=lambda n: n and name_problem(n))
-        name = await app.push_screen_wait(dialog)
-        if not name:
-            return "" if name is None else project
-        worktree, notes = await asyncio.to_thread(open_worktree, selection, name)
+        chosen: str | None = await app.push_screen_wait(dialog)
+        if not chosen:
+            return "" if chosen is None else project
+        worktree, notes = await asyncio.to_thread(open_worktree, selection, chosen)
     except (EnclaveError, OSError) as error:
         report(app, error)
         return ""

@@ -9,8 +9,8 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_store, write_store
 from enclave_tui.base.paths import real_path
 from enclave_tui.base.text import short_path, visible
+from enclave_tui.integrations.worktrees.git import Git
 from enclave_tui.policy.git_config import git_text
-from enclave_tui.worktrees.git import Git
 
 _NAME = r"\w[\w.-]*(/\w[\w.-]*)*"
 MAX_NAME = 100

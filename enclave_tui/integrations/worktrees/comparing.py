@@ -11,8 +11,8 @@ from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.changes import Change, change_of
 from enclave_tui.checkpoints.file_diff import MAX_BYTES
 from enclave_tui.checkpoints.trees import Entry, Trees
-from enclave_tui.worktrees.git import Git
-from enclave_tui.worktrees.worktree import Worktree
+from enclave_tui.integrations.worktrees.git import Git
+from enclave_tui.integrations.worktrees.worktree import Worktree
 
 # Status would otherwise start git in a nested repository, whose settings a sandbox can write.
 STATUS = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")

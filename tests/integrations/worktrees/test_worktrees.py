@@ -10,10 +10,10 @@ from support import enclave, flags, live_shell, sandboxed, wait_for, write
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.checkpoints.store import Limits
+from enclave_tui.integrations.worktrees import finishing
+from enclave_tui.integrations.worktrees.comparing import Comparison
+from enclave_tui.integrations.worktrees.making import open_worktree
 from enclave_tui.settings.scopes import Selection
-from enclave_tui.worktrees import finishing
-from enclave_tui.worktrees.comparing import Comparison
-from enclave_tui.worktrees.making import open_worktree
 
 
 def git(folder, *words):

@@ -11,13 +11,13 @@ from enclave_tui.base.text import short_path, visible
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.store import Limits
 from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE
+from enclave_tui.integrations.worktrees.comparing import STATUS, Comparison, differing, entries_in
+from enclave_tui.integrations.worktrees.git import Git
+from enclave_tui.integrations.worktrees.worktree import Worktree
 from enclave_tui.protocol import folder as folders
 from enclave_tui.protocol.log import is_live, logged_runs
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import MAX_BYTES
-from enclave_tui.worktrees.comparing import STATUS, Comparison, differing, entries_in
-from enclave_tui.worktrees.git import Git
-from enclave_tui.worktrees.worktree import Worktree
 
 
 class Merge(NamedTuple):

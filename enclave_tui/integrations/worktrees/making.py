@@ -11,6 +11,13 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import real_path
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.checkpoints.git_words import counted
+from enclave_tui.integrations.worktrees.git import Git
+from enclave_tui.integrations.worktrees.worktree import (
+    Worktree,
+    folder_of,
+    name_problem,
+    worktree_at,
+)
 from enclave_tui.policy.build import build_policy
 from enclave_tui.policy.git_config import git_text
 from enclave_tui.policy.rules import Access
@@ -18,8 +25,6 @@ from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import LINK, MAX_BYTES, Content
 from enclave_tui.quarantine.store import Store
 from enclave_tui.settings.scopes import Selection, load_settings
-from enclave_tui.worktrees.git import Git
-from enclave_tui.worktrees.worktree import Worktree, folder_of, name_problem, worktree_at
 
 INCLUDE_FILE = ".worktreeinclude"
 
