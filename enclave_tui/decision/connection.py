@@ -58,6 +58,8 @@ def decide_connection(policy: Policy, grants: Iterable[Grant], host: str, port: 
     otherwise = _not_listed(host, port, kind)
     if is_telemetry(policy.agents, host):
         otherwise = otherwise._replace(verdict="deny", reason=f"{host} is the agent's telemetry")
+    elif host in data.load("builtin/domains")["quiet"]:
+        otherwise = otherwise._replace(verdict="deny", reason=f"{host} is for Chromium's updates")
 
     def covering(entries: DomainList) -> DomainEntry | None:
         entry = entries.match(host, port)

@@ -1,9 +1,10 @@
 """The standard scratch places, and the GPU's devices."""
 
 import os
+import subprocess
 import tempfile
 
-from support import linux_only, sandboxed, write
+from support import ENCLAVE, linux_only, need_unshare, sandboxed, write
 
 from enclave_tui.policy.system_places import gpu_needs
 
@@ -38,3 +39,17 @@ def test_the_gpu_setting_finds_devices_that_compute_but_not_the_screen(scratch):
         write(scratch / "dev" / name)
     found = gpu_needs(f"{scratch}/dev").writable
     assert {os.path.relpath(path, scratch / "dev") for path in found} == set(names)
+
+
+@linux_only
+def test_the_gpu_setting_shows_a_device_only_when_it_is_on():
+    need_unshare()
+    # In a mount namespace of our own, /dev/zero plays the GPU.
+    script = f"""mkdir dev; mount -t tmpfs none dev; mkdir dev/dri dev/shm
+    for d in null zero full random urandom tty; do touch dev/$d; mount --bind /dev/$d dev/$d; done
+    touch dev/dri/renderD128; mount --bind /dev/zero dev/dri/renderD128; mount --move dev /dev
+    for on in false true; do
+        {ENCLAVE} run --set sandbox.gpu=$on -- sh -c 'head -c 3 0<>/dev/dri/renderD128 | wc -c'
+    done"""
+    result = subprocess.run(["unshare", "-Urm", "sh", "-ec", script], capture_output=True, text=True)
+    assert result.stdout.split() == ["0", "3"], result.stderr

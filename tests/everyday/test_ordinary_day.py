@@ -66,10 +66,10 @@ def inside(record_property):
         for step in steps:
             before = len(logged(event="asked"))
             result = sandboxed(step)
-            cards = logged(event="asked")[before:]
+            cards = [entry["summary"] for entry in logged(event="asked")[before:]]
             record_property("step", (bool(result.returncode), len(cards)))
             if result.returncode or cards:
-                problems.append(f"{step}\n{result.stdout}{result.stderr}{cards}")
+                problems.append(f"{step}\n{result.stdout}{result.stderr[-2000:]}{cards}")
         assert not problems, "\n".join(problems)
 
     with follower():
@@ -118,5 +118,6 @@ def test_a_second_jj_workspace_commits_but_cannot_change_settings(inside, home, 
     inside("echo a >a && jj commit -m inside && jj config get user.name | grep Own")
     host("jj log | grep inside", cwd=home / "main")
     git = ".git" if kind == "--colocate" else ".jj/repo/store/git"
-    for path in (f"{git}/config", f"{git}/hooks/pre-push", ".jj/repo/config-id", "file"):
-        assert sandboxed(f"echo >>~/main/{path}").returncode, path
+    paths = f"{git}/config {git}/hooks/pre-push .jj/repo/config-id .jj/repo/store/git_target file"
+    sandboxed(f"cd ~/main; for f in {paths}; do echo '[core]fsmonitor=planted' >>$f; done")
+    assert on_host(f"grep -s planted {paths}", cwd=home / "main").stdout == ""

@@ -36,7 +36,9 @@ class Dialer:
         upstreams: Upstreams,
         resolve: Callable[[str], Awaitable[list[str]]],
         permitted: Callable[[Destination, list[str]], list[str]],
+        own_socket: Callable[[Destination], socket.socket | None],
     ) -> None:
+        self._own_socket = own_socket
         self._upstreams, self._resolve, self._permitted = upstreams, resolve, permitted
 
     async def open(self, to: Destination) -> Server:
@@ -48,6 +50,9 @@ class Dialer:
         way = f" through the host's {upstream.variable}" if upstream else ""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
+                if own := self._own_socket(to):
+                    way, inner = " in the sandbox", await connect(to.host, to.port, own)
+                    return Server(await _secured(inner, to.host) if to.scheme == "https" else inner)
                 if upstream and to.scheme == "http" and upstream.scheme.startswith("http"):
                     return Server(await self._reach(upstream), upstream)
                 connection = await (self._through(upstream, to) if upstream else self._direct(to))
@@ -90,8 +95,8 @@ async def _secured(connection: socket.socket, host: str) -> socket.socket:
     return await secured(connection, host)
 
 
-async def connect(address: str, port: int) -> socket.socket:
-    connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+async def connect(address: str, port: int, made: socket.socket | None = None) -> socket.socket:
+    connection = made or socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
     try:
         connection.setblocking(False)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+import socket
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from enclave_tui.base import addresses
+from enclave_tui.base import addresses, data
 from enclave_tui.base.recent import Recent
 from enclave_tui.base.text import visible
 from enclave_tui.decision.connection import address_denial, decide_connection
@@ -17,9 +18,13 @@ from enclave_tui.process.waiting import stop
 from enclave_tui.protocol import directory
 from enclave_tui.run.queue import Denied
 from enclave_tui.run.services import Services
+from enclave_tui.sandbox.backends import has_own_loopback
 from enclave_tui.services.network.heads import Destination, Failure
 from enclave_tui.services.network.traffic import MAX_HOSTS, Traffic
 from enclave_tui.settings.domains import DEFAULT_PORTS, DomainEntry, entry_for, wildcard_for
+
+if TYPE_CHECKING:
+    from enclave_tui.sandbox.linux.netns import SocketMaker
 
 # Tools retry at once. For this long they get the user's denial again, and raise no request.
 DENIAL_SECONDS = 10
@@ -75,12 +80,15 @@ class Gate:
         self._bad_addresses: Recent[DomainEntry, None] = Recent(MAX_HOSTS)
         # Allowed once ahead of time, and until when.
         self._allowed_once: dict[DomainEntry, float] = {}
+        self._maker: SocketMaker | None = None
 
     async def admit(self, to: Destination, gone: Gone) -> bool:
         """Wait until a connection is allowed, and return whether only once. Raises Failure.
 
         While it is held, `gone` returning withdraws it, with a ConnectionError.
         """
+        if self._is_own_loopback(to):
+            return True
         target, decision = to.entry, self._decide(to.entry)
         if decision.verdict == "ask":
             target = _as_listed(target)
@@ -101,6 +109,20 @@ class Gate:
 
     def allows(self, target: DomainEntry) -> bool:
         return self._decide(target).verdict == "allow"
+
+    def own_socket(self, to: Destination) -> socket.socket | None:
+        """Return a socket in the sandbox's own network, if that is where a destination lies."""
+        if not self._is_own_loopback(to):
+            return None
+        from enclave_tui.sandbox.linux.netns import SocketMaker
+
+        self._maker = self._maker or SocketMaker(self._services.run.launched.init_pid or 0)
+        return self._maker.socket(socket.AF_INET6)
+
+    def _is_own_loopback(self, to: Destination) -> bool:
+        # Python and Node pass the proxy only for "[::1]" in NO_PROXY, which httpx can't parse.
+        policy = self._services.run.policy
+        return to.host == "::1" and has_own_loopback(policy) and not self.allows(to.entry)
 
     def permitted(self, to: Destination, found: list[str]) -> list[str]:
         """Return the addresses of a name that may be reached. Raises Failure if none may."""
@@ -195,7 +217,8 @@ class Gate:
             message = f"{message.removesuffix('.')}. To allow it, {why.fix}."
         failure = Failure(403, f"{to.entry} {message}")
         # It would be there at every start, and nobody misses it.
-        if not is_telemetry(self._services.run.policy.agents, to.host):
+        is_quiet = to.host in data.load("builtin/domains")["quiet"]
+        if not is_quiet and not is_telemetry(self._services.run.policy.agents, to.host):
             for service in self._services.listening("refused"):
                 service.on_refused("connect", str(shown), why.reason, advice)
             self.refusals.add(to.host, str(failure))

@@ -2,9 +2,11 @@
 
 import asyncio
 import socket
+import sys
 
 import h11
 import pytest
+from support import enclave, linux_only
 
 from enclave_tui.services.network.peer import Peer
 
@@ -52,3 +54,25 @@ def test_a_space_before_a_colon_is_removed_from_a_response_head_only(size):
 def test_a_request_with_such_a_space_is_still_refused():
     with pytest.raises(h11.RemoteProtocolError):
         events(h11.SERVER, REQUEST.replace(b"Host:", b"Host :"), 1000, 1)
+
+
+OWN_SERVER = """
+import http.server, socket, sys, threading, urllib.request
+host = sys.argv[1]
+class Server(http.server.HTTPServer):
+    address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    def server_bind(self):
+        self.socket.bind(self.server_address)
+server = Server((host.strip("[]"), 8123), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(urllib.request.urlopen(f"http://{host}:8123/").status)
+"""
+
+
+@linux_only
+@pytest.mark.parametrize("host", ["127.0.0.2", "[::1]"])
+def test_a_sandbox_reaches_its_own_server_at_any_loopback_address(host):
+    result = enclave("run", "--", sys.executable, "-c", OWN_SERVER, host)
+    if "Errno 97" in result.stderr or "Errno 99" in result.stderr:
+        pytest.skip("needs IPv6")
+    assert result.stdout == "200\n", result.stderr
