@@ -8,7 +8,7 @@ export DIR
 QUICK := $(addprefix tests/,base blocked/test_feed.py blocked/test_scanner.py decision guard/test_rules.py \
 	sbpl settings terminal test_layers.py test_source.py)
 
-.PHONY: run check test test-agents test-weft setup lint bench screenshots lock
+.PHONY: run check test test-agents test-everyday test-weft setup lint bench screenshots lock
 
 run: setup
 	@echo 'To put enclave on your PATH:  mkdir -p ~/.local/bin && ln -sf "$(CURDIR)/$(BIN)"/enclave* ~/.local/bin/'
@@ -27,6 +27,9 @@ test: lint
 
 test-agents: setup
 	sh scripts/test_agents.sh
+
+test-everyday: setup
+	sh scripts/test_everyday.sh
 
 test-weft: setup
 	sh scripts/test_weft.sh

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Brings a bare clone to the point where it runs. With `test-tools`, installs instead the
-# programs that the tests drive.
+# programs that the tests drive, and with `everyday-tools` those of `make test-everyday`.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -74,6 +74,15 @@ if [ "${1:-}" = test-tools ]; then
     have node || missing="$missing nodejs"
     [ "$(uname -s)" != Linux ] || have strace || missing="$missing strace"
     [ "$(uname -s)" != Linux ] || have lowntfs-3g || missing="$missing ntfs-3g"
+    # shellcheck disable=SC2086
+    [ -z "$missing" ] || install_packages $missing
+    exit
+fi
+
+if [ "${1:-}" = everyday-tools ]; then
+    missing=
+    for tool in chromium gcc git npm; do have $tool || missing="$missing $tool"; done
+    have go || missing="$missing golang"
     # shellcheck disable=SC2086
     [ -z "$missing" ] || install_packages $missing
     exit

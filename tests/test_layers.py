@@ -21,7 +21,7 @@ LAYERS = """
     cli __main__
 """.split()  # noqa: SIM905
 # These tests cut across the packages.
-SUITES = {"boundary", "formats", "mac_lane", "real_agents", "real_weft", "stress"}
+SUITES = {"boundary", "formats", "everyday", "mac_lane", "real_agents", "real_weft", "stress"}
 MAX_MODULES = 26
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("enclave_tui."): path

@@ -51,5 +51,7 @@ def test_the_gpu_setting_shows_a_device_only_when_it_is_on():
     for on in false true; do
         {ENCLAVE} run --set sandbox.gpu=$on -- sh -c 'head -c 3 0<>/dev/dri/renderD128 | wc -c'
     done"""
-    result = subprocess.run(["unshare", "-Urm", "sh", "-ec", script], capture_output=True, text=True)
+    result = subprocess.run(
+        ["unshare", "-Urm", "sh", "-ec", script], capture_output=True, text=True
+    )
     assert result.stdout.split() == ["0", "3"], result.stderr

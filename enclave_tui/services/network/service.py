@@ -36,7 +36,9 @@ class Network(Service):
         self._resolver, self._traffic = Resolver(), Traffic(self.update)
         self._gate = Gate(services, self._traffic)
         login = credential(self.run.policy).encode()
-        dialer = Dialer(Upstreams(os.environ), self._resolver, self._gate.permitted)
+        dialer = Dialer(
+            Upstreams(os.environ), self._resolver, self._gate.permitted, self._gate.own_socket
+        )
         as_gh = basic(gh_login(self.run.policy).encode())
         self._parts = ProxyContext(
             self._gate, dialer, self._traffic, login and basic(login), as_gh, self._interceptors

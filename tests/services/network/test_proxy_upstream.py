@@ -114,7 +114,7 @@ async def test_it_connects_to_a_checked_address_and_falls_back_among_them():
             socket.create_server(("127.0.0.3", port), backlog=0),
             socket.create_connection(("127.0.0.3", port)),
         ):
-            dialer = dial.Dialer(Upstreams({}), resolve, lambda _, found: found[1:])
+            dialer = dial.Dialer(Upstreams({}), resolve, lambda _, found: found[1:], lambda _: None)
             with (await dialer.open(Destination("a.test", port))).socket as connection:
                 assert (connection.getpeername()[0], asked) == ("127.0.0.4", ["a.test"])
 
