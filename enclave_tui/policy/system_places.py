@@ -36,13 +36,12 @@ def is_writable_scratch(path: str) -> bool:
 
 def shared_scratch(policy: Policy) -> list[Rule]:
     """Returns the write rules for a Mac, which can't give a sandbox folders of its own."""
-    folders = list(MAC_SCRATCH)
+    folders = ["/private/tmp"] if _lived_in(_MAC_VAR_TMP, policy) else list(MAC_SCRATCH)
     if SYSTEM == "darwin":
         # _CS_DARWIN_USER_TEMP_DIR: Apple's tools write there whatever $TMPDIR says.
         folders.append(os.path.realpath(os.confstr(65537) or "/tmp"))
-    kept = [*_lived_in(_MAC_VAR_TMP, policy), policy.home]
     rules = [Rule(True, path, TEMPORARY) for path in folders]
-    return rules + [Rule(False, path, OUTSIDE) for path in kept]
+    return [*rules, Rule(False, policy.home, OUTSIDE)]
 
 
 def _lived_in(scratch: str, policy: Policy) -> list[str]:

@@ -9,6 +9,7 @@ from support import ENCLAVE, linux_only, need_unshare, sandboxed, write
 from enclave_tui.policy.system_places import gpu_needs
 
 
+@linux_only
 def test_every_scratch_place_takes_a_file():
     script = (
         'for d in /tmp /var/tmp "$TMPDIR" "$XDG_RUNTIME_DIR"; do rm "$(mktemp "$d/XXXXXX")"; done'
