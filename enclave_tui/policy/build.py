@@ -22,7 +22,7 @@ from enclave_tui.policy.links import is_private_file, links_out_of
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.other_spellings import spelling_notes
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
-from enclave_tui.policy.projects import apart, git_needs, others_state, protections
+from enclave_tui.policy.projects import apart, git_needs, jj_needs, others_state, protections
 from enclave_tui.policy.rules import OUTSIDE, SECRETS, SYSTEM_READABLE, Access, Rule, Rules
 from enclave_tui.policy.specificity import by_specificity
 from enclave_tui.policy.system_places import TEMPORARY, gpu_needs, private_scratch, shared_scratch
@@ -174,8 +174,6 @@ class _Boundary:
         needs += protections(workspace, self.git, is_workspace=True)
         needs.append(others_state(workspace))
         if os.path.isdir(f"{workspace}/.jj"):
-            from enclave_tui.policy.jj import jj_needs
-
             writable = self.settings["sandbox.workspace"] == "read-write"
             more, self.unconfirmed_store = jj_needs(workspace, config, writable=writable)
             needs += more
