@@ -68,7 +68,7 @@ def test_the_ways_to_start_a_command(program, workspace, words, received):
         program(name, f'echo "$ENCLAVE_SANDBOX" {name} "$@"')
     said = enclave("run", *words.split()).stdout
     # Claude Code is also given its hooks.
-    assert re.sub(r" --settings \S+", "", said) == f"1 {received}\n"
+    assert re.sub(r" --(settings |plugin-dir=)\S+", "", said) == f"1 {received}\n"
 
 
 def test_a_commands_output_and_status_come_through(workspace):
