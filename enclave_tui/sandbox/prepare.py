@@ -71,9 +71,15 @@ def create_missing(policy: Policy) -> None:
         if not os.path.lexists(path) and not policy.can_influence(path):
             write_atomically(path, text.encode())
     for place, target in policy.private_links.items():
-        wanted = target if os.path.exists(target) else ""
+        wanted = target if os.path.exists(target) and not _is_denied(policy, target) else ""
         if wanted != (os.readlink(place) if os.path.islink(place) else ""):
             _link(place, wanted, locations.project_cache(policy.workspace))
+
+
+def _is_denied(policy: Policy, path: str) -> bool:
+    """Tells whether the user hides a path, so that a link to it would only be in the way."""
+    rule = policy.reads.deciding(path)
+    return not rule.allow and rule.source == "filesystem.deny_read"
 
 
 def _link(place: str, target: str, root: str) -> None:

@@ -31,6 +31,14 @@ def test_browser_profiles_beside_the_browsers_stay_hidden(home):
     assert sandboxed(f"cat {shown} {cookies}").stdout == "program"
 
 
+def test_a_denied_cache_is_neither_shown_nor_in_the_way(home):
+    program = write(home / ".cache/Cypress/13/program", "host")
+    assert sandboxed(f"cat {program}").stdout == "host"
+    script = f"cat {program}; mkdir $CYPRESS_CACHE_FOLDER/13"
+    result = sandboxed(script, {"filesystem.deny_read": ["~/.cache/Cypress"]})
+    assert (result.stdout, result.returncode) == ("", 0)
+
+
 def test_a_link_that_a_sandbox_could_have_planted_shows_nothing(home):
     diary = write(home / "papers/2020/diary", "made-up")
     (home / ".cache").mkdir()

@@ -53,6 +53,8 @@ def _matches(folder: str, patterns: list[str], *, links_only: bool = False) -> I
     for pattern in patterns if os.access(folder, os.F_OK) else ():
         found = [""]
         for step in pattern.rstrip("/").split("/"):
+            # The project's cache is the sandbox's, whose links could make the search endless.
+            found = [each for each in found if not (links_only and os.path.islink(folder + each))]
             found = [f"{each}/{name}" for each in found for name in _named(folder + each, step)]
         if links_only:
             found = [each for each in found if os.path.islink(folder + each)]
