@@ -85,6 +85,12 @@ def test_a_hooks_git_is_checked_too(repo):
     assert sandboxed("git commit --allow-empty -m x").returncode == 1 and host(STATE) == before
 
 
+def test_an_untracked_protected_file_is_never_half_stashed(repo):
+    write(".mcp.json", "{}"), write("draft", "mine")
+    assert ".mcp.json" in sandboxed("git stash -u").stderr
+    assert host("git stash list; cat draft") == "mine"
+
+
 @linux_only
 def test_a_grant_lets_it_through(repo):
     with live_shell() as shell:

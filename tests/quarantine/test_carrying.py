@@ -152,6 +152,14 @@ def test_one_card_covers_a_hooks_folder_that_is_filled_after_it_is_named(repo):
     assert not held() and runs_on_the_host("git commit -q --allow-empty -m x")
 
 
+def test_a_killed_runs_settings_still_arrive(repo):
+    with live_shell() as shell:
+        shell(f"{MONITOR}; git config user.name Last")
+        shell.process.kill()
+    wait_for(lambda: host("git config user.name") == "Last\n" and held() == [".git/config"])
+    assert not runs_on_the_host("git status")
+
+
 def test_deny_write_still_refuses(repo):
     denied = {"filesystem.deny_write": [".git/config", ".git/hooks"]}
     succeeds("! git config user.name X; ! touch .git/hooks/x", denied)
