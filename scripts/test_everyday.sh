@@ -5,7 +5,9 @@ cd "$(dirname "$0")/.."
 
 JJ=0.40.0
 PNPM=10.34.11
-folder="$PWD/build/everyday/jj-$JJ-pnpm-$PNPM"
+HUSKY_VERSION=9.1.7
+LEFTHOOK_VERSION=2.3.3
+folder="$PWD/build/everyday/jj-$JJ-pnpm-$PNPM-husky-$HUSKY_VERSION-lefthook-$LEFTHOOK_VERSION"
 
 if [ "$(uname -s)" != Linux ]; then
     echo "These tests need a network namespace, which only Linux has." >&2
@@ -19,7 +21,8 @@ if [ ! -e "$folder/installed" ]; then
     fi
     micromamba create --yes --quiet --prefix "$folder/conda" --override-channels -c conda-forge \
         "jujutsu=$JJ" rust
-    npm install --global --prefix "$folder/npm" --no-audit --no-fund "pnpm@$PNPM"
+    npm install --global --prefix "$folder/npm" --no-audit --no-fund "pnpm@$PNPM" \
+        "husky@$HUSKY_VERSION" "lefthook@$LEFTHOOK_VERSION"
     .venv/bin/python -m venv --clear "$folder/python"
     "$folder/python/bin/pip" install --quiet --disable-pip-version-check pre-commit
     touch "$folder/installed"

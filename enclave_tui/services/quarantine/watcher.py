@@ -5,6 +5,7 @@ To the run:    ("set aside", item, notice), ("checked",) or ("failed", problem)
 A write to the pipe `wake` asks for a search: by our `git` on macOS, by the checkpoints on Linux.
 """
 
+import fcntl
 import os
 import select
 import stat
@@ -13,6 +14,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 
+from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any
 from enclave_tui.base.system import SYSTEM
@@ -59,6 +61,7 @@ class _Watcher:
             # Then a short command waits for one search at its end, and not for two.
             self._searched_at = time.monotonic()
         self._changed = False
+        self._run_folder = locations.run_folder(inspector.scope.run)
         self._inotify = None
         self._wake: list[int] = []
         with suppress(OSError):
@@ -91,6 +94,7 @@ class _Watcher:
                 case ("finish",):
                     break
                 case _:
+                    self._keep_copies()
                     for seconds in _AFTER_A_KILL_SECONDS:
                         inspector.check(strict=True)
                         time.sleep(seconds)
@@ -101,6 +105,12 @@ class _Watcher:
         # Closed first, because exiting with watches takes the kernel many milliseconds.
         send(self._channel, "checked")
         os.close(self._channel)
+
+    def _keep_copies(self) -> None:
+        """Locks a killed run's folder, or the next launch would remove git's copies unread."""
+        with suppress(OSError):
+            fcntl.flock(os.open(self._run_folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        self._report(self._carrier.carry(strict=True))
 
     def _next_search(self) -> float:
         if self._changed and self._search_cost:
