@@ -11,6 +11,7 @@ from enclave_tui.policy.policy import Policy
 from enclave_tui.services.credentials.call import Call
 from enclave_tui.services.credentials.git_launch import gh_launcher
 from enclave_tui.services.credentials.handlers import HandlerContext, TokenHandler
+from enclave_tui.services.credentials.launch import REGISTRIES, TOKENS
 from enclave_tui.services.network.programs import gh_login
 
 _HOST = re.compile(r"^([a-z0-9][a-z0-9.-]*):", re.MULTILINE)
@@ -43,7 +44,8 @@ class GhHandler(TokenHandler):
 def gh_setup(policy: Policy, handlers: list[GhHandler]) -> dict[str, object]:
     """Returns the variables and the settings that gh is started with."""
     proxy = f"http://{gh_login(policy)}@127.0.0.1:{policy.proxy_port}"
-    variables = write_trust(policy) | {
+    # A run that had a credential at launch has its roots already.
+    variables = ({} if TOKENS or REGISTRIES else write_trust(policy)) | {
         **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), proxy),
         "GH_CONFIG_DIR": f"{policy.run_folder}/tmp/enclave-gh",
         "GH_PATH": gh_launcher(),

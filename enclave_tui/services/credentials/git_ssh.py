@@ -73,7 +73,8 @@ class SshSession:
 
     async def serve(self, *, version_2: bool) -> None:
         run, remote = self._context.run, self._remote
-        reach = decide_connection(run.policy, (), remote.host, remote.port or 22)
+        grants = run.services().queue.grants()
+        reach = decide_connection(run.policy, grants, remote.host, remote.port or 22)
         if reach.verdict == "deny":
             raise Denied(f"denied: {reach.reason}. To allow it, {reach.fix}.")
         await self._context.consent.login(None, remote.use)

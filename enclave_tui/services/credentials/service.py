@@ -19,6 +19,7 @@ from enclave_tui.services.credentials.git_https import PLACEHOLDER, GitHandler
 from enclave_tui.services.credentials.handlers import HandlerContext, RegistryHandler, TokenHandler
 from enclave_tui.services.credentials.launch import REGISTRIES, TOKENS
 from enclave_tui.services.credentials.pushes import Pushes
+from enclave_tui.services.credentials.signing import sign, users_key
 from enclave_tui.services.network.heads import Destination
 from enclave_tui.services.network.proxy import Interception, Interceptor
 from enclave_tui.settings.domains import BadHost
@@ -59,17 +60,24 @@ class Credentials(Interceptor):
             case {"query": "credentials.gh"}:
                 self._require_proxy()
                 return self._gh_setup
-            case {"form": "ssh" | "openpgp" as form, "key": str(key)}:
-                from enclave_tui.services.credentials.signing import sign, users_key
-
-                if message["query"] == "credentials.key":
-                    return {"known": bool(users_key(self.run, form, key))}
-                try:
-                    commit = bytes.fromhex(message.get("commit", ""))
-                except (TypeError, ValueError):
-                    raise BadRequest("commit must be in hexadecimal.") from None
-                return {"signature": await sign(self.run, self.queue, form, key, commit)}
+            case {"query": "credentials.key", "form": str(form), "key": str(key)}:
+                return {"known": bool(users_key(self.run, form, key))}
+            case {"query": "credentials.sign", "form": "ssh" | "openpgp" as form, "key": str(key)}:
+                return {"signature": await self._sign(form, key, message.get("commit", ""))}
         return await super().query(message)
+
+    async def _sign(self, form: str, key: str, digits: str) -> str:
+        try:
+            commit = bytes.fromhex(digits)
+        except (TypeError, ValueError):
+            raise BadRequest("commit must be in hexadecimal.") from None
+        try:
+            return await sign(self.run, self.queue, form, key, commit)
+        except EnclaveError as error:
+            # Older versions of git hide all that gpg says.
+            if form == "openpgp":
+                self._report(f"Git got no signature: {error}")
+            raise
 
     async def _lend_git(self, host: str, path: str, user: str) -> dict[str, Any]:
         try:

@@ -168,7 +168,7 @@ def test_a_kill_at_any_step_of_a_push_changes_all_or_nothing(remote, scratch, wo
                 git(f"git -C {remote.root}/shop.git update-ref -d refs/heads/topic")
                 with live_shell() as shell:
                     # A group of its own, so that git's helpers die with it, as on Ctrl-C.
-                    shell.send(f"bash -mc '{script}'")
+                    shell.send(f"bash -c 'set -m; {script}'")
                     request = asked()
                     if step != "login":
                         allow(request)
