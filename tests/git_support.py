@@ -1,6 +1,7 @@
 """A real `git http-backend` and a real `sshd`, on loopback, with logins that only the host has."""
 
 import base64
+import json
 import os
 import pwd
 import shutil
@@ -36,6 +37,9 @@ class Backend(Handler):
 
     def reply(self, *_, **__):
         path, _, query = self.path.partition("?")
+        if path == "/api/graphql":
+            found = {"name": "shop", "owner": {"login": "ann"}}
+            return super().reply(json.dumps({"data": {"repository": found}}).encode())
         is_public = path.startswith("/public.git/") and "receive" not in self.path
         if not is_public and self.headers["Authorization"] != LOGIN:
             return super().reply(b"", 401, WWW_Authenticate='Basic realm="git"')

@@ -74,7 +74,7 @@ class Push(Subject):
     def card(self, spare_rows: int) -> list[Detail]:
         rows, updates = [Detail("to", self.repository, "name", "subject")], self._updates()
         rows += [Detail("option", option, "line", "warning") for option in self.options]
-        room = spare_rows // max(1, len(updates))
+        room = spare_rows // max(1, sum(1 for each in updates if each.commits))
         for each in updates:
             rows.append(
                 Detail(each.action, self._line(each), "line", _TONES.get(each.action, "good"))

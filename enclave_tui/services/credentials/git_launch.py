@@ -16,15 +16,15 @@ from enclave_tui.sandbox.prepare import write_launcher
 # Here curl falls back on the system's roots only while it is given no others.
 _SUSE_ROOTS = "/etc/ssl/ca-bundle.pem"
 _CLIENTS = {
-    "git/ssh": "ssh_client",
-    "git/login": "git_login_client",
-    "git/sign": "signing_client",
-    "gh/gh": "gh_client",
+    "for-git/ssh": "ssh_client",
+    "for-git/login": "git_login_client",
+    "for-git/sign": "signing_client",
+    "for-gh/gh": "gh_client",
 }
 
 
 def gh_launcher() -> str:
-    return f"{launcher_folder()}/gh/gh"
+    return f"{launcher_folder()}/for-gh/gh"
 
 
 def git_variables(policy: Policy) -> dict[str, str]:
@@ -33,7 +33,7 @@ def git_variables(policy: Policy) -> dict[str, str]:
         if not os.path.exists(path := f"{launcher_folder()}/{name}"):
             write_launcher(path, f"protocol.{module}")
     given, chosen = policy.environment, policy.settings["env.set"]
-    folder = f"{launcher_folder()}/git"
+    folder = f"{launcher_folder()}/for-git"
     options: dict[str, str] = {}
     variables: dict[str, str] = {}
     # A sandbox that is given a key agent signs by itself.

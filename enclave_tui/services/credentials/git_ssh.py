@@ -196,6 +196,7 @@ def _steering_files(files: list[str]) -> Iterator[str]:
                 pattern = os.path.join(
                     locations.home(), ".ssh", os.path.expanduser(word.strip('"'))
                 )
+                yield pattern
                 files += [each for each in glob.glob(pattern) if each not in files]
         if len(files) > _MAX_FILES:
             raise EnclaveError(f"The host's ssh settings include more than {_MAX_FILES} files.")

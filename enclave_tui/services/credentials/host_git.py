@@ -27,9 +27,7 @@ async def settings(run: Run, *query: str) -> list[str]:
 def refuse_steering(policy: Policy, paths: Iterable[str]) -> None:
     """Raises if the sandbox could change one of the files that decide what the host runs."""
     for path in paths:
-        # A missing file that could be created is seen at the next use, once it exists.
-        is_there = os.path.exists(path) and not path.startswith("/dev/")
-        if is_there and os.path.isabs(path) and policy.can_influence(path):
+        if os.path.isabs(path) and not path.startswith("/dev/") and policy.can_influence(path):
             raise EnclaveError(
                 f"The host's login wasn't used, because this run could change {short_path(path)}. "
                 "Keep it outside the places that a run can write."

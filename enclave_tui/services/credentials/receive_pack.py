@@ -110,7 +110,7 @@ def _command(line: bytes) -> tuple[str, str, str]:
 
 async def _read_commits(reader: Reader, algorithm: str, commits: dict[str, bytes]) -> None:
     """Adds each commit under the hash of its contents. Git sends them before trees and files."""
-    header, room = await reader.take(12), 4 * MAX_HELD_BYTES
+    header, room = await reader.take(12), MAX_HELD_BYTES
     if not header.startswith(b"PACK"):
         return
     by_offset: dict[int, bytes] = {}
@@ -124,12 +124,13 @@ async def _read_commits(reader: Reader, algorithm: str, commits: dict[str, bytes
         elif kind not in (_COMMIT, _TAG):
             return
         data = await _inflated(reader)
+        cost = len(data)
         if kind != _TAG:
             by_offset[start] = data = data if kind == _COMMIT else patched(base, data)
             commits[hashlib.new(algorithm, b"commit %d\0%b" % (len(data), data)).hexdigest()] = data
-        if (room := room - len(data)) < 0:
+        if (room := room - max(cost, len(data))) < 0:
             return
-        if number % 50 == 0:
+        if number % 50 == 0 or cost > _PIECE:
             await asyncio.sleep(0)
 
 

@@ -124,7 +124,8 @@ class Credentials(Interceptor):
         # This imports `cryptography`, which git over SSH never needs.
         from enclave_tui.services.credentials.session import Session
 
-        handlers = [handler for handler in self._handlers if handler.covers(taken.to)]
+        # Git may get its placeholder while this connection is open.
+        handlers = [each for each in self._handlers if each is self._git or each.covers(taken.to)]
         session = Session(taken, handlers, self._context.echoes, self._report)
         if isinstance(taken.start, bytes):
             await session.serve_tunnel(taken.start)

@@ -50,11 +50,11 @@ def test_gh_clones_with_gits_login(https, home):
     log_in(home, HOST)
     (https.root / "ann").symlink_to(".")
     with follower() as asked, live_shell() as shell:
-        # This is how `gh repo clone` and `gh pr checkout` start git.
-        helper = "-c credential.helper= -c 'credential.helper=!gh auth git-credential'"
-        shell.send(f"git {helper} clone -q {https.base}/ann/shop.git $TMPDIR/a")
+        shell.send(f"gh repo clone {HOST}/ann/shop $TMPDIR/a")
+        assert allow(asked())["summary"] == f"gh's login for {HOST}/"
         assert allow(asked())["summary"] == f"git's login for {HOST}/ann/shop.git"
-        assert shell.result().returncode == 0
+        done = shell.result()
+        assert done.returncode == 0, done.stdout
 
 
 def test_copilots_token_writes_freely_only_to_its_model(github, scratch, monkeypatch):

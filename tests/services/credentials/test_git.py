@@ -8,7 +8,10 @@ import pytest
 from credential_support import table
 from git_support import HOST, LOGIN, PASSWORD, allow, commit, git, https, remote, repositories, ssh
 from support import (
+    PATIENCE,
+    background,
     enclave,
+    flags,
     follower,
     live_shell,
     logged,
@@ -98,7 +101,7 @@ def test_the_login_goes_only_to_gits_own_addresses(https):
         allow(asked(), "--always")
         assert shell.result().returncode == 0
         del https.server.seen[:]
-        curl = "curl -sS --cacert $GIT_SSL_CAPATH/*.0 -A git/2.40 -u :enclave_placeholder_for_git"
+        curl = "curl -sS --capath $GIT_SSL_CAPATH -A git/2.40 -u :enclave_placeholder_for_git"
         for path in ("api/user", "shop.git/../other.git/info/refs?service=git-upload-pack"):
             said = shell(f"{curl} --path-as-is '{https.base}/{path}'").stdout
             assert "only for fetching and pushing" in said
@@ -141,6 +144,14 @@ def test_ssh_runs_nothing_but_git(repositories):
     assert "network.denied_domains" in denied.stderr
 
 
+def test_a_reviewed_command_needs_no_rule_for_our_helpers(remote):
+    with follower() as asked:
+        rules = {"guard.mode": "on", "guard.allowed_commands": ["git *"]}
+        with background("run", *flags(rules), "git", "fetch", "-q", "origin") as run:
+            assert allow(asked())["kind"] == "credential"
+            assert run.wait(PATIENCE) == 0
+
+
 def test_a_host_without_a_login_says_so(https):
     git("git config --global --unset credential.helper")
     assert f"The host has no login for {HOST}" in sandboxed("git fetch origin").stderr
@@ -153,6 +164,14 @@ def test_a_listed_token_fetches_freely_and_its_push_asks(https, home, monkeypatc
     done = sandboxed(f"git clone -q {url} $TMPDIR/a && {commit('One')} && git push {url} HEAD:new")
     assert "[remote rejected]" in done.stderr and "no panel" in done.stderr
     assert LOGIN in https.server.got() and not https.at("new")
+
+
+def test_the_hosts_login_works_where_tls_is_ended_already(https, home, monkeypatch):
+    monkeypatch.setenv("REAL", "another-made-up-secret")
+    write(home / ".config/enclave/config.toml", table(hosts=[HOST]))
+    with follower() as asked, background("run", "git", "fetch", "-q", "origin") as run:
+        allow(asked())
+        assert run.wait(PATIENCE) == 0
 
 
 def test_a_kill_at_any_step_of_a_push_changes_all_or_nothing(remote, scratch, workspace):
