@@ -70,6 +70,11 @@ if [ "${1:-}" = test-tools ]; then
     for tool in curl git gcc jq less tmux vim; do have $tool || missing="$missing $tool"; done
     # The macOS lane compiles a small library, and Debian's gcc only recommends the headers.
     ! have apt-get || [ -e /usr/include/stdio.h ] || missing="$missing libc6-dev"
+    have gpg || missing="$missing gnupg"
+    if have pacman; then gh=github-cli; else gh=gh; fi
+    have gh || missing="$missing $gh"
+    if have apt-get || have dnf; then sshd=openssh-server; else sshd=openssh; fi
+    have sshd || [ -x /usr/sbin/sshd ] || missing="$missing $sshd"
     have top || missing="$missing procps"
     have node || missing="$missing nodejs"
     [ "$(uname -s)" != Linux ] || have strace || missing="$missing strace"
