@@ -1,17 +1,12 @@
 """Starts the real `gh` inside a sandbox, with a placeholder for each of the host's logins."""
 
 import os
-import sys
 
-from enclave_tui.protocol import git_login_client
 from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.protocol.stand_in import reporting, run_real
 
 
 def main() -> int:
-    # gh makes itself the credential helper of each git that it starts.
-    if sys.argv[1:3] == ["auth", "git-credential"]:
-        return git_login_client.main()
     return reporting(_start)
 
 
@@ -26,4 +21,4 @@ def _start() -> int:
                 file.write(text)
             os.replace(fresh, path)
     os.environ.update(reply["variables"])
-    return run_real("gh", skipped=os.path.dirname(os.environ["GH_PATH"]))
+    return run_real("gh", skipped=reply["launcher_folder"])

@@ -9,9 +9,11 @@ from enclave_tui.credentials.trust import write_trust
 from enclave_tui.decision.credential import CredentialUse
 from enclave_tui.policy.policy import Policy
 from enclave_tui.services.credentials.call import Call
-from enclave_tui.services.credentials.git_launch import gh_launcher
+from enclave_tui.services.credentials.git_https import GitHandler
+from enclave_tui.services.credentials.git_launch import gh_folder
 from enclave_tui.services.credentials.handlers import HandlerContext, TokenHandler
 from enclave_tui.services.credentials.launch import REGISTRIES, TOKENS
+from enclave_tui.services.network.heads import Destination
 from enclave_tui.services.network.programs import gh_login
 
 _HOST = re.compile(r"^([a-z0-9][a-z0-9.-]*):", re.MULTILINE)
@@ -29,7 +31,8 @@ class GhHandler(TokenHandler):
 
     program = "gh"
 
-    def __init__(self, context: HandlerContext, host: str) -> None:
+    def __init__(self, context: HandlerContext, host: str, git: GitHandler) -> None:
+        self._git = git
         is_hosted = host == "github.com" or host.endswith(".ghe.com")
         servers = (f"api.{host}:443", f"uploads.{host}:443") if is_hosted else (f"{host}:443",)
         command = ("gh", "auth", "token", "--hostname", host)
@@ -39,6 +42,8 @@ class GhHandler(TokenHandler):
     async def admit(self, call: Call) -> None:
         use = CredentialUse("gh", self.host, "/", source="`gh auth token`")
         await self._context.consent.login(call, use)
+        # As in `gh repo clone`, it hands its placeholder to each git that it starts.
+        self._git.accept(Destination(self.host, 443, "https"), self.token.placeholder, self._source)
 
 
 def gh_setup(policy: Policy, handlers: list[GhHandler]) -> dict[str, object]:
@@ -48,7 +53,6 @@ def gh_setup(policy: Policy, handlers: list[GhHandler]) -> dict[str, object]:
     variables = ({} if TOKENS or REGISTRIES else write_trust(policy)) | {
         **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), proxy),
         "GH_CONFIG_DIR": f"{policy.run_folder}/tmp/enclave-gh",
-        "GH_PATH": gh_launcher(),
         "GH_NO_UPDATE_NOTIFIER": "1",
     }
     known, hosts = own_text(policy, gh_file()), ""
@@ -56,4 +60,5 @@ def gh_setup(policy: Policy, handlers: list[GhHandler]) -> dict[str, object]:
         hosts += f"{each.host}:\n    oauth_token: {each.token.placeholder}\n"
         own = re.search(rf"^{re.escape(each.host)}:.*\n((?:[ \t].*\n?)*)", known, re.MULTILINE)
         hosts += "".join(f"    {line}\n" for line in _PLAIN.findall(own[1] if own else ""))
-    return {"variables": variables, "files": {"hosts.yml": hosts, "config.yml": 'version: "1"\n'}}
+    files = {"hosts.yml": hosts, "config.yml": 'version: "1"\n'}
+    return {"variables": variables, "files": files, "launcher_folder": gh_folder()}

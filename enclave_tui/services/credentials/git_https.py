@@ -26,7 +26,7 @@ from enclave_tui.services.credentials.handlers import (
     set_basic_login,
 )
 from enclave_tui.services.credentials.pushes import REPOSITORY, pushed_repository
-from enclave_tui.services.credentials.source import KEPT_SECONDS, host_output
+from enclave_tui.services.credentials.source import KEPT_SECONDS, Source, host_output
 from enclave_tui.services.network.heads import Destination, Failure
 from enclave_tui.settings.domains import parse_target
 
@@ -45,6 +45,7 @@ class GitHandler(Handler):
     def __init__(self, context: HandlerContext) -> None:
         self._context, self._lock = context, asyncio.Lock()
         self._servers: set[Destination] = set()
+        self._tokens: dict[tuple[Destination, str], Source] = {}
         # Each login, and until when it is used, by its repository and the user in git's URL.
         self._logins: Recent[tuple[CredentialUse, str], tuple[float, bytes]] = Recent(256)
 
@@ -65,20 +66,34 @@ class GitHandler(Handler):
             )
         await self._context.consent.login(None, use)
         await self._login(to, use, user)
+        self._cover(to)
+        return to
+
+    def accept(self, to: Destination, placeholder: str, source: Source) -> None:
+        """Takes a token's placeholder as git's password at a server, on the same terms."""
+        self._tokens[to, placeholder] = source
+        self._cover(to)
+
+    def _cover(self, to: Destination) -> None:
         # This imports `cryptography`, which SSH and a refused login never need.
         from enclave_tui.credentials.trust import add_root_for_git
 
         add_root_for_git(self._context.run.policy)
         self._servers.add(to)
-        return to
 
     async def prepare(self, call: Call) -> None:
-        user = _user_with_placeholder(call)
-        if user is None:
+        given = os.fsdecode(basic_login(call.fields.get(b"authorization", b"")))
+        user, _, password = given.partition(":")
+        token = self._tokens.get((call.to, password))
+        if not (token or password == PLACEHOLDER) or not _USER.fullmatch(user):
             return
         use = _use(call.to, _repository(call))
         await self._context.consent.login(call, use)
-        set_basic_login(call, self._context.echoes, await self._login(call.to, use, user))
+        if token:
+            login = f"{user}:".encode() + await token.secret()
+        else:
+            login = await self._login(call.to, use, "" if user == PLACEHOLDER else user)
+        set_basic_login(call, self._context.echoes, login)
         call.used.append(self)
         if pushed_repository(call):
             await self._context.pushes.check(call, use.path)
@@ -128,15 +143,6 @@ def _use(to: Destination, path: str) -> CredentialUse:
 
 def _url(use: CredentialUse, user: str) -> str:
     return f"https://{user and quote(user) + '@'}{use.host}{use.path}"
-
-
-def _user_with_placeholder(call: Call) -> str | None:
-    """Returns the user that git's URL names, if the password is our placeholder."""
-    login = os.fsdecode(basic_login(call.fields.get(b"authorization", b"")))
-    user, _, password = login.partition(":")
-    if password != PLACEHOLDER or not _USER.fullmatch(user):
-        return None
-    return "" if user == PLACEHOLDER else user
 
 
 def _repository(call: Call) -> str:

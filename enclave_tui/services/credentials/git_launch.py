@@ -23,8 +23,8 @@ _CLIENTS = {
 }
 
 
-def gh_launcher() -> str:
-    return f"{launcher_folder()}/for-gh/gh"
+def gh_folder() -> str:
+    return f"{launcher_folder()}/for-gh"
 
 
 def git_variables(policy: Policy) -> dict[str, str]:
@@ -46,7 +46,7 @@ def git_variables(policy: Policy) -> dict[str, str]:
         if "GIT_SSH" not in given:
             variables["GIT_SSH"] = f"{folder}/ssh"
         if _lends_gh(policy):
-            variables["PATH"] = f"{os.path.dirname(gh_launcher())}:{given['PATH']}"
+            variables["PATH"] = f"{gh_folder()}:{given['PATH']}"
     if options and chosen.get("GIT_CONFIG_PARAMETERS") != "":
         words = [_quoted(f"{name}={value}") for name, value in options.items()]
         variables["GIT_CONFIG_PARAMETERS"] = " ".join(

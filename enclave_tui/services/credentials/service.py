@@ -93,7 +93,7 @@ class Credentials(Interceptor):
     def _gh_setup(self) -> dict[str, object]:
         from enclave_tui.services.credentials.gh import GhHandler, gh_hosts, gh_setup
 
-        handlers = [GhHandler(self._context, host) for host in gh_hosts(self.run.policy)]
+        handlers = [GhHandler(self._context, host, self._git) for host in gh_hosts(self.run.policy)]
         self._handlers += handlers
         return gh_setup(self.run.policy, handlers)
 

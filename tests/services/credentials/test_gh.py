@@ -5,15 +5,15 @@ import json
 
 import pytest
 from credential_support import Site, behind_every_name
-from git_support import HOST, allow, https, repositories
+from git_support import HOST, PASSWORD, allow, git, https, repositories
 from support import enclave, follower, live_shell, logged, sandboxed, write
 
 TOKEN = "gho_madeUp0123456789madeUp0123456789"
 API, MODEL = "api.github.com", "api.githubcopilot.com"
 
 
-def log_in(home, host):
-    text = f"{host}:\n    oauth_token: {TOKEN}\n    user: ann\n    git_protocol: https\n"
+def log_in(home, host, token=TOKEN):
+    text = f"{host}:\n    oauth_token: {token}\n    user: ann\n    git_protocol: https\n"
     write(home / ".config/gh/hosts.yml", text)
 
 
@@ -46,8 +46,9 @@ def test_without_a_login_gh_is_left_alone():
     assert "/enclave/" not in sandboxed("command -v gh").stdout
 
 
-def test_gh_clones_with_gits_login(https, home):
-    log_in(home, HOST)
+def test_gh_clones_with_its_own_login(https, home):
+    log_in(home, HOST, PASSWORD)
+    git("git config --global --unset credential.helper")
     (https.root / "ann").symlink_to(".")
     with follower() as asked, live_shell() as shell:
         shell.send(f"gh repo clone {HOST}/ann/shop $TMPDIR/a")
