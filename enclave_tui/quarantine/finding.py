@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_bytes
@@ -35,6 +36,9 @@ class Finder:
         self._seen: set[tuple[str, str]] = set()
         # The folders in which a change matters most.
         self.folders: set[str] = set()
+        # Whether to open a folder that nobody can enter, and the modes of those that were opened.
+        self.may_unlock: Callable[[str], bool] = lambda folder: False
+        self._locked: dict[str, int] = {}
 
     def search(self, roots: list[str]) -> None:
         """Looks through every folder for repositories and for the names that count."""
@@ -49,10 +53,21 @@ class Finder:
 
     def _open(self, folder: str) -> bool:
         mode = os.lstat(folder).st_mode
-        if self._is_skipped(folder) or not mode & 0o100 or real_path(folder) != folder:
+        if self._is_skipped(folder) or real_path(folder) != folder:
             return False
-        os.chmod(folder, mode & 0o7777 | 0o400)
+        if not mode & 0o100:
+            if self._locked.keys().isdisjoint(lineage(folder)) and not self.may_unlock(folder):
+                return False
+            self._locked[folder] = mode & 0o7777
+        os.chmod(folder, mode & 0o7777 | 0o500)
         return True
+
+    def lock_again(self) -> None:
+        while self._locked:
+            folder, mode = self._locked.popitem()
+            with suppress(OSError):
+                if real_path(folder) == folder:
+                    os.chmod(folder, mode)
 
     def _visit(
         self, folder: str, names: list[str], folders: list[str]

@@ -90,7 +90,13 @@ class Inspector:
         """Makes the last pass, and notes which commits arrived during the run."""
         self.live.remove_commands(self.scope.run)
         started = time.process_time()
-        results = self.check(strict=True)
+        # Whoever opened it later would find old-looking files. While the run goes on it stays
+        # shut, since programs test their handling of errors that way.
+        self.finder.may_unlock = self._has_changed
+        try:
+            results = self.check(strict=True)
+        finally:
+            self.finder.lock_again()
         stamps = {
             path: stamp for path, (stamp, _) in self._cleared.items() if stamp in self._depths
         }
