@@ -16,7 +16,7 @@ _HEADER = struct.Struct("iIII")
 
 
 class Watcher:
-    def __init__(self, on_arrival: Callable[[set[str], bool], None]) -> None:
+    def __init__(self, on_arrival: Callable[[set[str], bool], None] = lambda *_: None) -> None:
         """`on_arrival` hears each batch of new names, and whether a folder is among them."""
         self._on_arrival = on_arrival
         with open("/proc/sys/fs/inotify/max_user_watches") as limit:
