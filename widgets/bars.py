@@ -65,7 +65,7 @@ class TabBar(Bar):
 class KeyBar(Bar):
     """Shows the keys that work now. If not all fit, those for the panel and for help stay."""
 
-    KEPT = ("slash", "question_mark")
+    KEPT = ("exclamation_mark", "slash", "question_mark")
 
     alert = reactive(Content(), always_update=True)
 

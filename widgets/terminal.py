@@ -22,6 +22,7 @@ from enclave_tui.protocol.pane_records import PaneRecord
 from enclave_tui.terminal.cells import without_controls
 from enclave_tui.terminal.connection import Connection, start_pane_server
 from enclave_tui.terminal.link import ELSEWHERE
+from enclave_tui.terminal.status import RETRY_SECONDS
 from enclave_tui.widgets.keys import PANEL_KEY
 from enclave_tui.widgets.terminal_keys import FaithfulParser, keystroke
 from enclave_tui.widgets.terminal_mouse import Mouse
@@ -104,6 +105,7 @@ class TerminalPane(Widget, can_focus=True):
         self._frame_time = self._bell_time = 0.0
         self._bytes_since_frame = self._bytes_at_last_check = 0
         self._position_label = ""
+        self._is_sending_status = False
 
     @property
     def running(self) -> bool:
@@ -184,6 +186,8 @@ class TerminalPane(Widget, can_focus=True):
             self._connection.close()
         if self._mouse:
             self._mouse.end_drag()
+        if self._emulator:
+            self._emulator.status.close()
         self._starts += 1
         self._connection = self._viewer = self._emulator = self._mouse = None
         self._typed_ahead.clear()
@@ -251,7 +255,14 @@ class TerminalPane(Widget, can_focus=True):
             for encode in self._typed_ahead:
                 self._send(encode(viewer.emulator))
             self._typed_ahead.clear()
+        if self._emulator and self._emulator.status.unsent and not self._is_sending_status:
+            self._send_status(self._emulator, self.pid or 0)
         self._request_frame()
+
+    def _send_status(self, emulator: Emulator, pid: int) -> None:
+        self._is_sending_status = emulator is self._emulator and emulator.status.send(pid)
+        if self._is_sending_status:
+            asyncio.get_running_loop().call_later(RETRY_SECONDS, self._send_status, emulator, pid)
 
     def _show(self, emulator: Emulator) -> None:
         self._emulator, self._painter = emulator, None

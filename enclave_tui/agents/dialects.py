@@ -1,7 +1,8 @@
 """The events that we subscribe to in each agent. `enclave hook` imports this, so it is only data.
 
 Each event has a role, which `hook_parts.hooks` turns into a command and `hook_client` acts on, and
-a matcher for the tools or causes that it is wanted for.
+a matcher for the tools or causes that it is wanted for. The roles "working", "idle" and "waiting"
+give a pane its status. Codex and Gemini CLI tell all three in their titles instead.
 """
 
 EVENTS: dict[str, dict[str, tuple[str, str]]] = {
@@ -11,6 +12,9 @@ EVENTS: dict[str, dict[str, tuple[str, str]]] = {
         # The last two fetch the output of a background command.
         "PostToolUse": ("report", "Bash|PowerShell|Monitor|BashOutput|TaskOutput"),
         "PostToolUseFailure": ("report", "*"),
+        # Its title tells when it works, but is the same at a question and at a turn's end.
+        "PermissionRequest": ("waiting", "*"),
+        "Stop": ("idle", "*"),
     },
     # Our plugin sends these, in the shape of Claude Code's.
     "opencode": {
@@ -18,6 +22,9 @@ EVENTS: dict[str, dict[str, tuple[str, str]]] = {
         "PreToolUse": ("review", ""),
         "PostToolUse": ("report", ""),
         "PostToolUseFailure": ("report", ""),
+        "UserPromptSubmit": ("working", ""),
+        "PermissionRequest": ("waiting", ""),
+        "Stop": ("idle", ""),
     },
     "codex": {
         "SessionStart": ("start", "*"),
@@ -35,5 +42,8 @@ EVENTS: dict[str, dict[str, tuple[str, str]]] = {
         "PreToolUse": ("review", "bash|powershell"),
         "PostToolUse": ("report", "bash|powershell|read_bash"),
         "PostToolUseFailure": ("report", ""),
+        "UserPromptSubmit": ("working", ""),
+        "Notification": ("waiting", "permission_prompt|elicitation_dialog"),
+        "Stop": ("idle", ""),
     },
 }

@@ -49,6 +49,8 @@ def hook(agent: str) -> int:
             _report(agent, event)
         elif role == "start":
             _ask(event, "conversation.is", agent=agent, id=event["session_id"])
+        elif role in ("working", "idle", "waiting"):
+            _ask(event, "status.is", state=role)
         else:
             _review(agent, event)
     except OSError as error:

@@ -6,6 +6,7 @@ import { spawn } from "node:child_process";
 import path from "node:path";
 
 const REPORT_SECONDS = 10;
+const STATUS_EVENT = /^(session\.status|(permission|question)\.(asked|replied|rejected))$/;
 // Its file tools drop the system's words for an error. The run checks what we put in their place.
 const FILE_ERROR = /^(Unknown|PermissionDenied): FileSystem\.(\w+) \((.+)\)$/;
 
@@ -44,6 +45,11 @@ export const EnclaveRun = async ({ client, directory }) => {
   const approved = new Map();
   const failures = new Map();
   let conversation;
+  // The sessions that are busy, the questions that are open, and what the run was last told.
+  const busy = new Set();
+  const questions = new Map();
+  let status;
+  let telling = Promise.resolve();
 
   const folderOf = (args) => path.resolve(directory, String(args?.workdir ?? ""));
 
@@ -59,6 +65,20 @@ export const EnclaveRun = async ({ client, directory }) => {
     if (!SETUP.reports || parentID || id === conversation) return;
     conversation = id;
     callHook({ hook_event_name: "SessionStart", session_id: id }, REPORT_SECONDS).catch(() => {});
+  }
+
+  // Tells the run whether OpenCode works, asks or is idle. The calls go in order.
+  function onStatus(type, { id, requestID, sessionID, status: session }) {
+    if (type === "session.status" && session.type === "idle") {
+      busy.delete(sessionID);
+      for (const [question, asker] of questions) if (asker === sessionID) questions.delete(question);
+    } else if (type === "session.status") busy.add(sessionID);
+    else if (type.endsWith(".asked")) questions.set(id, sessionID);
+    else questions.delete(requestID);
+    const name = questions.size ? "PermissionRequest" : busy.size ? "UserPromptSubmit" : "Stop";
+    if (name === status) return;
+    status = name;
+    telling = telling.then(() => callHook({ hook_event_name: name }, REPORT_SECONDS)).catch(() => {});
   }
 
   function onEnded({ callID, state }) {
@@ -117,6 +137,7 @@ export const EnclaveRun = async ({ client, directory }) => {
     },
 
     event: async ({ event: { type, properties } }) => {
+      if (STATUS_EVENT.test(type)) onStatus(type, properties);
       const part = type === "message.part.updated" && properties.part;
       if (part?.type === "tool" && ["completed", "error"].includes(part.state.status)) {
         onEnded(part);

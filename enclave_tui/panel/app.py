@@ -17,6 +17,7 @@ from textual.widgets import Markdown
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.panel import app_keys, theme
 from enclave_tui.panel.chrome import Chrome, feed_badge
+from enclave_tui.panel.notifier import Notifier
 from enclave_tui.panel.run import adoption
 from enclave_tui.panel.run.interrupted import Interrupted
 from enclave_tui.panel.run.leaving import confirm_ending, settle_before_quitting
@@ -98,6 +99,7 @@ class PanelApp(AppWithShutdownHook):
         self.run_tab = RunTab(shown, self.runs, live)
         self._hinted_key = self._panel_key
         self._chrome = Chrome(self, list(TABS))
+        self._notifier = Notifier(self)
         self._tab_area = Container(self.run_tab, id="tabs")
 
     def _session_of(self, pane: adoption.LivePane) -> Session:
@@ -168,6 +170,8 @@ class PanelApp(AppWithShutdownHook):
             return False
         if action in ("next_pane", "close_pane"):
             return len(self.run_tab.panes) > 1
+        if action == "next_in_need":
+            return self._next_in_need() is not None
         if action in app_keys.UNKNOWN_CHARACTERS and self.focused:
             return not self.focused.check_consume_key(action, app_keys.UNKNOWN_CHARACTERS[action])
         return action != "switch_focus" or parameters == (self._other_side(),)
@@ -198,6 +202,7 @@ class PanelApp(AppWithShutdownHook):
         await watcher.watch_settings(self.session)
 
     def _on_run_event(self, event: control.Event) -> None:
+        self._notifier.follow(event)
         if isinstance(event, control.Logged | control.Updated):
             return
         if isinstance(event, control.RunAttached) and event.run.first_id not in self._adopted:
@@ -205,10 +210,13 @@ class PanelApp(AppWithShutdownHook):
             if pane := adoption.newly_detached(event.run):
                 self.call_later(self._adopt, pane)
         if isinstance(event, control.Asked):
-            self._chrome.attention.ring()
+            self.ring()
         if len(self.runs.waiting) < 2 and self.focused is not self.run_tab.pane.terminal:
             self._main_screen.refresh_bindings()
         self._show_status()
+
+    def ring(self) -> None:
+        self._chrome.attention.ring()
 
     def _on_feed_change(self, _: None) -> None:
         badge = feed_badge(*self.runs.feed.unseen_counts)
@@ -224,6 +232,8 @@ class PanelApp(AppWithShutdownHook):
             self._hinted_key = self._panel_key
             self._main_screen.refresh_bindings()
             self.run_tab.side.show_keys()
+        elif self.focused is not self.run_tab.pane.terminal:
+            self._main_screen.refresh_bindings()
         self._show_status()
 
     def _show_status(self) -> None:
@@ -299,6 +309,20 @@ class PanelApp(AppWithShutdownHook):
 
     async def action_next_pane(self, step: int) -> None:
         await self.action_show_pane(self.run_tab.panes.index(self.run_tab.pane) + step)
+
+    def _next_in_need(self) -> Pane | None:
+        panes = self.run_tab.panes
+        after = panes.index(self.run_tab.pane) + 1
+        panes = panes[after:] + panes[:after]
+        found = [pane for pane in panes if pane.needs_user] or [p for p in panes if p.has_finished]
+        return found[0] if found else None
+
+    async def action_next_in_need(self) -> None:
+        if pane := self._next_in_need():
+            self._chrome.tab_bar.active = "run"
+            await self._go_to(pane)
+            if not any(asked.run.pid == pane.terminal.pid for asked in self.runs.waiting.values()):
+                self.run_tab.focus_main()
 
     async def _go_to(self, pane: Pane) -> None:
         self._main_screen.set_focus(None)

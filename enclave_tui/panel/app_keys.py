@@ -7,7 +7,7 @@ from enclave_tui.widgets.keys import PANEL_KEY, in_order
 
 DISABLED_IN_DIALOGS = (
     *("switch_focus", "show_tab", "switch_preset", "palette", "slash", "help", "quit"),
-    *("plus", "new_pane", "next_pane", "close_pane"),
+    *("plus", "new_pane", "next_pane", "next_in_need", "close_pane"),
 )
 # Textual doesn't know these keys' characters, so it wouldn't leave them to a text field. Their
 # actions have the keys' names.
@@ -27,6 +27,7 @@ BINDINGS: list[BindingType] = [
     Binding("plus", "plus", show=False, priority=True),
     in_order("right_square_bracket", "next_pane(1)", tooltip="Next pane"),
     in_order("left_square_bracket", "next_pane(-1)", tooltip="Previous pane"),
+    in_order("exclamation_mark", "next_in_need", "next for you", "Next pane that needs you"),
     in_order("X", "close_pane", tooltip="Close this pane"),
     Binding("q", "quit", "quit"),
     Binding("slash", "slash", "commands", priority=True, system=True),
@@ -45,6 +46,7 @@ HELP = f"""
 | `/` `ctrl+p` | Every command, by name |
 | `+` `X` | Open a new pane, or close this one |
 | `[` `]` | Go to the previous or the next pane |
+| `!` | Go to the next pane that needs you, or else to one that has finished |
 | `P` | Switch the preset for the next run |
 | `q` | Quit |
 """

@@ -16,7 +16,7 @@ from enclave_tui.protocol.directory import RunInfo
 # An interactive shell ignores the first.
 _ENDING = ((signal.SIGTERM, 2), (signal.SIGHUP, 3), (signal.SIGKILL, 5))
 
-State = Literal["running", "waiting", "suspended"]
+State = Literal["running", "working", "idle", "waiting", "suspended"]
 
 
 class LiveRun(NamedTuple):
@@ -32,7 +32,8 @@ def _is_live(run_id: str) -> bool:
 
 async def _look_at(path: str) -> LiveRun | None:
     if reply := await control_client.call(path, {"op": "status"}):
-        state: State = "waiting" if reply["requests"] else "running"
+        own: State = reply["status"][0] if reply.get("status") else "running"
+        state: State = "waiting" if reply["requests"] else own
         return LiveRun(directory.run_info(reply["run"]), state, reply.get("missed", 0))
     with suppress(OSError, EOFError), open(directory.description_of(path), "rb") as file:
         info = directory.run_info(marshal.load(file))

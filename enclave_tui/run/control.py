@@ -71,6 +71,7 @@ class ControlServer:
                     "requests": [request.to_json() for request in queue.requests],
                     "grants": [grant.to_json() for grant in queue.run_grants],
                     "missed": len(queue.missed),
+                    "status": self._services.named("status").snapshot(),
                 }
             case {
                 "op": "answer",

@@ -9,6 +9,7 @@ from typing import Any
 
 from enclave_tui.decision.kinds import HostCommand
 from enclave_tui.decision.subject import Subject
+from enclave_tui.protocol.log import Entry
 from enclave_tui.protocol.wire import BadRequest
 from enclave_tui.run.plan import Event
 from enclave_tui.run.queue import RequestQueue
@@ -68,6 +69,9 @@ class Service:
     def on_refused(self, operation: str, target: str, rule: str, advice: str = "") -> None:
         """Hear that the run has refused something. `advice` is given when no grant would help."""
 
+    def on_asked(self, summary: str) -> None:
+        """Hear that a pane's request has begun to wait. Its summary is from the log."""
+
     def on_granting(self, subject: Subject) -> None:
         """Hear that the user has allowed something, before that takes effect."""
 
@@ -94,10 +98,15 @@ class Service:
 class Services:
     def __init__(self, run: Run) -> None:
         self.run, self.queue = run, RequestQueue(run)
-        run.log.on_entry = lambda entry: self.queue.publish({"logged": entry._asdict()})
+        run.log.on_entry = self._on_entry
         self._loaded: dict[str, Service] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._polling: list[asyncio.Task[None]] | None = None
+
+    def _on_entry(self, entry: Entry) -> None:
+        self.queue.publish({"logged": entry._asdict()})
+        if entry.event == "asked" and self.run.pane:
+            self.named("status").on_asked(entry.summary)
 
     def named(self, name: str) -> Service:
         if name not in self._loaded:

@@ -109,6 +109,7 @@ SERVICES: Registry = {
     "host_ports": ServiceSpec("enclave_tui.services.ports.host_ports:HostPorts", add_editor_note),
     "blocked": ServiceSpec("enclave_tui.services.blocked:Blocked", _add_feed),
     "conversation": ServiceSpec("enclave_tui.services.conversation:Conversations"),
+    "status": ServiceSpec("enclave_tui.services.status:PaneStatus"),
     "reads": ServiceSpec("enclave_tui.services.reads:Reads"),
     "writes": ServiceSpec("enclave_tui.services.writes:Writes"),
     "quarantine": ServiceSpec("enclave_tui.services.quarantine.service:Quarantine", add_quarantine),

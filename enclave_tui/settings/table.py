@@ -170,6 +170,9 @@ _ROWS = (
     _choice("panel.key", "ctrl+]", "ctrl+] ctrl+b ctrl+g ctrl+o ctrl+t f2",
             "The key that moves between a pane and the panel. F12 always does.", "",
             in_workspace=False),
+    _choice("panel.notify", "auto", "auto terminal desktop off",
+            "How a request, a question or a finished turn out of sight calls you. auto uses the "
+            "terminal, or the desktop while no panel is open.", "", in_workspace=False),
 )
 # fmt: on
 

@@ -27,6 +27,7 @@ from enclave_tui.terminal.ghostty import (
     set_option,
 )
 from enclave_tui.terminal.selection import TextSelection
+from enclave_tui.terminal.status import StatusReader
 
 SCROLLBACK_BYTES = 32 << 20
 MAX_TITLE_LENGTH = 256
@@ -62,6 +63,8 @@ class Emulator:
         self._held_since: float | None = None
         self._feeder = Feeder(terminal, unfinished)
         self.feed = self._feeder.feed
+        self.status = StatusReader(reply)
+        self._feeder.on_command = self.status.read
         self.display = Display(terminal)
         self.encoder = Encoder(terminal)
         self.selection = TextSelection(terminal)

@@ -1,9 +1,9 @@
 """Hands untrusted output to Ghostty in steps that can neither stall nor crash it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from enclave_tui.terminal.escape_filter import EscapeFilter
+from enclave_tui.terminal.escape_filter import STATUS_STARTS, EscapeFilter
 from enclave_tui.terminal.ghostty import (
     Terminal,
     check,
@@ -29,6 +29,8 @@ class Feeder:
         self._terminal = terminal
         self._handle = handle(terminal)
         self.escape_filter = EscapeFilter(unfinished)
+        # This gets each operating system command that has passed the filter.
+        self.on_command: Callable[[bytes], None] = lambda _: None
         self._may_have_margins = True
         self._flag = ffi.new("bool*")
 
@@ -47,6 +49,10 @@ class Feeder:
         if sequence == _ERASE_LINE:
             # After a full row, as top prints them, Ghostty erases its last character. tmux doesn't.
             if not self._wrap_is_pending():
+                self._write(sequence)
+        elif sequence.startswith(b"\x1b]"):
+            self.on_command(sequence)
+            if not sequence.startswith(STATUS_STARTS):
                 self._write(sequence)
         elif sequence.endswith(b"b") and (repeat := _REPEAT.fullmatch(sequence)):
             capped = b"\x1b[%db" % min(int(repeat[1] or 1), self._terminal.get("cols"))

@@ -242,7 +242,7 @@ class PaneServer:
         def view(channel: int) -> None:
             from enclave_tui.terminal.headless import follow
 
-            follow(channel)
+            follow(channel, self._process.pid)
 
         try:
             self._headless, channel = fork_helper(view, (0, 1, 2))

@@ -105,10 +105,11 @@ def test_only_the_hooks_that_are_needed(wired):
     def events(values):
         return set(claude_settings(wired("claude", values))["hooks"])
 
-    reports = {"SessionStart", "PostToolUse", "PostToolUseFailure"}
+    always = {"SessionStart", "PermissionRequest", "Stop"}
+    reports = {*always, "PostToolUse", "PostToolUseFailure"}
     assert events({"guard.mode": "off", "checkpoints.enabled": False}) == reports
     assert events({"guard.mode": "off"}) == {*reports, "PreToolUse"}
-    assert events({"sandbox.enabled": False}) == {"SessionStart", "PreToolUse", "ConfigChange"}
+    assert events({"sandbox.enabled": False}) == {*always, "PreToolUse", "ConfigChange"}
     assert wired("claude", {"guard.mode": "off", "sandbox.enabled": False}) == unwired("claude")
 
 

@@ -56,4 +56,7 @@ def test_the_user_still_sees_a_hidden_setting(with_new_row):
 
 def test_the_settings_that_can_hold_a_key_are_hidden():
     hidden = [key for key, setting in TABLE.items() if not setting.visible]
-    assert hidden == ["env.set", "credentials", "judge.base_url", "judge.command", "panel.key"]
+    assert hidden == [
+        *("env.set", "credentials", "judge.base_url", "judge.share_key", "judge.command"),
+        *("panel.key", "panel.notify"),
+    ]

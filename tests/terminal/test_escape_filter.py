@@ -44,7 +44,7 @@ def test_an_endless_sequence_is_neither_passed_nor_kept(start):
     escape_filter = EscapeFilter()
     for read in start, *[b"1" * 4096] * 100:
         assert not any(map(any, escape_filter.split(read)))
-        assert len(escape_filter._unfinished) <= MAX_SEQUENCE_BYTES
+        assert len(escape_filter.unfinished) <= MAX_SEQUENCE_BYTES
 
 
 def test_random_output_passes_the_same_whole_and_split():

@@ -26,7 +26,7 @@ def title(session: Session, unsaved: Settings | None) -> Content:
 def _alike(live: Settings, coming: Settings) -> bool:
     # The launcher adds agents of its own to a run.
     has_agents = set(coming["agents"]) <= set(live["agents"])
-    ignored = {"agents": (), "panel.key": ""}
+    ignored = {"agents": (), "panel.key": "", "panel.notify": ""}
     same_values = live.values | ignored == coming.values | ignored
     return has_agents and same_values and live.profile_text == coming.profile_text
 

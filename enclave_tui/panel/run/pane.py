@@ -30,6 +30,7 @@ from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol import pane_records
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.pane_records import PaneRecord
+from enclave_tui.protocol.status import State
 from enclave_tui.settings.settings import Settings
 from enclave_tui.terminal.connection import run_command
 from enclave_tui.widgets.keys import key_hints
@@ -103,6 +104,9 @@ class Pane(Widget):
         self.status: int | None = None
         # Whether its command has rung the bell out of sight.
         self.rang = False
+        # What its program is doing, and whether that has finished a turn out of sight.
+        self.state: State = ""
+        self.has_finished = False
         # The latest run, which is kept after it ends.
         self.last_run: RunInfo | None = None
         self._error_watcher: ErrorWatcher | None = None
@@ -144,6 +148,7 @@ class Pane(Widget):
 
     def on_mount(self) -> None:
         self.session.changed.subscribe(self, lambda _: self._show_obstacle())
+        self._runs.changed.subscribe(self, lambda _: self._follow_state(), immediate=True)
         self._show_obstacle()
         if self._live:
             self.attach(take=self.display)
@@ -160,6 +165,28 @@ class Pane(Widget):
         self._show_obstacle()
         if self.preflight.refused_workspace() and self.screen.is_active:
             await self.preflight.pick_workspace(self.app)
+
+    def _follow_state(self) -> None:
+        state = self._runs.states.get(run.id, "") if (run := self.run) else ""
+        if state != self.state:
+            self.has_finished = (self.state, state) == ("working", "idle") and not self.is_in_sight
+            self.state = state
+            self.post_message(self.Changed())
+
+    @property
+    def is_in_sight(self) -> bool:
+        return all(node.display for node in self.ancestors_with_self)
+
+    def on_show(self) -> None:
+        if self.has_finished:
+            self.has_finished = False
+            self.post_message(self.Changed())
+
+    @property
+    def needs_user(self) -> bool:
+        """Whether it has a request waiting, or asks at its own prompt."""
+        pid = self.terminal.pid
+        return self.state == "waiting" or any(a.run.pid == pid for a in self._runs.waiting.values())
 
     def focus_first(self) -> None:
         if self.terminal.display:
@@ -184,6 +211,7 @@ class Pane(Widget):
             tap = self._watch_errors(settings, record.command)
             self.terminal.attach(record.id, pid, take=take, tap=tap)
             self.last_run = self.run
+            self._follow_state()
             self.post_message(self.Changed())
 
     def resume(self, record: PaneRecord) -> None:
@@ -250,7 +278,7 @@ class Pane(Widget):
     def _take_focus(self) -> None:
         # A key that is on its way to a card must not land in the terminal.
         is_answering = isinstance(focused := self.screen.focused, Answering) and focused.asked
-        if not is_answering and all(node.display for node in self.ancestors_with_self):
+        if not is_answering and self.is_in_sight:
             self.focus_first()
 
     def on_terminal_pane_exited(self, event: TerminalPane.Exited) -> None:

@@ -13,6 +13,12 @@ HOST_MARK = Content.styled(" ON HOST: NO SANDBOX ", "bold reverse $error")
 _NAME_COLUMNS = 16
 _KEYS = Content.styled(" new  [ ] switch", "$text-muted not bold")
 _DIVIDER = Content.styled("│", "$text-disabled not bold")
+_STATES = {
+    "working": Content.styled("working", "$text-accent not bold"),
+    "idle": Content.styled("idle", "$text-muted not bold"),
+    "waiting": Content.styled(" needs you ", "bold reverse $text-warning"),
+    "finished": Content.styled("finished", "bold $text-success"),
+}
 
 
 class Label(NamedTuple):
@@ -22,13 +28,16 @@ class Label(NamedTuple):
     rang: bool = False
     on_host: bool = False
     status: int | None = None
+    # A key of _STATES.
+    state: str = ""
 
 
 def strip(labels: Sequence[Label], current: int, width: int) -> Content:
     """Draw the strip. To fit, it drops the folders, then the panes furthest from the current."""
     if len(labels) == 1:
         host = [HOST_MARK] if labels[0].on_host else []
-        return Content(" ").join([Content(labels[0].title), *host, _DIVIDER, _new("+ new pane")])
+        parts = [Content(labels[0].title), *host, _state(labels[0]), _DIVIDER, _new("+ new pane")]
+        return Content(" ").join(filter(None, parts))
     for folders in (True, False):
         tabs = [_tab(each, n, n == current, folders) for n, each in enumerate(labels)]
         for line in (_joined(tabs) + _KEYS, _joined(tabs)):
@@ -46,6 +55,11 @@ def strip(labels: Sequence[Label], current: int, width: int) -> Content:
     return line
 
 
+def _state(label: Label) -> Content:
+    """Say what the pane is doing, unless a request holds it up."""
+    return Content() if label.waiting else _STATES.get(label.state, Content())
+
+
 def _new(words: str) -> Content:
     return clickable(Content.styled(words, "$text-muted not bold"), "app.new_pane")
 
@@ -60,7 +74,7 @@ def _waiting(count: int) -> Content:
 
 def _more(hidden: Sequence[Label], nearest: int, form: str) -> Content:
     words = Content.styled(f" {form.format(len(hidden))} ", "$text-muted")
-    waiting = _waiting(sum(label.waiting for label in hidden))
+    waiting = _waiting(sum(label.waiting or int(label.state == "waiting") for label in hidden))
     return clickable(words + waiting, f"app.show_pane({nearest}, True)")
 
 
@@ -76,6 +90,8 @@ def _tab(label: Label, number: int, is_current: bool, with_folder: bool) -> Cont
     if label.status is not None and not is_current:
         ended = ("failed ", "$text-error") if label.status else ("done ", "$text-success")
         tab += Content.styled(*ended)
+    elif state := _state(label):
+        tab += Content.assemble(" " if is_current else "", state, " ")
     elif label.rang:
         tab += Content.styled("rang ", "bold $text-warning")
     show = f"app.show_pane({number}, True)"

@@ -206,6 +206,7 @@ class RunTab(Tab):
                 pane.rang,
                 pane.on_host,
                 pane.status,
+                "finished" if pane.has_finished else pane.state,
             )
             for pane in self.panes
         ]

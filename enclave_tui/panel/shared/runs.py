@@ -11,6 +11,7 @@ from enclave_tui.panel.shared.change_counts import ChangeCounts
 from enclave_tui.panel.shared.feed import Feed, FeedRow, excess
 from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol.directory import RunInfo
+from enclave_tui.protocol.status import State
 
 MAX_HOSTS = 2000
 
@@ -59,6 +60,8 @@ class Runs:
         # The waiting requests, in the order to answer them.
         self.waiting: dict[str, control.Asked] = {}
         self._turns: dict[str, int] = {}
+        # What each pane's program is doing, by its run.
+        self.states: dict[str, State] = {}
         # Why requests can't reach this panel.
         self.problem = ""
         self.changed: Signal[control.Event] = Signal(owner, "runs")
@@ -74,6 +77,7 @@ class Runs:
                     self.feed_changed.publish(None)
             case control.RunDetached(run):
                 self.live.pop(run.id, None)
+                self.states.pop(run.id, None)
                 self.changes.recording.pop(run.id, None)
                 self.traffic.update_ports(run, [])
                 self.feed_changed.publish(None)
@@ -94,6 +98,8 @@ class Runs:
                 self.traffic.update_ports(run, rows)
             case control.Updated(run, "checkpoints", state) if state:
                 self.changes.update(run, state)
+            case control.Updated(run, "status", (state, _)):
+                self.states[run.id] = state
             case control.Refused(reason):
                 self.problem = reason
         self.changed.publish(event)
