@@ -40,6 +40,7 @@ def test_a_hooks_line_goes_to_rules_then_grants_then_the_user(workspace):
                 "dir": str(workspace),
                 "source": "claude",
                 "parts": [["make >log", "ask", "redirects output to a file"]],
+                "families": [],
             }
             enclave("approve", request["id"], "--run")
             assert reply.result() == ""
