@@ -86,7 +86,7 @@ fi
 
 if [ "${1:-}" = everyday-tools ]; then
     missing=
-    for tool in chromium gcc git npm; do have $tool || missing="$missing $tool"; done
+    for tool in chromium gcc git git-lfs npm; do have $tool || missing="$missing $tool"; done
     have go || missing="$missing golang"
     # shellcheck disable=SC2086
     [ -z "$missing" ] || install_packages $missing

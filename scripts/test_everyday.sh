@@ -21,7 +21,8 @@ if [ ! -e "$folder/installed" ]; then
     fi
     micromamba create --yes --quiet --prefix "$folder/conda" --override-channels -c conda-forge \
         "jujutsu=$JJ" rust
-    npm install --global --prefix "$folder/npm" --no-audit --no-fund "pnpm@$PNPM" \
+    # lefthook's install script would put its hooks in this repository.
+    npm install --global --prefix "$folder/npm" --no-audit --no-fund --ignore-scripts "pnpm@$PNPM" \
         "husky@$HUSKY_VERSION" "lefthook@$LEFTHOOK_VERSION"
     .venv/bin/python -m venv --clear "$folder/python"
     "$folder/python/bin/pip" install --quiet --disable-pip-version-check pre-commit
