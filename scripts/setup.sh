@@ -67,7 +67,11 @@ make_environment() {
 
 if [ "${1:-}" = test-tools ]; then
     missing=
-    for tool in curl git gcc jq less tmux vim; do have $tool || missing="$missing $tool"; done
+    for tool in curl fish gcc git jq less npm openssl perl tmux vim zsh; do
+        have $tool || missing="$missing $tool"
+    done
+    if have apt-get || have dnf; then go=golang; else go=go; fi
+    have go || missing="$missing $go"
     # The macOS lane compiles a small library, and Debian's gcc only recommends the headers.
     ! have apt-get || [ -e /usr/include/stdio.h ] || missing="$missing libc6-dev"
     have gpg || missing="$missing gnupg"

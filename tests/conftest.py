@@ -1,13 +1,13 @@
 """Every test gets a scratch home, a workspace in it and a clean environment."""
 
 import os
-import shutil
 import signal
 import sys
 import tempfile
 from pathlib import Path
 
 import pytest
+from cleanup_support import end_processes, remove
 from hypothesis import settings
 from pane_support import end_panes
 
@@ -34,7 +34,8 @@ def scratch():
     """A folder outside /tmp, which is private in a sandbox, with room for socket names."""
     folder = Path(tempfile.mkdtemp(prefix="et-", dir="/var/tmp")).resolve()
     yield folder
-    shutil.rmtree(folder, ignore_errors=True)
+    end_processes(folder)
+    remove(folder)
 
 
 @pytest.fixture(autouse=True)

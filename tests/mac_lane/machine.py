@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import certifi
+from cleanup_support import remove
 
 from mac_lane.mac.programs import PROGRAMS, SYSTEM_PROGRAMS
 
@@ -65,7 +66,7 @@ class Mac:
         self.channel.close()
         self.process.kill()
         self.process.wait()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove(self.folder)
 
 
 def _arguments(folder):
