@@ -68,10 +68,11 @@ def _commit_of_all(worktree: Worktree, found: Comparison) -> str:
     return git.line("commit-tree", tree, "-p", found.head, "-m", f"Work in {worktree.name}")
 
 
-def _advance(found: Comparison, work: str) -> None:
+def _advance(worktree: Worktree, found: Comparison, work: str) -> None:
     if work != found.head:
-        found.git.output("update-ref", "-m", "commit: uncommitted work", "HEAD", work, found.head)
-        found.git.output("reset", "--quiet")
+        git = worktree.git()
+        git.output("update-ref", "-m", "commit: uncommitted work", "HEAD", work, found.head)
+        git.output("reset", "--quiet")
 
 
 def plan_merge(worktree: Worktree) -> Merge:
@@ -125,7 +126,7 @@ def merge(worktree: Worktree, plan: Merge) -> None:
     main.refuse_links()
     _require_base(main, plan.comparison)
     main.output("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", plan.result)
-    _advance(plan.comparison, plan.work)
+    _advance(worktree, plan.comparison, plan.work)
 
 
 def plan_removal(worktree: Worktree) -> Removal:
@@ -136,9 +137,12 @@ def plan_removal(worktree: Worktree) -> Removal:
     plan = Removal(found, [line[3:] for line in listed if line.startswith("!!")])
     if plan.keeps_branch and not found.git.branch():
         raise EnclaveError("This worktree's work is on no branch. Run `git switch -c NAME` in it.")
-    if os.path.lexists(f"{worktree.git_folder}/modules"):
+    staged = found.git.names("ls-files", "--stage", "-z")
+    modules = (line.partition("\t")[2] for line in staged if line.startswith("160000"))
+    places = [f"{worktree.git_folder}/modules", *(f"{worktree.folder}/{m}/.git" for m in modules)]
+    if any(map(os.path.lexists, places)):
         raise EnclaveError(
-            "This worktree's submodules may hold commits of their own. Check them, then run "
+            "This worktree's submodules may hold work of their own. Check them, then run "
             f"`git worktree remove --force --force {short_path(worktree.folder)}`."
         )
     return plan
@@ -154,7 +158,7 @@ def remove(worktree: Worktree, limits: Limits) -> str:
     gaps = (each for each in history.left_out(checkpoint) if each.reason != REASONS[REBUILDABLE])
     if lost := [each.path for each in gaps if not each.path.startswith("../")]:
         raise EnclaveError(f"No checkpoint can hold {_some(lost)}. Move or delete it first.")
-    _advance(found, work)
+    _advance(worktree, found, work)
     folders.remove(worktree.folder)
     if os.path.lexists(worktree.folder):
         raise EnclaveError(

@@ -10,6 +10,8 @@ from support import enclave, flags, live_shell, sandboxed, wait_for, write
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.checkpoints.store import Limits
+from enclave_tui.decision.grants import GrantStore, new_grant
+from enclave_tui.decision.kinds import subject_from
 from enclave_tui.integrations.worktrees import finishing
 from enclave_tui.integrations.worktrees.comparing import Comparison
 from enclave_tui.integrations.worktrees.making import open_worktree
@@ -148,7 +150,32 @@ def test_a_removal_is_refused_while_something_would_be_lost(shop):
     git(folder, "init", "-q", "nested")
     with pytest.raises(EnclaveError, match="repository of its own"):
         finishing.remove(worktree, Limits())
+    git(folder / "nested", "commit", "-q", "--allow-empty", "-m", "own")
+    git(folder, "add", "--no-warn-embedded-repo", "nested")
+    with pytest.raises(EnclaveError, match="submodules"):
+        finishing.remove(worktree, Limits())
     assert (folder / "big.log").exists()
+
+
+def test_an_undo_in_one_checkout_leaves_the_others_work(shop):
+    with live_shell() as shell:
+        _, folder = made(shop)
+        with live_shell(cwd=folder) as other:
+            assert other("touch theirs; git add .; git commit -qm theirs").returncode == 0
+            assert shell("touch ours; git add .; git commit -qm ours").returncode == 0
+            other.finish()
+        shell.finish()
+    enclave("undo", "--yes")
+    assert not (shop / "ours").exists()
+    assert git(folder, "log", "-1", "--format=%s") == "theirs"
+    assert git(folder, "status", "--porcelain") == ""
+    git(shop, "fsck")
+
+
+def test_a_host_command_that_the_project_always_allows_is_allowed(shop):
+    subject = subject_from("host", {"argv": ["git", "status"], "cwd": str(shop), "env": {}})
+    GrantStore(str(shop)).add(new_grant(subject, "always"))
+    assert "On branch fix" in inside("fix", "enclave unboxexec -- git status").stdout
 
 
 def test_git_on_the_host_runs_nothing_from_the_work_tree(shop, home):
