@@ -153,7 +153,7 @@ async def other_tabs(camera: Camera) -> None:
     await panel.press("2")
     await panel.sees("Seatbelt")
     await panel.press("a")
-    await panel.enter("write .git/hooks/pre-commit")
+    await panel.enter("write ~/.bashrc")
     await camera.shot("profile", "DENY")
     await panel.press("escape", "3")
     await panel.sees("protected")
@@ -178,8 +178,8 @@ async def take(folder: Path) -> None:
     async with open_panel(size=TALL) as panel:
         camera = Camera(panel, folder)
         await at_work(camera)
-        await other_tabs(camera)
         await changes(camera)
+        await other_tabs(camera)
 
 
 def enter_empty_home(folder: Path) -> None:

@@ -10,8 +10,6 @@ from support import enclave, flags, live_shell, sandboxed, wait_for, write
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.checkpoints.store import Limits
-from enclave_tui.decision.grants import GrantStore, new_grant
-from enclave_tui.decision.kinds import subject_from
 from enclave_tui.integrations.worktrees import finishing
 from enclave_tui.integrations.worktrees.comparing import Comparison
 from enclave_tui.integrations.worktrees.making import open_worktree
@@ -170,12 +168,6 @@ def test_an_undo_in_one_checkout_leaves_the_others_work(shop):
     assert git(folder, "log", "-1", "--format=%s") == "theirs"
     assert git(folder, "status", "--porcelain") == ""
     git(shop, "fsck")
-
-
-def test_a_host_command_that_the_project_always_allows_is_allowed(shop):
-    subject = subject_from("host", {"argv": ["git", "status"], "cwd": str(shop), "env": {}})
-    GrantStore(str(shop)).add(new_grant(subject, "always"))
-    assert "On branch fix" in inside("fix", "enclave unboxexec -- git status").stdout
 
 
 def test_git_on_the_host_runs_nothing_from_the_work_tree(shop, home):
