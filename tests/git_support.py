@@ -11,7 +11,7 @@ from socketserver import BaseRequestHandler
 
 import pytest
 from credential_support import Handler, Site, behind_every_name
-from support import LoopbackServer, enclave, on_host, repository, serving, write
+from support import PATIENCE, LoopbackServer, enclave, on_host, repository, serving, write
 
 HOST, PASSWORD = "git.example.test", "made-up-password-0123456789"
 LOGIN = "Basic " + base64.b64encode(f"ann:{PASSWORD}".encode()).decode()
@@ -62,8 +62,16 @@ class Backend(Handler):
         )
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         fields = dict(line.split(": ", 1) for line in head.decode().splitlines())
+        if self.server.pauses and len(body) > 200_000:
+            return self.chunks(self.with_a_pause(body))
         status = int(fields.get("Status", "200")[:3])
         return super().reply(body, status, Content_Type=fields.get("Content-Type", "text/plain"))
+
+    def with_a_pause(self, body):
+        yield body[:200_000]
+        self.server.pauses = False
+        assert self.server.go_on.wait(PATIENCE)
+        yield body[200_000:]
 
 
 class Remote:
@@ -88,6 +96,7 @@ def repositories(scratch, workspace, home):
 def https_remote(root, scratch, monkeypatch):
     server = Site()
     server.RequestHandlerClass, server.root = Backend, str(root)
+    server.pauses = False
     store = write(scratch / "home/.git-credentials", f"https://ann:{PASSWORD}@{HOST}\n")
     git(f"git config --global credential.helper 'store --file {store}'")
     with behind_every_name(server, scratch / "tls", monkeypatch, HOST, "api.github.com"):

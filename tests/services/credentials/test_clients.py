@@ -90,12 +90,13 @@ def test_a_key_that_the_proxy_cant_deliver_or_that_is_named_is_handed_in(setting
     assert result.stdout == f"{SECRET}\n"
 
 
-def test_a_launch_with_a_key_loads_no_cryptography_and_one_without_writes_no_roots():
+def test_only_a_launch_with_a_key_loads_cryptography_and_writes_roots():
     variables = {"ANTHROPIC_API_KEY": SECRET, "PYTHONPROFILEIMPORTTIME": "1"}
     keyed = sandboxed('cat "$NODE_EXTRA_CA_CERTS"', {"agents": ["claude"]}, env=variables)
     assert "BEGIN CERTIFICATE" in keyed.stdout and "credentials.anchor" in keyed.stderr
-    assert "cryptography" not in keyed.stderr and " ssl" not in keyed.stderr
-    plain = sandboxed("env", env=variables)
+    assert "cryptography" in keyed.stderr and " ssl" not in keyed.stderr
+    plain = sandboxed("env", env=variables | {"GH_TOKEN": SECRET})
+    assert "cryptography" not in plain.stderr
     assert "CERT" not in plain.stdout and "credentials.tokens" not in plain.stderr
 
 

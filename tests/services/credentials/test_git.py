@@ -95,6 +95,20 @@ def test_a_public_clone_asks_nothing_and_stays_a_tunnel(https):
     assert set(https.server.got()) == {None} and not logged("--all", kind="credential")
 
 
+def test_a_login_leaves_a_public_fetch_beside_it_alone(https):
+    git(f"head -c 300000 /dev/urandom > big; git add big; {commit('Big')}")
+    git(f"git push -q {https.root}/public.git main")
+    https.server.pauses = True
+    with follower() as asked, live_shell() as shell:
+        shell(f"(git clone -q {https.base}/public.git $TMPDIR/a; echo $? > cloned) &")
+        wait_for(lambda: not https.server.pauses)
+        shell.send("git fetch -q origin")
+        allow(asked())
+        assert shell.result().returncode == 0
+        https.server.go_on.set()
+        assert shell("until [ -s cloned ]; do sleep 0.05; done; cat cloned").stdout == "0\n"
+
+
 def test_the_login_goes_only_to_gits_own_addresses(https):
     with follower() as asked, live_shell() as shell:
         shell.send("git fetch origin")
