@@ -8,6 +8,7 @@ from enclave_tui.base.fast_imports import Any
 
 MAX_FILE_BYTES = 1 << 20
 STORE_FORMAT = 1
+_DELETE_IT = "Delete it, and decide again when asked."
 
 
 def read_bytes(path: str) -> bytes | None:
@@ -74,20 +75,30 @@ def remove_if_present(path: str) -> None:
         pass
 
 
-def read_store(path: str) -> dict[str, Any] | None:
-    """Reads one of our own JSON records. Returns None when there is none."""
+def damaged(path: str, fix: str = _DELETE_IT) -> EnclaveError:
+    return EnclaveError(f"{path} is damaged. {fix}")
+
+
+def read_store(
+    path: str, shape: dict[str, Any] | None = None, fix: str = _DELETE_IT
+) -> dict[str, Any] | None:
+    """Reads one of our own JSON records, whose fields must have these types. It may be missing."""
     if not os.path.exists(path):
         return None
     import json
+
+    from enclave_tui.base.shapes import has_shape
 
     try:
         with open(path, "rb") as file:
             record: dict[str, Any] = json.load(file)
         version = record.pop("format")
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        raise EnclaveError(f"{path} is damaged. Delete it, and decide again when asked.") from None
-    if version != STORE_FORMAT:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise damaged(path, fix) from None
+    if isinstance(version, int) and version > STORE_FORMAT:
         raise EnclaveError(f"{path} was written by a newer enclave. Upgrade this one.")
+    if version != STORE_FORMAT or not has_shape(record, shape or {}):
+        raise damaged(path, fix)
     return record
 
 

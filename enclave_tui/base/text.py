@@ -73,5 +73,6 @@ def short_path(path: str) -> str:
 def did_you_mean(word: str, choices: Iterable[str], *, likeness: float = 0) -> str:
     import difflib
 
-    nearest = difflib.get_close_matches(word[:200], list(choices), n=1, cutoff=likeness)
-    return f"Did you mean {nearest[0]}?" if nearest else ""
+    spellings = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word[:200].casefold(), spellings, n=1, cutoff=likeness)
+    return f"Did you mean {spellings[nearest[0]]}?" if nearest else ""

@@ -69,7 +69,7 @@ def advice_for_run(settings: Settings, run_id: str) -> Advice:
     lines = Tail().new_lines(files_of(settings.workspace, run_id))
     # Most of a long log is what rules and grants settled, which need not be parsed.
     routine = (b'"by": "rule"', b'"by": "grant"')
-    telling = (x for x in lines if b'"refused"' in x or not any(each in x for each in routine))
+    telling = (x for x in lines if b'"target": ' in x or not any(each in x for each in routine))
     return advise(settings, list(map(parse, telling)))
 
 

@@ -32,7 +32,7 @@ def needs_of(entries: Iterable[Entry], left_out: Counter[str]) -> list[Need]:
     denied: dict[tuple[str, Any], None] = {}
     rows: dict[int, Refusal] = {}
     for entry in entries:
-        if entry.event == "refused" and entry.data and "target" in entry.data:
+        if entry.event in ("refused", "cleared") and entry.data and "target" in entry.data:
             row = Refusal.from_dict(entry.data)
             rows[row.id] = row
         elif entry.by in ("user", "time-out", "nobody") and (need := _asked_for(entry)):

@@ -55,10 +55,12 @@ class Journal:
         except FileNotFoundError:
             return []
         heading = b"".join(lines[:1]).split()
-        if len(heading) < 3 or heading[0] != _NAME.encode():
-            raise EnclaveError(f"{self.path} is damaged. Move its folder away to start afresh.")
-        if heading[1] != b"%d" % FORMAT:
+        is_ours = heading[:1] == [_NAME.encode()] and b"".join(heading).isascii()
+        is_newer = heading[1:2] != [b"%d" % FORMAT] and b"".join(heading[1:2]).isdigit()
+        if is_ours and is_newer:
             raise EnclaveError(f"{self.path} was written by a newer enclave. Upgrade this one.")
+        if not (is_ours and len(heading) >= 4 and (heading[1] + heading[3]).isdigit()):
+            raise EnclaveError(f"{self.path} is damaged. Move its folder away to start afresh.")
         return lines
 
     def generation(self) -> str:

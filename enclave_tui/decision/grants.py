@@ -8,9 +8,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from enclave_tui.base import locations
-from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, NamedTuple
-from enclave_tui.base.files import read_store, remove_if_present, write_store
+from enclave_tui.base.files import damaged, read_store, remove_if_present, write_store
 
 if TYPE_CHECKING:
     from typing import TypeVar
@@ -20,6 +19,15 @@ if TYPE_CHECKING:
     from enclave_tui.settings.settings import Settings
 
     Kind = TypeVar("Kind", bound=Subject)
+
+_SHAPE = {
+    "id": str,
+    "scope": str,
+    "kind": str,
+    "details": dict[str, object],
+    "prefix": bool,
+    "created": float,
+}
 
 
 class Grant(NamedTuple):
@@ -66,6 +74,10 @@ def of_kind(grants: Iterable[Grant], kind: "type[Kind]") -> "list[tuple[Grant, K
     return [(grant, grant.subject) for grant in grants if isinstance(grant.subject, kind)]
 
 
+def _is_path(text: str) -> bool:
+    return text.startswith("/") and "\0" not in text
+
+
 class GrantStore:
     """Reads the disk each time, so that every run sees a new or revoked grant at once."""
 
@@ -89,15 +101,26 @@ class GrantStore:
         return [f"{self._folder}/{name}" for name in names if name.endswith(".json")]
 
     def _read(self, path: str) -> Grant | None:
-        record = read_store(path)
+        from dataclasses import fields
+
+        from enclave_tui.base.shapes import has_shape
+
+        if not (record := read_store(path, _SHAPE)):
+            return None
         try:
-            return grant_from(record) if record else None
-        except (KeyError, TypeError):
-            raise EnclaveError(f"{path} is damaged. Delete it.") from None
+            grant = grant_from(record)
+        except (KeyError, TypeError, ValueError):
+            raise damaged(path) from None
+        shape = {field.name: field.type for field in fields(grant.subject)}
+        # Revoking it removes the file that its id names.
+        is_named_so = os.path.basename(path) == f"{grant.id}.json"
+        if not (is_named_so and has_shape(vars(grant.subject), shape)):
+            raise damaged(path)
+        return grant
 
     def _records(self) -> Iterator[tuple[str, dict[str, Any] | None]]:
         """Yield each grant that a launch applies, as JSON, after the name of its file."""
-        yield from ((file, read_store(file)) for file in self._files())
+        yield from ((file, read_store(file, _SHAPE)) for file in self._files())
         yield from (("", record) for record in self._carried)
 
     def writable_paths(self) -> dict[str, bool]:
@@ -112,11 +135,11 @@ class GrantStore:
         found = []
         for file, record in self._records():
             match record if record and record.get("kind") == kind else None:
-                case {"details": {"path": str(path), **rest}, "created": at}:
+                case {"details": {"path": str(path), **rest}, "created": at} if _is_path(path):
                     found.append((at, 0, path, bool(rest.get("danger"))))
                     found += [(at, 1, str(rest["via"]), False)] if rest.get("via") else []
                 case {}:
-                    raise EnclaveError(f"{file} is damaged. Delete it.")
+                    raise damaged(file)
         return {path: confirmed for _, _, path, confirmed in sorted(found)}
 
     def policy(self, settings: "Settings", command: Sequence[str] = (), **options: str) -> "Policy":
@@ -134,7 +157,7 @@ class GrantStore:
                 case {"kind": "port", "details": {"port": int() | None as port}}:
                     found.append(port)
                 case {"kind": "port"}:
-                    raise EnclaveError(f"{file} is damaged. Delete it.")
+                    raise damaged(file)
         return found
 
     def add(self, grant: Grant) -> None:

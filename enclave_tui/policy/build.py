@@ -239,6 +239,10 @@ class _Boundary:
         notes += withheld_key(settings, self.needs)
         if self.hidden_repository:
             notes.append(places.repository_note(self.hidden_repository))
+        if settings.custom_profile:
+            from enclave_tui.policy.custom_profile import closed_state_notes
+
+            notes += closed_state_notes(base, self.granted)
         if settings.custom_profile and self.allow_write:
             notes += ["filesystem.allow_write is ignored: the custom profile has the write rules."]
         for tool, folder in (("Git", self.git.unconfirmed), ("jj", self.unconfirmed_store)):
@@ -322,9 +326,12 @@ class _Boundary:
         rules = [Rule(False, "/", OUTSIDE)]
         allowed = self.granted + self.allow_write
         if self.settings.custom_profile:
-            # Of our own allows only the private cache stays.
+            from enclave_tui.policy.custom_profile import kept_state
+
+            # Of our own allows only the private cache stays, and what the profile asks to keep.
             cache = real_path(locations.cache_folder())
             allowed = [r for r in self.granted if is_within(r.path, cache)]
+            allowed += kept_state(base, self.granted)
             rules += [*(self.profile.writes if self.profile else ()), *allowed]
         else:
             if base.system == "darwin":

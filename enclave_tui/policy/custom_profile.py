@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from enclave_tui.base import locations
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.paths import is_device, is_within, lineage
+from enclave_tui.base.text import short_path
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.policy import Policy, profile_parameters
 from enclave_tui.policy.rules import Access, Rule, Rules
@@ -18,6 +19,8 @@ from enclave_tui.sbpl.translate import PART_OF_THE_NETWORK, PathRule, translate
 from enclave_tui.settings import globs
 from enclave_tui.settings.settings import Settings
 
+# With this line, the state of whichever agent runs stays writable. No fixed rule could say that.
+KEEP_AGENT_STATE = "(define allow-agent-state #t)"
 # No program starts without these.
 _SYSTEM = ("/bin/sh", "/lib", "/lib64", "/usr/lib")
 _PORT_SETTINGS = {
@@ -67,6 +70,34 @@ class OwnNetwork:
         return self.allows("network-outbound", f"localhost:{self._policy.proxy_port}") and (
             named or all(self.allows("network-outbound", f"example.com:{p}") for p in (80, 443))
         )
+
+
+def is_agent_state(policy: Policy, rule: Rule) -> bool:
+    return any(rule.source == f"{name}'s state" for name in policy.agents)
+
+
+def kept_state(policy: Policy, granted: list[Rule]) -> list[Rule]:
+    """Returns the rules for the running agents' state, if the profile asks to keep them."""
+    is_kept = KEEP_AGENT_STATE in normalised(policy.settings.custom_profile).split("\n")
+    return [rule for rule in granted if is_kept and is_agent_state(policy, rule)]
+
+
+def closed_state_notes(policy: Policy, granted: list[Rule]) -> list[str]:
+    """Says so if an agent can't write its own state, as most then die without a word."""
+    if not policy.agents or kept_state(policy, granted):
+        return []
+    try:
+        decider = Decider(evaluated(policy, policy.settings.custom_profile))
+    except SettingsError:
+        return []  # The back end reports the mistake.
+    # An agent's main folder comes first.
+    homes = {rule.source: rule.path for rule in granted[::-1] if is_agent_state(policy, rule)}
+    return [
+        f"The custom profile doesn't allow writing {source} in {short_path(path)}, so it may "
+        f"fail. Add this line to the profile: {KEEP_AGENT_STATE}"
+        for source, path in homes.items()
+        if decider.decide("file-write-data", f"{path}/any-name").verdict != "allow"
+    ]
 
 
 def written_places(base: Policy, collect: Collector, hidden: list[str]) -> list[Rule]:

@@ -52,7 +52,7 @@ def toolchain_needs(
     granted: Sequence[str],
     system: str,
 ) -> list[Needs]:
-    needs = [_cache_needs(settings), shell_needs(settings), pnpm_needs(settings, system)]
+    needs = [_cache_needs(settings), shell_needs(settings, command), pnpm_needs(settings, system)]
     hidden = _hidden_folders(settings, command) + application_folders(settings, system)
     if not hidden:
         return needs

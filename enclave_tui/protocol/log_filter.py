@@ -1,16 +1,38 @@
 """The filter that `enclave log` and the Activity tab share."""
 
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Iterable, Sequence
 
-from enclave_tui.protocol.log import Entry
+from enclave_tui.protocol.log import FORMAT, Entry
 from enclave_tui.protocol.log_reading import parse
 
 _FIELDS = ("event", "kind", "by", "run")
+# An entry's texts, in the order of its line.
+_TEXTS = Entry._fields[1:-1]
+_KIND = _TEXTS.index("kind")
+# A line as we write it. Taking its texts from it is several times as quick as parsing it.
+_OUR_LINE = re.compile(
+    rf'\{{"format": {FORMAT}, "time": [\d.]++'
+    + "".join(rf', "{name}": "([^"\\]*+(?:\\.[^"\\]*+)*+)"' for name in _TEXTS)
+    + r', "data": .*\}$'
+)
 
 
 def kind_name(kind: str) -> str:
     """Returns the name under which people see a kind of request."""
     return "host" if kind == "unboxexec" else kind
+
+
+def _texts(line: bytes) -> Sequence[str]:
+    try:
+        if found := _OUR_LINE.match(text := line.decode()):
+            if "\\" not in text:
+                return found.groups()
+            return [json.loads(f'"{each}"') if "\\" in each else each for each in found.groups()]
+    except ValueError:
+        pass  # Parsing says what is wrong with it.
+    return parse(line)[1:-1]
 
 
 class Filter:
@@ -37,16 +59,20 @@ class Filter:
     def select(self, lines: Iterable[bytes]) -> list[bytes]:
         for needle in self._needles:
             lines = [line for line in lines if needle in line.lower()]
-        return [line for line in lines if not self._terms or self.matches(parse(line))]
+        return [line for line in lines if not self._terms or self._holds(_texts(line))]
 
     def matches(self, entry: Entry) -> bool:
-        kind = kind_name(entry.kind)
-        text = " ".join((*entry[1:-1], kind)).lower()
+        return self._holds(entry[1:-1])
+
+    def _holds(self, texts: Sequence[str]) -> bool:
+        kind = texts[_KIND]
         for wanted, field, word in self._terms:
-            if field == "kind":
-                found = kind.startswith(word) or entry.kind.startswith(word)
+            if not field:
+                found = word in " ".join(texts).lower() or word in kind_name(kind)
+            elif field == "kind":
+                found = kind_name(kind).startswith(word) or kind.startswith(word)
             else:
-                found = getattr(entry, field).startswith(word) if field else word in text
+                found = texts[_TEXTS.index(field)].startswith(word)
             if found != wanted:
                 return False
         return True

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_store, remove_if_present, write_store
+from enclave_tui.base.shapes import has_shape
 from enclave_tui.protocol import folder, panes
 
 KEEP_SECONDS = 30 * 24 * 3600
+_CONVERSATION_SHAPE = {"agent": str, "program": list[str], "arguments": list[str], "id": str}
 
 
 class PaneRecord(NamedTuple):
@@ -63,6 +65,13 @@ def remove(workspace: str, pane_id: str) -> None:
     folder.remove(_folder(workspace, pane_id))
 
 
+def _conversation(path: str) -> dict[str, Any] | None:
+    """Without a readable one, the pane's command can still be started from the beginning."""
+    with suppress(EnclaveError):
+        return read_store(f"{path}/conversation.json", _CONVERSATION_SHAPE)
+    return None
+
+
 def all_records() -> list[PaneRecord]:
     """Return every record that can be read, the oldest first."""
     records = []
@@ -70,11 +79,13 @@ def all_records() -> list[PaneRecord]:
         with suppress(EnclaveError, TypeError):
             stored = read_store(f"{path}/pane.json") or {}
             record = PaneRecord(**{k: v for k, v in stored.items() if k in PaneRecord._fields})
+            if not has_shape(record._asdict(), PaneRecord.__annotations__) or not record.command:
+                continue
             records.append(
                 record._replace(
                     assignments=tuple(record.assignments),
                     agents=tuple(record.agents),
-                    conversation=read_store(f"{path}/conversation.json"),
+                    conversation=_conversation(path),
                 )
             )
     return sorted(records, key=lambda record: record.started)

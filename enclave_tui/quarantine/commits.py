@@ -20,6 +20,7 @@ from enclave_tui.quarantine.store import Store
 # Content that only older commits hold is asked about.
 MAX_COMMITS = 3000
 _PATIENCE_SECONDS = 2
+_RUN_SHAPE = {"before": list[str], "after": list[str]}
 GIT_ENVIRONMENT = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_ALLOW_PROTOCOL": "",
@@ -36,7 +37,7 @@ class History:
         # For each run that moved a branch: the tips before it, and the new ones after it.
         self._runs = [(s.tips, [*{*self._tips} - {*s.tips}]) for s in LiveRuns(store).scopes()]
         for name in store.names_in("commits"):
-            if record := read_store(f"{store.folder}/commits/{name}"):
+            if record := read_store(f"{store.folder}/commits/{name}", _RUN_SHAPE, "Delete it."):
                 self._runs.append((record["before"], record["after"]))
         self._git = subprocess.Popen(
             [scope.git, f"--git-dir={scope.repository}", "cat-file", "--batch"],

@@ -12,13 +12,29 @@ from binascii import a2b_base64, b2a_base64
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.files import read_store, remove_if_present, write_atomically, write_store
+from enclave_tui.base.files import (
+    damaged,
+    read_store,
+    remove_if_present,
+    write_atomically,
+    write_store,
+)
 from enclave_tui.base.text import short_path
 from enclave_tui.quarantine.entries import MAX_BYTES, Content, Entry
 
 MAX_ITEMS = 2000
 MAX_STORE_BYTES = 500 << 20
 REPLACED = "it was in the way of what you put back"
+# It may hold the only copy of a file.
+_KEEP_IT = "Move it away."
+_SHAPE: dict[str, object] = {
+    **dict.fromkeys(("id", "path", "reason", "run", "content"), str),
+    "created": float,
+    "mode": int,
+    "partial": bool,
+    "left": str | None,
+    "hooks": dict[str, str] | None,
+}
 
 
 class Item(NamedTuple):
@@ -94,13 +110,13 @@ class Store:
         return self._read(self._file(item_id))
 
     def _read(self, file: str) -> Item | None:
-        if not (record := read_store(file)):
+        if not (record := read_store(file, _SHAPE, _KEEP_IT)):
             return None
         try:
             record["content"] = Content(a2b_base64(record["content"]), record.pop("mode"))
             return Item(**record)
         except (KeyError, TypeError, ValueError):
-            raise EnclaveError(f"{file} is damaged. Move it away.") from None
+            raise damaged(file, _KEEP_IT) from None
 
     def items(self) -> list[Item]:
         """Lists what is held, the oldest first."""

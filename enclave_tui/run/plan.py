@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, Literal, NamedTuple
 from enclave_tui.base.paths import is_program
 from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.shells import quiet_start
 from enclave_tui.run.job_control import JobControl
 from enclave_tui.sandbox.backends import backend_for
 
@@ -42,10 +43,10 @@ class Plan:
     """One launch, which each service's `before_start` may change. The run's folder exists."""
 
     def __init__(self, policy: Policy, command: Sequence[str], *, trace: bool) -> None:
-        self.policy, self.argv, self.trace = policy, list(command), trace
+        self.policy, self.trace = policy, trace
         self.backend = backend_for(policy)
         # The command gets these variables on top of the Policy's.
-        self.environment: dict[str, str] = {}
+        self.argv, self.environment = quiet_start(policy, command)
         self.notes = list(policy.notes)
         self.sockets: list[ServiceSocket] = []
         # Each port to listen on in the sandbox's own network, and the service that gets it.

@@ -215,9 +215,14 @@ class Blocked(Service):
                 self._log(row)
 
     def _log(self, row: Refusal) -> None:
+        event, detail = "refused", row.rule
+        if row.id in self._logged and row.state != "blocked":
+            # The row has only changed its state, and nothing was refused anew.
+            event = "cleared"
+            detail = "now allowed" if row.state == "allowed" else "no longer listed by itself"
         self._logged[row.id] = row
         kind = {"write": "write", "read": "read", "connect": "network"}.get(row.operation, "")
-        self.run.record("refused", wording.headline(row), row.rule, kind, "rule", row._asdict())
+        self.run.record(event, wording.headline(row), detail, kind, "rule", row._asdict())
 
     def on_ended(self) -> None:
         self.publish()

@@ -49,9 +49,8 @@ def record_path(workspace: str) -> str:
 
 def trusted_contents(workspace: str) -> Contents:
     path = record_path(workspace)
-    files = (read_store(path) or {}).get("files", {})
-    if not isinstance(files, dict):
-        raise EnclaveError(f"{path} is damaged. Delete it, and decide again when asked.")
+    shape = {"workspace": str, "files": dict[str, dict[str, object] | str]}
+    files = (read_store(path, shape) or {}).get("files", {})
     return {name: _with_tuples(content) for name, content in files.items()}
 
 

@@ -29,7 +29,7 @@ def traced(script, settings=None, **options):
 
 
 def logged_rows(home):
-    rows = {e["data"]["id"]: e["data"] for e in logged(event="refused")}.values()
+    rows = {e["data"]["id"]: e["data"] for e in logged() if "target" in (e["data"] or {})}.values()
     return {
         (row["operation"], row["target"].removeprefix(f"{home}/"), row["count"], row["noise"])
         for row in rows

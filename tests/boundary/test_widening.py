@@ -134,9 +134,9 @@ def test_a_request_for_a_secret_needs_the_confirmation_too(home):
     assert [each["by"] for each in logged(event="allowed")] == ["user"]
 
 
-def test_a_hidden_folder_with_rules_of_its_own_waits_for_a_restart(home):
+def test_a_hidden_folder_that_a_denied_pattern_reaches_waits_for_a_restart(home):
     write(home / "src/shown/a"), write(home / "src/b")
-    settings = HIDDEN_HOME | {"filesystem.allow_read": ["~/src/shown"]}
+    settings = HIDDEN_HOME | {"filesystem.deny_read": ["~/src/*/*.pem"]}
     with live_shell(settings) as shell:
         assert "next run" in allow(home / "src").stderr
         assert "Restart" in allow(home / "src", "--always").stdout
@@ -370,7 +370,7 @@ def test_a_grant_for_the_workspaces_parent_keeps_its_protections(home, workspace
 
 def test_a_request_that_was_answered_always_is_told_to_restart(home):
     write(home / "src/shown/a")
-    settings = HIDDEN_HOME | {"filesystem.allow_read": ["~/src/shown"]}
+    settings = HIDDEN_HOME | {"filesystem.deny_read": ["~/src/*/*.pem"]}
     with follower() as asked, live_shell(settings) as shell:
         shell.send("enclave allow --write ~/src")
         assert enclave("approve", asked()["id"], "--always").returncode == 0

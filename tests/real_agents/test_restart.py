@@ -13,9 +13,9 @@ pytestmark = pytest.mark.timeout(400)
 
 @pytest.mark.parametrize("has_spoken", [True, False])
 async def test_a_restart_resumes_its_own_conversation(agent, model, home, has_spoken):
-    # Even Linux can't open a hidden folder live while something in it is shown.
-    shown = write(home / "notes/shown/file").parent
-    flags = agent.flags({"filesystem.home": "hidden", "filesystem.allow_read": [shown]})
+    # Even Linux can't open a hidden folder live while a denied pattern reaches into it.
+    write(home / "notes/file")
+    flags = agent.flags({"filesystem.home": "hidden", "filesystem.deny_read": ["~/notes/*.pem"]})
     assignments = tuple(flag.removeprefix("--set=") for flag in flags)
     async with open_panel(agent.interactive, assignments=assignments) as panel:
         await panel.sees(agent.ready)

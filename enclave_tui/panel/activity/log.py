@@ -21,7 +21,7 @@ from enclave_tui.widgets.cursor_list import LineList
 # "All runs" stops adding older ones here. Each can still be opened by itself.
 MAX_BYTES_TOGETHER = 64 << 20
 # Filtering lets keys and painting through after this many lines.
-_SLICE = 200
+_SLICE = 1000
 _WIDE_COLUMNS = 120
 
 

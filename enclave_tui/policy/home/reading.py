@@ -9,6 +9,7 @@ from enclave_tui.base.paths import is_within, real_path, resolve
 from enclave_tui.base.text import short_path
 from enclave_tui.policy.collector import Collector
 from enclave_tui.policy.hazards import SECRET, Hazards
+from enclave_tui.policy.home.env_files import TooManyFolders, nearest_env_file
 from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.needs import expand
 from enclave_tui.policy.policy import Policy
@@ -32,18 +33,20 @@ def read_danger(policy: Policy, path: str, hazards: Hazards | None = None) -> st
         *lifted_by_grant(policy, real, writing=False),
         (hazards or Hazards(policy)).source_at(real),
     }
-    if any(source.endswith(SECRET) for source in sources):
-        what = "is one of your secrets"
-    elif mixed := _mixed_file(policy, real):
-        is_inside = not is_within(real, mixed)
-        what = (
-            f"has {short_path(mixed)}, which often holds tokens"
-            if is_inside
-            else "often holds tokens"
-        )
-    else:
-        return ""
-    return f"{short_path(real)} {what}. The sandbox could read it and send it away."
+    is_secret = any(source.endswith(SECRET) for source in sources)
+    what = "is one of your secrets" if is_secret else _token_risk(policy, real)
+    return what and f"{short_path(real)} {what}. The sandbox could read it and send it away."
+
+
+def _token_risk(policy: Policy, real: str) -> str:
+    """Finishes a sentence that says why showing the path may show tokens, or returns ""."""
+    try:
+        mixed = _mixed_file(policy, real) or nearest_env_file(policy, real)
+    except TooManyFolders:
+        return "is too large to search, and may hold a .env file"
+    if mixed and not is_within(real, mixed):
+        return f"has {short_path(mixed)}, which often holds tokens"
+    return mixed and "often holds tokens"
 
 
 def _mixed_file(policy: Policy, real: str) -> str:
@@ -52,7 +55,6 @@ def _mixed_file(policy: Policy, real: str) -> str:
     groups += (tool["files"] for tool in data.load("builtin/tool_settings").values())
     places = (real_path(path) for group in groups for entry in group for path in expand(entry))
     found = [path for path in places if is_within(real, path) or is_within(path, real)]
-    found += (f"{real}/{name}" for name in (".env", ".env.local", ".env.production", ".envrc"))
     found += [real] if os.path.basename(real).startswith(".env") else []
     # A listed secret stays hidden in a folder that is shown.
     would_show = (path for path in found if policy.reads.deciding(path).source == HOME)

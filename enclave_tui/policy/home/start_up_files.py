@@ -70,7 +70,8 @@ def accepted(shell: str) -> list[str] | None:
 
 def _choices() -> dict[str, list[str] | None]:
     try:
-        return dict((read_store(_store()) or {}).get("shells", {}))
+        shape = {"shells": dict[str, list[str] | None]}
+        return dict((read_store(_store(), shape) or {}).get("shells", {}))
     except EnclaveError:
         # Nothing is chosen then, and the next choice mends the file.
         return {}

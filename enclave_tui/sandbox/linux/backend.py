@@ -1,6 +1,5 @@
 """Runs the command under bubblewrap, and talks to the sandbox's mount monitor."""
 
-import os
 from collections.abc import Callable, Sequence
 
 from enclave_tui.base.errors import EnclaveError
@@ -8,7 +7,6 @@ from enclave_tui.base.text import short_path
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send
-from enclave_tui.process.forks import fork_helper
 from enclave_tui.process.loopback import FIRST_UNPRIVILEGED, listen_on_localhost
 from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.sandbox import prepare
@@ -67,46 +65,32 @@ class Bubblewrap(Backend):
         from enclave_tui.sandbox.linux.revealing import can_reveal
 
         if policy.access(path) is Access.HIDDEN and not can_reveal(policy, path):
-            return f"Other rules apply inside {short_path(path)}, which is hidden"
+            return f"A denied pattern reaches into {short_path(path)}, which is hidden"
         return ""
 
     async def widen(
         self, before: Policy, after: Policy, path: str, adopt: Callable[[], None]
     ) -> None:
-        import asyncio
-        import pickle
-
         if cause := self.restart_cause(before, path):
             raise NeedsRestart(cause)
         hidden = before.access(path) is Access.HIDDEN
         prepare.create_missing(after)
-        problem = await self._reveal(after, path) if hidden else ""
+        problem = await self._ask_monitor("reveal", after, path) if hidden else ""
         if not problem:
             adopt()
-            done: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-            self._on_widened = done.set_result
-            send(self.channel, "widen", pickle.dumps(after), path)
-            problem = await done
+            problem = await self._ask_monitor("widen", after, path)
         if problem:
             raise EnclaveError(f"Can't open {short_path(path)} to the sandbox: {problem}.")
 
-    async def _reveal(self, policy: Policy, path: str) -> str:
-        from enclave_tui.process.waiting import next_message
-        from enclave_tui.sandbox.linux.revealing import reveal
+    async def _ask_monitor(self, change: str, policy: Policy, path: str) -> str:
+        """Have the mount monitor make a change, and return its problem, if it had one."""
+        import asyncio
+        import pickle
 
-        def main(channel: int) -> None:
-            try:
-                reveal(self._init_pid, policy, path)
-                send(channel, "")
-            except OSError as error:
-                send(channel, error.strerror)
-
-        _, channel = fork_helper(main, None)
-        try:
-            reply = await next_message(channel)
-            return str(reply[0]) if reply else "its helper was killed"
-        finally:
-            os.close(channel)
+        done: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._on_widened = done.set_result
+        send(self.channel, change, pickle.dumps(policy), path)
+        return await done
 
     def finish(self) -> list[str]:
         send(self.channel, "finish")

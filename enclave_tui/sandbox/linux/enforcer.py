@@ -108,6 +108,9 @@ class Enforcer:
         if policy.access(path) is not Access.WRITE:
             return
         self._granted.append(path)
+        # What was shown inside it before has a read-only mount of its own.
+        inside = (entry.place for entry in self.mounts.outermost_below(path))
+        self._granted += (place for place in inside if policy.access(place) is Access.WRITE)
         is_copy = self._stand_ins.pop(path, None)
         if is_copy or (lifted and policy.could_create(path) and not os.path.isdir(path)):
             # Programs save by renaming, which fails on a mount point.

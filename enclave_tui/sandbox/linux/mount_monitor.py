@@ -4,7 +4,7 @@ A mount falls off when the host replaces its file, and can't be made on a path t
 yet. The mount monitor is a process of its own, so that it works while the run is suspended or busy.
 When it can no longer keep them there, it says why and ends the sandbox.
 
-From the run:  ("join", pid), then ("widen", pickled policy, path) or ("finish",)
+From the run:  ("join", pid), then ("reveal" or "widen", pickled policy, path) or ("finish",)
 To the run:    ("ready",), ("widened", problem), ("notice", text) or ("failed", problem)
 """
 
@@ -124,9 +124,10 @@ class _MountMonitor:
                 self._enforce()
             if self.channel in readable:
                 message = receive(self.channel)
-                if message[:1] != ("widen",):
+                if message[:1] not in (("reveal",), ("widen",)):
                     break
-                send(self.channel, "widened", self._widen(*message[1:]))
+                change = self._reveal if message[0] == "reveal" else self._widen
+                send(self.channel, "widened", change(*message[1:]))
             if self._guard_matches(self.search.step()):
                 self._enforce()
             if time.monotonic() >= next_poll:
@@ -220,6 +221,17 @@ class _MountMonitor:
         if opening == "/" and policy.network == "open" and self.abi < landlock.ABSTRACT_SOCKETS:
             refuse_desktop_sockets(table, policy.settings["network.unix_sockets"])
         self.enforcer.mask_sockets(socket_paths(table, self.folders), opening)
+
+    def _reveal(self, pickled: bytes, path: str) -> str:
+        import pickle
+
+        from enclave_tui.sandbox.linux.revealing import reveal
+
+        try:
+            reveal(self.enforcer.mounts, pickle.loads(pickled), path)
+        except OSError as error:
+            return str(error.strerror)
+        return ""
 
     def _widen(self, pickled: bytes, path: str) -> str:
         import pickle

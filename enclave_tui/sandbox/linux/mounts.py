@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.paths import PathSet, lineage, same_path
+from enclave_tui.base.paths import PathSet, is_within, lineage, same_path
 from enclave_tui.process.linux.libc import call
 
 CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
@@ -55,6 +55,8 @@ class Mounts:
         self._stash = os.open(stash, os.O_PATH)
         bind(f"{run_folder}/mask.d", stash)
         self._pinned: set[tuple[int, int]] = set()
+        # The numbers of mounts that a revealed folder lies over, so that they guard nothing.
+        self.covered: set[int] = set()
 
     def read_proc(self, name: str) -> bytes:
         with open(os.open(name, os.O_RDONLY, dir_fd=self._host_proc), "rb") as file:
@@ -65,7 +67,22 @@ class Mounts:
         return [
             Entry(int(row[0]), _unescaped(row[4]), row[5].startswith(b"rw"), b"master:" in row[6])
             for row in rows
+            if int(row[0]) not in self.covered
         ]
+
+    def outermost_below(self, path: str) -> list[Entry]:
+        """Lists the mounts inside a folder that lie in no other mount inside it."""
+        below = [e for e in self.table() if e.place != path and is_within(e.place, path)]
+        places = PathSet(entry.place for entry in below)
+        return [
+            entry
+            for entry in below
+            if not any(folder in places for folder in lineage(os.path.dirname(entry.place)))
+            if os.path.lexists(entry.place)
+        ]
+
+    def clone_exactly(self, path: str) -> int:
+        return clone_exactly(path, self._host_proc)
 
     def points(self) -> PathSet:
         return PathSet(entry.place for entry in self.table())
@@ -94,12 +111,17 @@ class Mounts:
                 attach(tree, path)
                 os.close(tree)
 
-    def make_writable(self, path: str) -> None:
-        """Makes a place writable. Whatever is mounted below it stays as it is."""
-        # A process may be in a folder that the new mount covers. Sharing them gives the covered
-        # mounts every later guard too.
+    def share_all(self) -> None:
+        """Gives every later guard to a mount and to its copies alike.
+
+        A process may be in a folder that a new mount covers.
+        """
         with _closing(os.open("/", os.O_PATH)) as root:
             set_attributes(root, RECURSIVE, propagation=_SHARED)
+
+    def make_writable(self, path: str) -> None:
+        """Makes a place writable. Whatever is mounted below it stays as it is."""
+        self.share_all()
         with _open_exactly(path, self._host_proc) as place, _closing(_clone_place(place)) as tree:
             set_attributes(tree, 0, clear=READ_ONLY)
             call("move_mount", tree, "", place, "", _MOVE_FROM_DESCRIPTOR | _MOVE_TO_DESCRIPTOR)
@@ -111,6 +133,13 @@ class Mounts:
             yield
         finally:
             call("setns", self._sandbox, CLONE_NEWNS)
+
+    @contextmanager
+    def in_a_copy_of_the_host(self) -> Iterator[None]:
+        """Enters a namespace that has the host's mounts, and vanishes afterwards."""
+        with self.on_the_host():
+            call("unshare", CLONE_NEWNS)
+            yield
 
     def renew(self, path: str) -> None:
         """Swaps a mounted file for the one that now has its name on the host, if any does."""

@@ -1,64 +1,96 @@
 """Shows a live sandbox a place that was hidden from it. It arrives read-only."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
-from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.base.paths import PathSet, is_within, lineage
 from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.rules import GRANT, Access, Rule
+from enclave_tui.policy.rules import Access
 from enclave_tui.process.linux.libc import call
 from enclave_tui.sandbox.linux import layout, mounts
+from enclave_tui.sandbox.linux.mounts import Mounts
 
 
 def can_reveal(before: Policy, path: str) -> bool:
-    """Tells whether a new mount here would cover no other, and show no match of a pattern."""
+    """Tells whether a mount here would show no match of a denied pattern.
+
+    A pattern that starts in a place which is shown already has its masks, and they are kept.
+    """
     return not any(
         rule.may_match_in(path)
-        if rule.pattern
-        else rule.allow and is_within(rule.path, path) and os.path.lexists(rule.path)
-        for rule in (*before.reads, *(each for each in before.writes if each.source == GRANT))
-        if not _is_plain_read_grant(before, rule)
+        for rule in before.reads
+        if rule.pattern and not rule.allow
+        if not (is_within(rule.path, path) and before.reads.deciding(rule.path).allow)
     )
 
 
-def _is_plain_read_grant(policy: Policy, rule: Rule) -> bool:
-    """Tells whether a mount of a folder above would show the same as the rule's own mount."""
-    if rule.source != GRANT or policy.access(rule.path) is not Access.READ:
-        return False
-    hiding = (each for each in policy.reads if not each.allow and not each.private)
-    return all(each.source == HOME for each in hiding if each.covers(rule.path))
-
-
-def reveal(init_pid: int, policy: Policy, path: str) -> None:
-    """Mounts a hidden place in the sandbox. Call it in a helper: it changes our namespaces."""
-    host_proc = os.open("/proc", os.O_PATH)
-    namespace = mounts.join_owner(f"/proc/{init_pid}/ns/mnt")
-    call("unshare", mounts.CLONE_NEWNS)
+def reveal(sandbox: Mounts, policy: Policy, path: str) -> None:
+    """Mounts a hidden place. The mount monitor calls it, so that no guard changes meanwhile."""
+    links = layout.links(policy)
+    standing = set(filter(os.path.lexists, links))
     # A path that stays hidden is a link to something that is shown.
     if policy.access(path) is not Access.HIDDEN:
-        _mount(policy, path, namespace, host_proc)
-    call("setns", namespace, mounts.CLONE_NEWNS)
-    for place, text in layout.links(policy).items():
-        if not os.path.lexists(place) and policy.explain(place)[1].source == HOME:
-            os.symlink(text, _make_room(policy, place))
+        _mount(sandbox, policy, path)
+    for place, text in links.items():
+        is_wanted = place in standing or policy.explain(place)[1].source == HOME
+        if is_wanted and not os.path.lexists(place):
+            with _room_for(policy, place) as name:
+                os.symlink(text, name)
 
 
-def _mount(policy: Policy, path: str, namespace: int, host_proc: int) -> None:
-    # Here, in a copy of the host's mounts, so that the sandbox never sees what they cover.
-    for secret in _hidden_below(policy, path):
-        mounts.bind(layout.mask_for(policy, secret), secret, read_only=True)
-    tree = mounts.clone_exactly(path, host_proc)
-    mounts.set_attributes(tree, mounts.RECURSIVE, add=mounts.READ_ONLY, propagation=mounts.PRIVATE)
-    is_folder = os.path.isdir(path)
-    call("setns", namespace, mounts.CLONE_NEWNS)
+def _mount(sandbox: Mounts, policy: Policy, path: str) -> None:
+    """Covers the path, in one step, with the host's folder and copies of the mounts inside it."""
+    covered = sandbox.outermost_below(path)
+    sandbox.share_all()
+    with ExitStack() as descriptors:
+
+        def closed_later(descriptor: int) -> int:
+            descriptors.callback(os.close, descriptor)
+            return descriptor
+
+        inner = {each.place: closed_later(mounts.clone(each.place)) for each in covered}
+        # Put together out of its sight, so that the sandbox never sees what the masks cover.
+        with sandbox.in_a_copy_of_the_host():
+            kept = {place: tree for place, tree in inner.items() if _is_kept(policy, place, tree)}
+            host_tree = closed_later(sandbox.clone_exactly(path))
+            mounts.set_attributes(
+                host_tree, mounts.RECURSIVE, add=mounts.READ_ONLY, propagation=mounts.PRIVATE
+            )
+            mounts.attach(host_tree, path)
+            guarded_already = PathSet(kept)
+            for secret in _hidden_below(policy, path):
+                if not any(folder in guarded_already for folder in lineage(secret)):
+                    mounts.bind(layout.mask_for(policy, secret), secret, read_only=True)
+            for place, tree in kept.items():
+                if policy.access(os.path.dirname(place)) is Access.HIDDEN:
+                    _make_mount_point(policy, place, tree)
+                mounts.attach(tree, place)
+            whole = closed_later(sandbox.clone_exactly(path))
+        _make_mount_point(policy, path, whole)
+        mounts.attach(whole, path)
+    sandbox.covered.update(each.number for each in covered)
+
+
+def _is_kept(policy: Policy, place: str, tree: int) -> bool:
+    """Tells whether a mount is still needed, and the host still has a place for it."""
+    access, around = policy.access(place), policy.access(os.path.dirname(place))
+    is_folder = os.path.isdir(tree)
+    # A folder is always kept: a process may be in it, and needs the later guards too.
+    is_needed = is_folder or around is Access.HIDDEN or access is not around
+    is_there = os.path.exists(place) and os.path.realpath(place) == place
+    is_shown = access is not Access.HIDDEN
+    return is_needed and is_shown and is_there and is_folder == os.path.isdir(place)
+
+
+def _make_mount_point(policy: Policy, path: str, tree: int) -> None:
     if not os.path.lexists(path):
-        name = _make_room(policy, path)
-        if is_folder:
-            os.mkdir(name)
-        else:
-            os.close(os.open(name, os.O_CREAT, 0))
-    mounts.attach(tree, path)
+        with _room_for(policy, path) as name:
+            if os.path.isdir(tree):
+                os.mkdir(name)
+            else:
+                os.close(os.open(name, os.O_CREAT, 0))
 
 
 def _hidden_below(policy: Policy, path: str) -> Iterable[str]:
@@ -68,16 +100,21 @@ def _hidden_below(policy: Policy, path: str) -> Iterable[str]:
             yield place
 
 
-def _make_room(policy: Policy, path: str) -> str:
-    """Enters a writable view of what replaces a hidden folder. Returns the path's name there."""
+@contextmanager
+def _room_for(policy: Policy, path: str) -> Iterator[str]:
+    """Enters a writable view of what replaces a hidden folder. Yields the path's name there."""
     above = next(filter(os.path.lexists, lineage(path)))
     if os.path.samefile(above, f"{policy.run_folder}/mask.d"):
         # Every hidden folder shows the same mask, so this one needs a stand-in of its own.
         call("mount", "hidden", above, "tmpfs", 0, "mode=0111")
         call("mount", None, above, None, mounts.REMOUNT_READ_ONLY, None)
     writable = mounts.clone(above)
-    mounts.set_attributes(writable, 0, clear=mounts.READ_ONLY)
-    os.fchdir(writable)
-    name = os.path.relpath(path, above)
-    os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
-    return name
+    try:
+        mounts.set_attributes(writable, 0, clear=mounts.READ_ONLY)
+        os.fchdir(writable)
+        name = os.path.relpath(path, above)
+        os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+        yield name
+    finally:
+        os.chdir("/")
+        os.close(writable)

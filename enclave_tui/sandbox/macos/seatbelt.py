@@ -111,12 +111,14 @@ def appended(policy: Policy) -> str:
 
 def starter(policy: Policy) -> str:
     """Of a generated profile, the rules that a custom one replaces: all else gets appended."""
+    from enclave_tui.policy.custom_profile import KEEP_AGENT_STATE, is_agent_state
+
     writer, ours = _Writer(policy), (policy.run_folder, os.path.realpath(cache_folder()))
     # A mount can't follow a pattern, so on Linux its matches stand for it.
     rules = [
         rule
         for rule in policy.writes.effective()
-        if rule.allow and rule.source not in (GRANT, TEMPORARY)
+        if rule.allow and rule.source not in (GRANT, TEMPORARY) and not is_agent_state(policy, rule)
         if not any(is_within(rule.path, folder) for folder in ours)
         if not rule.matched or policy.system == "linux"
     ]
@@ -127,6 +129,7 @@ def starter(policy: Policy) -> str:
         "(version 1)\n(allow default)",
         _rule("deny file-write*", (), "nothing is writable, but for what follows"),
         _filtered("allow file-write*", temporary, TEMPORARY),
+        f"; the state of whichever agent runs: enclave appends its rules\n{KEEP_AGENT_STATE}",
     ]
     for source, group in groupby(rules, lambda rule: rule.source):
         filters = (

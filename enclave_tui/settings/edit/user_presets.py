@@ -75,7 +75,7 @@ def _settings_files(selection: Selection) -> Iterator[tuple[Selection, str]]:
     config, state = map(glob.escape, (locations.config_folder(), locations.state_folder()))
     yield from ((selection, path) for path in glob.glob(f"{config}/projects/*.toml"))
     for path in glob.glob(f"{state}/projects/*/trust.json"):
-        if workspace := (read_store(path) or {}).get("workspace"):
+        if workspace := (read_store(path, {"workspace": str}) or {}).get("workspace"):
             for name in WORKSPACE_FILES.values():
                 yield Selection(workspace), os.path.join(workspace, name)
 

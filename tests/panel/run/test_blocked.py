@@ -81,13 +81,14 @@ async def test_a_dangerous_row_takes_a_confirmation(home):
     assert startup.read_text() == "edited\n"
 
 
-async def test_a_secret_that_was_read_has_advice_and_no_key(home):
+async def test_a_secret_that_was_read_is_shown_only_after_a_warning(home):
     write(home / ".ssh/id_ed25519", "made up")
     async with open_panel(on_each_file("cat ~/.ssh/id_ed25519")) as panel:
         step(1)
-        await panel.allow("read    ~/.ssh/id_ed25519", "enter")
-        await panel.sees("filesystem.allow_read", "esc close")
-        assert "A always" not in panel.text()
+        await panel.allow("~/.ssh/id_ed25519", "A")
+        await panel.sees("Danger", "one of your secrets", "allow it anyway")
+        await panel.press("escape")
+        assert not GrantStore(str(home / "src/shop")).all()
 
 
 async def test_a_folder_too_long_for_the_box_is_shown_whole_first(home):
@@ -224,7 +225,7 @@ async def test_a_refused_host_is_allowed_the_same_way(workspace):
 
 async def test_a_sandbox_that_cannot_widen_saves_the_grant_and_offers_a_restart(home):
     (home / "src/shown").mkdir(parents=True)
-    hidden = ('filesystem.home="hidden"', 'filesystem.allow_read=["~/src/shown"]')
+    hidden = ('filesystem.home="hidden"', 'filesystem.deny_read=["~/src/*/*.pem"]')
     script = "touch ~/src/x; echo status=$?; read _"
     async with open_panel(["sh", "-c", script], assignments=hidden) as panel:
         await panel.sees("status=1")
