@@ -129,7 +129,8 @@ def quiet_start(policy: Policy, command: Sequence[str]) -> tuple[list[str], dict
 def _fish_variables(policy: Policy, *, loads_files: bool) -> dict[str, str]:
     """Moves the folders that fish can't do without into the project's cache."""
     config, history = (f"{locations.xdg(n)}/fish" for n in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"))
-    moved, variables = [], {}
+    moved: list[str] = []
+    variables: dict[str, str] = {}
     if policy.access(os.path.realpath(history)) is not Access.WRITE:
         moved.append("XDG_DATA_HOME")
     if policy.access(os.path.realpath(config)) is Access.HIDDEN or not os.path.isdir(config):

@@ -5,7 +5,7 @@ import os
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any, NamedTuple
-from enclave_tui.base.files import read_store, remove_if_present, write_store
+from enclave_tui.base.files import damaged, read_store, remove_if_present, write_store
 from enclave_tui.base.text import visible
 from enclave_tui.settings.table import TABLE
 
@@ -51,7 +51,21 @@ def trusted_contents(workspace: str) -> Contents:
     path = record_path(workspace)
     shape = {"workspace": str, "files": dict[str, dict[str, object] | str]}
     files = (read_store(path, shape) or {}).get("files", {})
+    if not all(_is_whole(name, content) for name, content in files.items()):
+        raise damaged(path)
     return {name: _with_tuples(content) for name, content in files.items()}
+
+
+def _is_whole(name: str, content: Any) -> bool:
+    """Tells whether a stored file has the form that its name and the settings table call for."""
+    if isinstance(content, str):
+        return not (name.startswith("enclave.") and name.endswith(".toml"))
+    lists = (TABLE[key] for key in content if key in TABLE and TABLE[key].kind == "list")
+    return all(
+        isinstance(content[each.key], list)
+        and all(isinstance(entry, str) or each.item == "port" for entry in content[each.key])
+        for each in lists
+    )
 
 
 def restricts(values: dict[str, Any]) -> bool:

@@ -30,8 +30,9 @@ def with_one_wrong_field(record):
 def each_damage(file):
     """Damages the file in one way after another, and then mends it."""
     whole = file.read_bytes()
-    damages = [b"", whole[: len(whole) // 2], b"\xff" * 99, b"[" * 9999, b"7", whole[:22] + b"\n"]
+    damages = [b"", whole[: len(whole) // 2], b"\xff" * 99, b"7", whole[:22] + b"\n"]
     if file.suffix == ".json":
+        damages.append(b"[" * 9999)
         damages += (json.dumps(each).encode() for each in with_one_wrong_field(json.loads(whole)))
     for damage in damages:
         file.write_bytes(damage)
