@@ -8,7 +8,7 @@ from enclave_tui.panel.profile.analysis import Boundary
 from enclave_tui.policy.custom_profile import KEEP_AGENT_STATE
 from enclave_tui.settings.scopes import Selection, load_settings
 
-AGENT = "#!/bin/sh\nfor name in .aider .claude; do touch ~/$name/a 2>&- && echo $name; done\n"
+AGENT = "#!/bin/sh\nfor name in .aider .claude; do echo 2>&- > ~/$name/a && echo $name; done\n"
 
 
 def test_the_starter_keeps_the_state_of_whichever_agent_runs(home, workspace, monkeypatch):
