@@ -246,13 +246,15 @@ def test_the_workspace_is_never_littered(workspace):
     def listing():
         return sorted(map(str, workspace.rglob("*")))
 
-    before = listing()
+    # The one file that a launch makes lies in git's own folder, where empty means nothing.
+    guarded = workspace / ".git/config.worktree"
+    expected = sorted([*listing(), str(guarded)])
     with live_shell({DENY_WRITE: ["missing/file"], DENY_READ: ["absent"]}) as shell:
-        assert listing() == before
+        assert listing() == expected
         assert shell("git status --porcelain").stdout == "?? new\n"
         run_folder = os.path.dirname(shell("printf %s $TMPDIR").stdout)
         shell.process.send_signal(signal.SIGKILL)
-    assert listing() == before
+    assert listing() == expected and guarded.read_text() == ""
     wait_for(lambda: works("true") and not os.path.exists(run_folder), "the sweep")
 
 
