@@ -78,7 +78,8 @@ def test_every_checkpoint_comes_back_whole(project, seed):
 def test_watching_sees_all_that_a_full_scan_does(project, seed):
     from enclave_tui.checkpoints.watcher import Watcher
 
-    rng, store, watcher = random.Random(seed), project.store(), Watcher()
+    rng, store = random.Random(seed), project.store()
+    watcher = Watcher(on_arrival=lambda names, has_folders: None)
     store.scanner.on_folder = watcher.watch
     for _ in range(12):
         damage(rng, project.folder, 8)
