@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enclave_tui.base import locations
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, NamedTuple
 from enclave_tui.base.files import damaged, read_store, remove_if_present, write_store
+from enclave_tui.base.paths import is_within
 
 if TYPE_CHECKING:
     from typing import TypeVar
@@ -70,6 +71,14 @@ def _granted_fields(subject: "Subject") -> dict[str, Any]:
     return {name: value for name, value in vars(subject).items() if name not in subject.context}
 
 
+def _moved(record: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    """Move a command's folder, so that its grant holds at the same place in every worktree."""
+    match record["details"]:
+        case {"dir": str(folder)} as details if old != new and is_within(folder, old):
+            return record | {"details": {**details, "dir": new + folder[len(old) :]}}
+    return record
+
+
 def of_kind(grants: Iterable[Grant], kind: "type[Kind]") -> "list[tuple[Grant, Kind]]":
     return [(grant, grant.subject) for grant in grants if isinstance(grant.subject, kind)]
 
@@ -84,9 +93,8 @@ class GrantStore:
     def __init__(self, workspace: str, carried: Iterable[dict[str, Any]] = ()) -> None:
         # The grants of a run that was restarted, which its launch applies with the stored ones.
         self._carried = list(carried)
-        self._folder = os.path.join(
-            locations.project_state(locations.project_of(workspace)), "grants"
-        )
+        self._workspace, self._project = workspace, locations.project_of(workspace)
+        self._folder = os.path.join(locations.project_state(self._project), "grants")
         self._parsed: dict[str, Grant] = {}
 
     def all(self) -> list[Grant]:
@@ -108,7 +116,7 @@ class GrantStore:
         if not (record := read_store(path, _SHAPE)):
             return None
         try:
-            grant = grant_from(record)
+            grant = grant_from(_moved(record, self._project, self._workspace))
         except (KeyError, TypeError, ValueError):
             raise damaged(path) from None
         shape = {field.name: field.type for field in fields(grant.subject)}
@@ -166,7 +174,10 @@ class GrantStore:
         earlier = [each for each in self.all() if (each.subject.identity(), each.prefix) == same]
         if earlier and (earlier[-1].subject.warning() or not grant.subject.warning()):
             return
-        write_store(os.path.join(self._folder, f"{grant.id}.json"), grant.to_json())
+        write_store(
+            os.path.join(self._folder, f"{grant.id}.json"),
+            _moved(grant.to_json(), self._workspace, self._project),
+        )
         for each in earlier:
             self.revoke(each.id)
 

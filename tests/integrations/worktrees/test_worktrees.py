@@ -1,6 +1,7 @@
 """Worktrees, with real git and real sandboxes."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from support import enclave, flags, live_shell, sandboxed, wait_for, write
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.checkpoints.store import Limits
+from enclave_tui.decision.grants import GrantStore, new_grant
+from enclave_tui.decision.kinds import subject_from
 from enclave_tui.integrations.worktrees import finishing
 from enclave_tui.integrations.worktrees.comparing import Comparison
 from enclave_tui.integrations.worktrees.making import open_worktree
@@ -140,8 +143,10 @@ def test_a_removal_loses_nothing(shop):
 
 def test_a_removal_is_refused_while_something_would_be_lost(shop):
     worktree, folder = made(shop)
-    with live_shell(cwd=folder), pytest.raises(EnclaveError, match="still going"):
-        finishing.remove(worktree, Limits())
+    with live_shell(cwd=folder) as shell:
+        with pytest.raises(EnclaveError, match="still going"):
+            finishing.remove(worktree, Limits())
+        shell.finish()
     write(folder / "big.log", "x" * 3_000_000)
     with pytest.raises(EnclaveError, match=r"big\.log"):
         finishing.remove(worktree, Limits(max_bytes=2_000_000))
@@ -230,3 +235,13 @@ def test_a_bad_name_gets_a_clear_error(shop, name):
 
 def test_a_folder_without_git_gets_a_clear_error(workspace):
     assert "has no .git folder" in inside("fix", "true").stderr
+
+
+def test_a_host_command_that_is_always_allowed_is_so_in_every_checkout(shop):
+    _, other = made(shop, "other")
+    program = os.path.realpath(shutil.which("git"))
+    details = {"argv": ["git", "status"], "program": program, "dir": str(other), "env": {}}
+    assert "On branch" not in inside("fix", "enclave unboxexec -- git status").stdout
+    GrantStore(str(other)).add(new_grant("always", subject_from("unboxexec", details)))
+    assert "On branch main" in sandboxed("enclave unboxexec -- git status").stdout
+    assert "On branch fix" in inside("fix", "enclave unboxexec -- git status").stdout
