@@ -22,20 +22,20 @@ _MAX_SOCKET_FOLDER = 72
 
 
 def home() -> str:
-    return _real_home(os.path.expanduser("~"))
+    return _real_home(os.environ.get("HOME"))
 
 
 @cache
-def _real_home(spelled: str) -> str:
-    """Resolves the home folder once, since a launch asks for it some two hundred times."""
-    return real_path(spelled)
+def _real_home(_variable: str | None) -> str:
+    """Resolves the home folder once, since a launch asks for it hundreds of times."""
+    return real_path(os.path.expanduser("~"))
 
 
 def xdg(variable: str) -> str:
     value = os.environ.get(variable, "")
     if os.path.isabs(value):
         return os.path.normpath(value)
-    return os.path.join(home(), XDG_DEFAULTS[variable])
+    return f"{home().rstrip('/')}/{XDG_DEFAULTS[variable]}"
 
 
 def config_folder() -> str:

@@ -54,7 +54,15 @@ class PathSet:
         self._alike.setdefault(fold(path), set()).add(path)
 
     def __contains__(self, path: str) -> bool:
-        return any(same_path(path, each) for each in self._alike.get(fold(path), ()))
+        if not (alike := self._alike.get(fold(path))):
+            return False
+        return path in alike or any(same_path(path, each) for each in alike)
+
+    def covers(self, path: str) -> bool:
+        """Tells whether the set holds the path, or a folder above it."""
+        if self._alike.keys().isdisjoint(lineage(fold(path))):
+            return False
+        return any(map(self.__contains__, lineage(path)))
 
     def __len__(self) -> int:
         return sum(map(len, self._alike.values()))

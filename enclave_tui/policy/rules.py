@@ -102,6 +102,8 @@ class Rules:
 
     def deciding(self, path: str) -> Rule:
         plain = self._last_plain(path)
+        if not self._patterned:
+            return self._rules[plain]
         later = (i for i in self._patterned if i > plain and self._rules[i].covers(path))
         return self._rules[next(later, plain)]
 

@@ -46,12 +46,16 @@ def sweep_abandoned() -> None:
 
 
 def remove(path: str) -> None:
-    """Removes a folder. It is usually all but empty, and not worth importing shutil for."""
+    """Removes a folder. It usually holds little, and is not worth importing shutil for."""
     try:
-        for entry in list(os.scandir(path)):
-            (os.rmdir if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+        for _, folders, files, descriptor in os.fwalk(path, topdown=False):
+            for name in files:
+                os.unlink(name, dir_fd=descriptor)
+            for name in folders:
+                is_link = stat.S_ISLNK(os.lstat(name, dir_fd=descriptor).st_mode)
+                (os.unlink if is_link else os.rmdir)(name, dir_fd=descriptor)
         os.rmdir(path)
-    except OSError:
+    except (OSError, RecursionError):
         _remove_tree(path)
 
 

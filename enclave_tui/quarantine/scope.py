@@ -61,12 +61,11 @@ def places_of(policy: Policy) -> Places:
         if wanted and policy.access(rule.path) is Access.WRITE:
             if rule.source == GRANT:
                 places.opened.append(rule.path)
-            searched = any(step in roots for step in lineage(rule.path))
-            if not searched and not is_within(policy.home, rule.path):
+            if not roots.covers(rule.path) and not is_within(policy.home, rule.path):
                 places.roots.append(rule.path)
                 roots.add(rule.path)
     # A read-only folder around a writable one, such as a Mac's home in /var/tmp, guards none of it.
-    around = PathSet(step for root in places.roots for step in lineage(root))
+    around = PathSet({step for root in places.roots for step in lineage(root)})
     for rule in (each for each in denied if each.path not in around):
         if not policy.could_create(rule.path) or policy.access(rule.path) is Access.WRITE:
             continue
@@ -76,7 +75,7 @@ def places_of(policy: Policy) -> Places:
         if rule.if_missing and is_quarantined(rule) and rule.source not in (GIT, HOST_WOULD_RUN):
             places.named.append(rule.path)
     hidden = (rule.path for rule in policy.reads if not rule.allow and not rule.pattern)
-    inside = (path for path in hidden if any(step in roots for step in lineage(path)))
+    inside = filter(roots.covers, hidden)
     places.guarded.extend(
         path for path in inside if os.path.lexists(path) and policy.access(path) is not Access.WRITE
     )

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within
@@ -140,13 +139,3 @@ def _create(path: str, content: Content) -> None:
     with open(path, "xb") as file:
         file.write(content.data)
         os.fchmod(file.fileno(), content.mode)
-
-
-def remove_stand_ins(policy: Policy) -> None:
-    """Removes the copies. What it leaves goes with the run's folder, which takes longer."""
-    with suppress(OSError, RecursionError):
-        for _, folders, files, descriptor in os.fwalk(stand_in_folder(policy), topdown=False):
-            for name in files:
-                os.unlink(name, dir_fd=descriptor)
-            for name in folders:
-                os.rmdir(name, dir_fd=descriptor)

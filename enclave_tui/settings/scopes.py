@@ -10,6 +10,7 @@ from enclave_tui.base.files import read_text
 from enclave_tui.base.paths import is_within, resolve
 from enclave_tui.settings import trust
 from enclave_tui.settings.judge_policy import choose_judge_policy, policy_text
+from enclave_tui.settings.parsed_files import ParsedFiles
 from enclave_tui.settings.settings import PROFILE_KEYS, Layer, Settings
 from enclave_tui.settings.table import SECTIONS, TABLE
 from enclave_tui.settings.validate import Values, parse_settings
@@ -88,7 +89,7 @@ def merge(workspace: str, layers: Sequence[Layer]) -> Settings:
 
 def read_layers(selection: Selection) -> list[Layer]:
     """Reads one layer for every scope, trusted or not."""
-    layers = []
+    layers, parsed = [], ParsedFiles(selection.workspace)
     for scope, path in scope_files(selection).items():
         own = scope in WORKSPACE_FILES
         try:
@@ -96,7 +97,7 @@ def read_layers(selection: Selection) -> list[Layer]:
             if text is None and scope == "config":
                 problem = "there is no such file. Check the path given to --config."
                 raise SettingsError(path, problem)
-            values = parse_settings(text or "", path, in_workspace=own)
+            values = parse_settings(text or "", path, in_workspace=own, parse=parsed.parse)
         except SettingsError:
             # A typo in a file that was trusted must not quietly drop its restrictions.
             known = own and WORKSPACE_FILES[scope] in trust.trusted_contents(selection.workspace)
@@ -104,6 +105,7 @@ def read_layers(selection: Selection) -> list[Layer]:
                 raise
             values = {}
         layers.append(Layer(scope, path, values))
+    parsed.save()
     return [*layers, *given_layers(selection)]
 
 

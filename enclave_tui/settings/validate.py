@@ -1,6 +1,6 @@
 """Turns TOML text into checked values, keyed as in the table of settings."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from enclave_tui.base import data
 from enclave_tui.base.errors import SettingsError
@@ -58,10 +58,16 @@ def syntax_hint(text: str, line: int, column: int) -> str:
     return ""
 
 
-def parse_settings(text: str, source: str, *, in_workspace: bool = False) -> Values:
+def parse_settings(
+    text: str,
+    source: str,
+    *,
+    in_workspace: bool = False,
+    parse: Callable[[str, str], dict[str, Any]] = parse_toml,
+) -> Values:
     """Parses and checks settings, with lists as tuples. Raises SettingsError at the first fault."""
     values: Values = {}
-    for key, value in flatten(parse_toml(text, source)):
+    for key, value in flatten(parse(text, source)):
         problem = problem_with(key, value)
         if not problem and in_workspace and not TABLE[key].in_workspace:
             problem = f"a workspace file may not set {key}. Move it to your user config."

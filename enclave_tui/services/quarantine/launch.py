@@ -7,7 +7,7 @@ from enclave_tui.git_shim.launch import write_shim
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_quiet_helper
 from enclave_tui.quarantine.scope import LiveRuns, scope_of
-from enclave_tui.quarantine.stand_ins import WAKE, make_stand_ins, remove_stand_ins, stand_in_folder
+from enclave_tui.quarantine.stand_ins import WAKE, make_stand_ins, stand_in_folder
 from enclave_tui.quarantine.store import Store
 from enclave_tui.run.notices import say
 from enclave_tui.run.plan import Plan, ServiceSocket
@@ -60,7 +60,6 @@ def add_quarantine(plan: Plan) -> None:
     def finish(run: Run) -> None:
         send(channel, "finish")
         notices = [m[-1] for m in iter(lambda: receive(channel), ()) if m[0] != "checked"]
-        remove_stand_ins(policy)
         if record is not None:
             os.close(record)
         # The record stays if the watcher did not get through its last check.
