@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from enclave_tui.base import data, locations
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.policy.agents import server_in
+from enclave_tui.policy.agents import filled_hosts, server_in
 from enclave_tui.policy.policy import Policy
 from enclave_tui.settings.scopes import WORKSPACE_FILES
 
@@ -76,7 +76,9 @@ def agent_keys(policy: Policy) -> Iterator[Token]:
             if is_handed_in and name not in named and policy.environment.get(name, "").strip():
                 models = tuple(provider.get("model_hosts", "").split())
                 writes = "ask" if models else "allow"
-                yield Token(name, _hosts(policy, provider), name, name, (), writes, models)
+                is_bearer = os.environ.get(name, "").startswith(provider.get("only_with_prefix", ""))
+                hosts = _hosts(policy, provider) if is_bearer else ()
+                yield Token(name, hosts, name, name, (), writes, models)
 
 
 def _hosts(policy: Policy, provider: dict[str, str]) -> tuple[str, ...]:
@@ -85,7 +87,7 @@ def _hosts(policy: Policy, provider: dict[str, str]) -> tuple[str, ...]:
     for layer in policy.settings.origins["env.set"]:
         if layer.scope not in WORKSPACE_FILES:
             chosen |= layer.values["env.set"]
-    hosts = provider.get("hosts", "").split()
+    hosts = list(filled_hosts(provider.get("hosts", ""), chosen))
     for name in provider.get("addresses", "").split():
         if name in policy.environment and (url := chosen.get(name, "").strip()):
             server = server_in(url if "://" in url else f"https://{url}")

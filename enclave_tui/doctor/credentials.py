@@ -66,5 +66,6 @@ def _key(policy: Policy, key: Token) -> Check:
     if policy.network != "allowlist":
         return topic.found("info", "Its agent gets the key itself, as there is no proxy.")
     if not key.hosts:
-        return topic.found("info", "Its agent gets the key itself: its server is not remote HTTPS.")
+        cause = "it signs with it, or its server is not remote HTTPS"
+        return topic.found("info", f"Its agent gets the key itself: {cause}.")
     return topic.found("ok", f"its agent gets a placeholder, swapped at {', '.join(key.hosts)}")

@@ -2,8 +2,10 @@
 
 import os
 import plistlib
+import socket
 import subprocess
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from enclave_tui.base.text import quoted
@@ -31,6 +33,13 @@ _FEED = Topic(
     "Refusals are listed",
     "Makes one allowed and one refused write, and looks for only the second in `log stream`.",
 )
+_LOOPBACK = Topic(
+    SECTION,
+    "loopback-all",
+    "Host ports stay closed",
+    'Listens on 32 ports, and connects to each from a sandbox with network.loopback = "all".',
+)
+_LOOPBACK_PORTS = 32
 _REPORT = "report the output of `enclave doctor --json`"
 _APPLES_ROOTS = "/System/Library/Keychains/SystemRootCertificates.keychain"
 _KEYCHAIN = '"$HOME/Library/Keychains/doctor.keychain-db"'
@@ -72,6 +81,7 @@ def check_launches(trial: Trial, flags: list[str]) -> Iterator[Check]:
     else:
         yield _ROOTS.found("ok", "they are readable from inside")
     yield _feed(trial, flags)
+    yield _loopback(trial, flags)
 
 
 def _on_host(trial: Trial, script: str) -> str:
@@ -113,3 +123,19 @@ def _feed(trial: Trial, flags: list[str]) -> Check:
         return _FEED.found("ok", "a refused write is in the system log, and an allowed one isn't")
     cause = f"The Blocked feed won't list refused reads and writes correctly. {said}"
     return _FEED.found("warn", cause, f"use an administrator's account, or else {_REPORT}")
+
+
+def _loopback(trial: Trial, flags: list[str]) -> Check:
+    flags = [*flags, "--set=network.mode=none", "--set=network.loopback=all"]
+    with ExitStack() as stack:
+        servers = (socket.create_server(("127.0.0.1", 0)) for _ in range(_LOOPBACK_PORTS))
+        ports = " ".join(str(stack.enter_context(each).getsockname()[1]) for each in servers)
+        connect = "(: </dev/tcp/127.0.0.1/$p) 2>/dev/null && echo reached $p >&2 && exit 1"
+        script = f"for p in {ports}; do {connect}; done; exit 0"
+        problem = trial.launch_problem(flags, f"/bin/bash -c {quoted(script)}")
+    if not problem:
+        return _LOOPBACK.found("ok", 'they are denied under network.loopback = "all"')
+    if "reached" in problem.cause:
+        return _LOOPBACK.found("fail", "BROKEN: a sandbox reached a port of the host's.", _REPORT)
+    cause = f'A run with network.loopback = "all" may refuse to start. {problem.cause}'
+    return _LOOPBACK.found("warn", cause, "list your ports in network.host_ports")

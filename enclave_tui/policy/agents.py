@@ -72,16 +72,23 @@ def agent_domains(
     entries = [entry for name in agents for entry in data.agents()[name]["domains"]]
     entries += [f"{host}:{port}" for _, host, port in _addresses(agents, variables) if host]
     for name in agents:
-        entries += _regional_hosts(name, variables)
+        for switch, hosts in data.agents()[name].get("regional_domains", {}).items():
+            if variables.get(switch, "").lower() not in ("", "0", "false"):
+                entries += filled_hosts(hosts, variables)
     return tuple(dict.fromkeys(entries))
 
 
-def _regional_hosts(agent: str, variables: Mapping[str, str]) -> Iterator[str]:
-    """Yields the hosts whose names hold a cloud's region, for each variable that names one."""
-    for variable, host in data.agents()[agent].get("regional_domains", {}).items():
-        region = variables.get(variable, "")
-        if region.isascii() and region.replace("-", "").isalnum() and len(region) < 40:
-            yield host.replace("$REGION", region.lower())
+def filled_hosts(hosts: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """Yields each host with its ${NAME} or ${NAME:-default} replaced by one label of a name."""
+    for host in hosts.split():
+        before, has_variable, rest = host.partition("${")
+        inside, _, after = rest.partition("}")
+        name, _, default = inside.partition(":-")
+        label = variables.get(name) or default
+        if not has_variable:
+            yield host
+        elif label.isascii() and label.replace("-", "").isalnum() and len(label) < 64:
+            yield f"{before}{label.lower()}{after}"
 
 
 def is_telemetry(agents: Sequence[str], host: str) -> bool:
@@ -144,9 +151,14 @@ def agent_needs(settings: Settings, running: Sequence[str], system: str) -> list
 
 def _users_file(spec: dict[str, Any]) -> Needs:
     """Checks the hosts in a file of the user's, and protects it: it may be a link into dotfiles."""
+    import re
+
     from enclave_tui.settings.validate import problem_with
 
-    if problem := problem_with("network.allowed_domains", spec["domains"]):
+    regional = " ".join(spec.get("regional_domains", {}).values())
+    examples = dict.fromkeys(re.findall(r"\$\{(\w+)", regional), "region")
+    hosts = [*spec["domains"], *filled_hosts(regional, examples)]
+    if problem := problem_with("network.allowed_domains", hosts):
         raise SettingsError(spec["file"], problem.removeprefix("network.allowed_"))
     needs = Needs("your agents' files")
     needs.protected = dict.fromkeys((locations.user_agents_folder(), spec["file"]), "report")

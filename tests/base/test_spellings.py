@@ -121,9 +121,27 @@ def test_what_was_stored_under_another_spelling_still_acts(shop):
 @on_linux
 def test_a_launch_says_when_a_mount_covers_only_one_spelling(shop, workspace):
     for folder, is_open in ((shop, True), (workspace, False)):
-        write(folder / ".env", "made up")
-        ran = sandboxed("cat .ENV", {"filesystem.deny_read": [".env"]}, cwd=folder)
-        assert ("ignores case" in ran.stderr) == (ran.stdout == "made up") == is_open
+        kept = write(folder / "kept", "made up")
+        ran = sandboxed("echo x >KEPT", {"filesystem.deny_write": ["kept"]}, cwd=folder)
+        assert ("ignores case" in ran.stderr) == (kept.read_text() != "made up") == is_open
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("secret", "settings", "starts"),
+    [
+        (".env", {"filesystem.deny_read": [".env"]}, False),
+        (".env", {"filesystem.deny_read": ["**/.env"]}, False),
+        ("keys/one", {"filesystem.deny_read": ["keys"]}, True),
+        ("../.netrc", {"filesystem.home": "readable"}, False),
+        ("../.netrc", {}, True),
+    ],
+)
+def test_no_spelling_reads_a_hidden_file(shop, secret, settings, starts):
+    write(shop / secret, "made up")
+    ran = sandboxed(f"cat {secret.upper()}; cat {secret}; echo ran", settings, cwd=shop)
+    assert ran.stdout == ("ran\n" if starts else ""), ran.stderr
+    assert ("can't be hidden" in ran.stderr) != starts
 
 
 def test_the_quarantine_knows_a_name_in_every_spelling_that_a_mac_accepts():

@@ -8,7 +8,7 @@ import pytest
 from doctor.conftest import machine  # noqa: F401
 from doctor.test_promises import boundary_checks
 
-from enclave_tui.doctor import trial
+from enclave_tui.doctor import macos, trial
 from enclave_tui.doctor.probing import Outcome
 from enclave_tui.doctor.promises import PROMISES, judge
 
@@ -38,6 +38,7 @@ def test_doctor_passes_with_default_settings(machine):
     report = machine.doctor()
     assert report.failed == []
     assert {report[id]["status"] for id in ("allow-list", *ONLY_HERE, *MUST_WORK)} == {"ok"}
+    assert report["loopback-all"]["status"] == "ok"
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,18 @@ def test_each_probe_notices_its_own_rule(monkeypatch, rules, noticed):
     launcher = (sys.executable, "-c", WITH_MORE_RULES.format(rules=rules), "run")
     monkeypatch.setattr(trial, "ENCLAVE_RUN", launcher)
     assert {id for id, check in boundary_checks().items() if check.status != "ok"} == noticed
+
+
+@pytest.mark.parametrize(("proves", "status"), [(True, "warn"), (False, "fail")])
+def test_a_seatbelt_that_misses_a_ports_denial_is_noticed(monkeypatch, proves, status):
+    code = WITH_MORE_RULES.format(rules='(allow network-outbound (remote tcp "localhost:*"))')
+    if not proves:
+        code = f"import enclave_tui.sandbox.macos.listeners as m; m.prove_closed = slice{code}"
+    monkeypatch.setattr(trial, "ENCLAVE_RUN", (sys.executable, "-c", code, "run"))
+    with trial.Trial("") as place:
+        check = macos._loopback(place, [])
+    assert check.status == status
+    assert ("Seatbelt doesn't deny 32 of" in check.detail) == proves
 
 
 def test_a_mac_without_a_desktop_is_no_failure_and_no_pass():

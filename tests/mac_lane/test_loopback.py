@@ -1,5 +1,7 @@
 """On a Mac, a refused connection to localhost is one restart away."""
 
+import select
+import socket
 import sys
 
 import pytest
@@ -7,6 +9,9 @@ from panel_support import open_panel
 from ports_support import host_server
 from restart_support import grant_scopes, in_terminal, install_agent, started, succeeds
 from support import enclave, logged, sandboxed, wait_for, write
+
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.sandbox.macos.listeners import prove_closed
 
 # What a test suite does: it serves on a random port, and calls itself there.
 SUITE = """
@@ -33,6 +38,15 @@ def test_all_admits_new_servers_and_listed_ports_but_not_the_hosts_others(suite,
         settings = {"network.mode": mode, "network.loopback": "all", "network.host_ports": [listed]}
         result = sandboxed(f"{suite}; {read_from(listed)}; {read_from(closed)}", settings)
     assert result.stdout == "suite passed\nfrom the host" and "not permitted" in result.stderr
+
+
+def test_a_port_that_stays_open_is_named_and_its_server_gets_no_connection():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        profile = '(version 1)(allow default)(deny network-outbound (remote tcp "*:1"))'
+        with pytest.raises(EnclaveError, match=rf"1 of the 2 ports .* \({port}\)"):
+            prove_closed(["/usr/bin/sandbox-exec", "-p", profile], [1, port])
+        assert not select.select([server], [], [], 0)[0]
 
 
 def test_a_port_of_the_host_is_named_and_allowed_by_a_restart(monkeypatch):

@@ -43,6 +43,10 @@ class Seatbelt(Backend):
             admitted = {policy.proxy_port, *seatbelt.listed_ports(policy)}
             self.closed_ports = sorted(listening_ports() - admitted)
         self._arrivals, wrapper = arrivals, seatbelt_wrapper(policy, self.closed_ports)
+        if self.closed_ports:
+            from enclave_tui.sandbox.macos.listeners import prove_closed
+
+            prove_closed(wrapper, self.closed_ports)
         self._anchors = Anchors(policy)
         return Launched(*fork_reaper(), wrapper=wrapper)
 

@@ -1,12 +1,28 @@
-"""Asks a Mac which TCP ports have a listener, and whose that is."""
+"""Asks a Mac which TCP ports have a listener, whose that is, and whether they are denied."""
 
 import os
+import sys
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.process.loopback import listen_on
+from enclave_tui.process.loopback import listen_on, listen_on_localhost
+from enclave_tui.sandbox.backend import trial
 
 NETSTAT, LSOF = "/usr/sbin/netstat", "/usr/sbin/lsof"
+_FIX = (
+    'Fix: set network.loopback = "listed", revoke any grant of every port, and list ports '
+    "in network.host_ports"
+)
+# The kernel asks Seatbelt before it finds that a listening socket can't connect. So this gets the
+# verdict, and no server of the user's gets a connection.
+_PROBE = """
+import _socket, errno, sys
+sockets = [_socket.socket(fileno=int(each)) for each in sys.argv[1].split()]
+for port in sys.argv[2:]:
+    if any(s.connect_ex((s.getsockname()[0], int(port))) != errno.EPERM for s in sockets):
+        print(port, file=sys.stderr)
+"""
 
 
 class Listener(NamedTuple):
@@ -28,10 +44,30 @@ def listening_ports() -> set[int]:
     if own_port not in ports:
         raise EnclaveError(
             f"{NETSTAT} doesn't list this Mac's servers, so they can't be kept from the sandbox.\n"
-            'Fix: set network.loopback = "listed", revoke any grant of every port, and list ports '
-            "in network.host_ports"
+            + _FIX
         )
     return ports - {own_port}
+
+
+def prove_closed(wrapper: Sequence[str], ports: Sequence[int]) -> None:
+    """Raise unless each port is denied. Under `localhost:*`, Seatbelt is said to miss some."""
+    sockets = listen_on_localhost(0)
+    try:
+        for each in sockets:
+            os.set_inheritable(each, True)
+        probe = [sys.executable, "-ISc", _PROBE, " ".join(map(str, sockets)), *map(str, ports)]
+        status, said = trial([*wrapper, *probe])
+    finally:
+        for each in sockets:
+            os.close(each)
+    if status:
+        cause = said[-200:] or f"status {status}"
+        raise EnclaveError(f"The denial of this Mac's own ports can't be tried: {cause}\n{_FIX}")
+    if missed := [word for word in said.split("\n") if word.isdecimal()]:
+        raise EnclaveError(
+            f"Seatbelt doesn't deny {len(missed)} of the {len(ports)} ports that this Mac listens "
+            f"on ({', '.join(missed[:8])}) once every other port is allowed.\n{_FIX}"
+        )
 
 
 def own_listeners() -> dict[int, Listener]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 TOKENS: "list[Token]" = []
 REGISTRIES: "list[Registry]" = []
 # Every variable in presets/builtin/keys.toml ends like this. A run without one imports less.
-KEY_ENDINGS = ("_KEY", "_TOKEN")
+KEY_ENDINGS = ("_KEY", "_TOKEN", "_TOKEN_BEDROCK")
 
 
 def add_credentials(plan: Plan) -> None:
