@@ -76,7 +76,9 @@ def agent_keys(policy: Policy) -> Iterator[Token]:
             if is_handed_in and name not in named and policy.environment.get(name, "").strip():
                 models = tuple(provider.get("model_hosts", "").split())
                 writes = "ask" if models else "allow"
-                is_bearer = os.environ.get(name, "").startswith(provider.get("only_with_prefix", ""))
+                is_bearer = os.environ.get(name, "").startswith(
+                    provider.get("only_with_prefix", "")
+                )
                 hosts = _hosts(policy, provider) if is_bearer else ()
                 yield Token(name, hosts, name, name, (), writes, models)
 
