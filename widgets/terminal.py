@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
 from textual import events
 from textual.geometry import Offset, Region, Size
 from textual.message import Message
@@ -106,6 +107,8 @@ class TerminalPane(Widget, can_focus=True):
         self._bytes_since_frame = self._bytes_at_last_check = 0
         self._position_label = ""
         self._is_sending_status = False
+        # How many rows at the top something floats over, and from which column on.
+        self.covered = (0, 0)
 
     @property
     def running(self) -> bool:
@@ -319,6 +322,7 @@ class TerminalPane(Widget, can_focus=True):
                 self._position_label = label
                 changed.add(0)
             self._repaint_rows(changed)
+            self._slide(emulator)
             self._place_input_method()
             if emulator.display.is_behind:
                 self.call_after_refresh(self._request_frame)
@@ -327,6 +331,23 @@ class TerminalPane(Widget, can_focus=True):
         if emulator.take_bell() and self._frame_time - self._bell_time > BELL_SECONDS:
             self._bell_time = self._frame_time
             self.post_message(self.Bell())
+
+    def keep_clear_of(self, rows: int, from_column: int) -> None:
+        if (rows, from_column) != self.covered:
+            self.covered = (rows, from_column)
+            self._show_frame()
+
+    def _slide(self, emulator: Emulator) -> None:
+        """Move covered text down into the blank rows below it. The grid keeps its size."""
+        (covered, column), display, slide = self.covered, emulator.display, 0
+        if covered:
+            ends = {y: cell_len(row.text.rstrip()) for y, row in display.rows.items()}
+            if any(end > column for y, end in ends.items() if y < covered):
+                last = max((y for y, end in ends.items() if end), default=0)
+                last = max(last, display.cursor.y if display.cursor else 0)
+                slide = max(0, min(covered, self._grid.height - 1 - last))
+        if slide != self.styles.offset.y.value:
+            self.styles.offset = (0, slide)
 
     def _repaint_rows(self, rows: set[int]) -> None:
         if rows:

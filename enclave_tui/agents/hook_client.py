@@ -107,8 +107,12 @@ def _report(agent: str, event: "dict[str, Any]") -> None:
     if len(text) > MAX_RESULT_CHARACTERS:
         half = MAX_RESULT_CHARACTERS // 2
         text = f"{text[:half]}\n{text[-half:]}"
+    call = event.get("tool_input")
+    line = _text_of(call.get("command"))[:1000] if isinstance(call, dict) else ""
     try:
-        lines = _ask(event, "blocked.output", text=text).get("advice", "") if text else ""
+        lines = (
+            _ask(event, "blocked.output", text=text, line=line).get("advice", "") if text else ""
+        )
     except OSError:
         # The tool has run, and nothing is left to refuse.
         return

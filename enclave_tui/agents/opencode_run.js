@@ -57,7 +57,7 @@ export const EnclaveRun = async ({ client, directory }) => {
   async function report(args, text) {
     if (!SETUP.reports) return "";
     const event = { hook_event_name: "PostToolUse", cwd: folderOf(args), tool_response: text };
-    return callHook(event, REPORT_SECONDS).catch(() => "");
+    return callHook({ ...event, tool_input: { command: args?.command } }, REPORT_SECONDS).catch(() => "");
   }
 
   // Tells the run which conversation a restart should resume. A subagent's has a parent.

@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.blocked.confirming import Confirmed, as_seen, confirm
 from enclave_tui.blocked.refusal import Refusal
-from enclave_tui.blocked.remedy import Remedy, is_shared, remedy_for
+from enclave_tui.blocked.remedy import Remedy, is_shared, line_of_run, naming, remedy_for
 from enclave_tui.blocked.rows import MAX_EXAMPLES, MAX_ROWS, RefusalRow, RefusalRows
 from enclave_tui.policy.hazards import Hazards
 from enclave_tui.policy.home.reading import read_danger
@@ -22,16 +22,16 @@ _DANGERS = {"write": danger_of, "read": read_danger}
 
 
 class Feed:
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, command: Sequence[str] = ()) -> None:
+        self._policy, self._line = policy, line_of_run(policy, command)
         self._rows = RefusalRows(lambda folder: is_shared(self._policy, folder))
         self._hazards = Hazards(policy)
         self._danger = lru_cache(2 * MAX_ROWS)(self._find_danger)
 
     def see(
-        self, report: RefusalReport, folders: Iterable[str] = (), source: str = ""
+        self, report: RefusalReport, folders: Iterable[str] = (), source: str = "", line: str = ""
     ) -> tuple[Confirmed, Remedy] | None:
-        """Lists a reported refusal, if the Policy confirms it."""
+        """Lists a reported refusal, if the Policy confirms it. `line` is what failed."""
         if not self._policy.sandboxed:
             return None
         if not report.paths:
@@ -46,7 +46,7 @@ class Feed:
             refused.rule.source,
             report.times,
             remedy.proposal,
-            advice=remedy.advice,
+            advice=naming(remedy.advice, line or self._line),
             noise=refused.noise,
             create=remedy.create,
         )

@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.paths import is_within, lineage, real_path
-from enclave_tui.base.text import short_path
+from enclave_tui.base.text import command_line, quoted, short_path, visible
 from enclave_tui.blocked.confirming import BYTECODE, Confirmed
 from enclave_tui.policy.hazards import SECRET
 from enclave_tui.policy.policy import Policy
@@ -22,7 +23,10 @@ _SHARED_IN_HOME = (
 )
 _SHARED = re.compile(r"/(private/)?([^/]*|usr/(local|local/lib|lib|share)|var/(lib|log|cache|tmp))")
 _TEMPORARY_NAME = re.compile(r"^\.?tmp\.?\w{6}|\.(tmp|lock|swp)\b|^sed\w{6}$|XXX")
-_ON_THE_HOST = "Use the host: enclave unboxexec -- COMMAND"
+_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "nu")
+_PLAIN_COMMAND = re.compile(r"""(?!cd |\w+=)(?:[\w @%+=:,./~-]|'[^']*'|"[^"$`\\]*")+""")
+UNNAMED = "enclave unboxexec -- COMMAND"
+_ON_THE_HOST = f"Use the host: {UNNAMED}"
 _ADVICE = {
     GIT: f"Git runs what this says. {_ON_THE_HOST}",
     "filesystem.deny_write": "Take it out of filesystem.deny_write.",
@@ -68,6 +72,26 @@ def remedy_for(policy: Policy, refused: Confirmed) -> Remedy:
     if needs_folder and is_within(folder, place):
         path = next(step for step in lineage(folder) if step == place or os.path.isdir(step))
     return Remedy(place, path, create=_to_create(path, refused))
+
+
+def naming(advice: str, line: str) -> str:
+    """Puts the shell line that failed in the place of COMMAND, if it is short and plain to read."""
+    line = line.strip()
+    # An agent's hook drops advice that could close a tag.
+    if not (advice.endswith(UNNAMED) and 0 < len(line) <= 200 and "<" not in line):
+        return advice
+    if visible(line) != line:
+        return advice
+    # unboxexec takes words, and the sandbox's shell would act on the rest.
+    command = line if _PLAIN_COMMAND.fullmatch(line) else f"sh -c {quoted(line)}"
+    return f"{advice.removesuffix('COMMAND')}{command}"
+
+
+def line_of_run(policy: Policy, command: Sequence[str]) -> str:
+    """Returns a run's command as a line, unless that is an agent or a shell, which run others."""
+    words = [word for word in command if not word.startswith("-")]
+    is_shell = len(words) == 1 and os.path.basename(words[0]) in _SHELLS
+    return "" if policy.agents or is_shell else command_line(command)
 
 
 def _to_show(place: str, path: str) -> Remedy:

@@ -8,7 +8,7 @@ from itertools import count
 
 from enclave_tui.base.paths import lineage
 from enclave_tui.blocked.refusal import MORE, Refusal
-from enclave_tui.blocked.remedy import Remedy
+from enclave_tui.blocked.remedy import UNNAMED, Remedy
 
 # Noise has room of its own, so that it can't push out what matters.
 MAX_ROWS, MAX_NOISE_ROWS = 400, 99
@@ -37,6 +37,9 @@ class RefusalRow:
         self.paths = list(dict.fromkeys(self.paths + other.paths))[:MAX_EXAMPLES]
         if theirs.target != ours.target:
             ours = ours._replace(target=os.path.commonpath([ours.target, theirs.target]))
+        if ours.advice.endswith(UNNAMED) and not theirs.proposal:
+            # A hook knows which command failed, and the pane doesn't.
+            ours = ours._replace(advice=theirs.advice)
         if theirs.proposal != ours.proposal:
             proposal = os.path.commonpath([ours.proposal, theirs.proposal])
             ours = ours._replace(proposal=proposal, advice="", create="")

@@ -25,6 +25,8 @@ from enclave_tui.settings.domains import DomainEntry
 
 # Each press of `w` drops a word from the end, and nobody presses it more often than this.
 _MAX_PREFIX = 8
+# With less room, as on a card, a long part's first words point to it in the line above.
+_WHOLE_PARTS_FROM_ROWS, _SHORT_PART = 100, 16
 _SOURCES = {
     "claude": "Claude Code's hook",
     "codex": "Codex's hook",
@@ -144,6 +146,9 @@ class CommandLine(Subject):
         for text, verdict, reason in shown:
             # The verdict stands among the labels, where the line's own text can't forge one.
             label, tone = _VERDICTS.get(verdict, ("asks", "warning"))
+            is_long = len(text) > _SHORT_PART and len(words := text.split(maxsplit=2)) > 2
+            if is_long and spare_rows < _WHOLE_PARTS_FROM_ROWS:
+                text = f"{words[0]} {words[1]} …"
             explained = text if verdict == "allow" else f"{text[:500]} ({reason})"
             rows.append(Detail(label, explained, "remark", tone))
         if rest := len(parts) - len(shown):

@@ -20,9 +20,11 @@ from enclave_tui.panel.chrome import Chrome, feed_badge
 from enclave_tui.panel.notifier import Notifier
 from enclave_tui.panel.run import adoption
 from enclave_tui.panel.run.interrupted import Interrupted
+from enclave_tui.panel.run.key_guard import SlipGuard
 from enclave_tui.panel.run.leaving import confirm_ending, settle_before_quitting
 from enclave_tui.panel.run.pane import Pane
 from enclave_tui.panel.run.tab import RunTab
+from enclave_tui.panel.shared.input_delay import KeyDropped
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
@@ -99,7 +101,7 @@ class PanelApp(AppWithShutdownHook):
         self.run_tab = RunTab(shown, self.runs, live)
         self._hinted_key = self._panel_key
         self._chrome = Chrome(self, list(TABS))
-        self._notifier = Notifier(self)
+        self._notifier, self._slips = Notifier(self), SlipGuard()
         self._tab_area = Container(self.run_tab, id="tabs")
 
     def _session_of(self, pane: adoption.LivePane) -> Session:
@@ -152,9 +154,29 @@ class PanelApp(AppWithShutdownHook):
             event = events.Key(PANEL_KEY, None)
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
             self.run_tab.last_input.note(event)
-            if isinstance(event, events.Key) and self.run_tab.pane.typing.holds_back(event):
+            if isinstance(event, events.Key) and await self._holds_back(event):
                 return
         await super().on_event(event)
+
+    async def _holds_back(self, key: events.Key) -> bool:
+        pane = self.run_tab.pane
+        if action := self._slips.instead_of(key, in_pane=self.focused is pane.terminal):
+            await self.run_action(action)
+        elif self.focused is pane.terminal:
+            pane.note_key(key)
+        return bool(action) or pane.typing.holds_back(key)
+
+    def on_answered(self) -> None:
+        self._slips.note_answer()
+
+    def on_key_dropped(self, event: KeyDropped) -> None:
+        self.action_tell(event.reason)
+
+    def action_tell(self, words: str) -> None:
+        self._chrome.tell(words)
+
+    def on_descendant_focus(self) -> None:
+        self._show_status()
 
     def get_css_variables(self) -> dict[str, str]:
         return theme.made_legible(super().get_css_variables(), self.current_theme)

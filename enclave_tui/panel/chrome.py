@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from textual.app import App
 from textual.content import Content
+from textual.timer import Timer
 
 from enclave_tui.base.text import short_path, shortened, visible
 from enclave_tui.panel.run.pane import Pane
@@ -23,7 +24,7 @@ from enclave_tui.widgets.textual_internals import write_to_terminal
 if TYPE_CHECKING:
     from enclave_tui.panel.app import PanelApp
 
-BELL_SECONDS = 3
+BELL_SECONDS, TELL_SECONDS = 3, 3
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
 _NETWORKS = {"open": "open network", "none": "no network"}
 _REVIEWERS = {"on": "you review", "auto": "judge reviews"}
@@ -66,6 +67,19 @@ class Chrome:
         self.header, self.tab_bar, self.footer = StatusBar(), TabBar(tabs), KeyBar()
         self.tab_bar.active = tabs[0]
         self._show_again: Callable[[], None] | None = None
+        self._told: tuple[Content, Timer] | None = None
+
+    def tell(self, words: str) -> None:
+        """Show a few words in the footer for a moment. A toast could cover a card."""
+        if self._told:
+            self._told[1].stop()
+        timer = self.footer.set_timer(TELL_SECONDS, self._stop_telling)
+        self._told = Content.styled(f" {words} ", "bold reverse $text-warning"), timer
+        self._on_changes(False)
+
+    def _stop_telling(self) -> None:
+        self._told = None
+        self._on_changes(False)
 
     def _on_changes(self, has_new_warning: bool) -> None:
         if has_new_warning:
@@ -89,7 +103,9 @@ class Chrome:
         self.header.set_class(on_host, "host")
         # Zooming hides the header, so the footer takes over what must never be missed.
         marks = filter(None, [HOST_MARK if on_host else None, self.tab_bar.alert, badge])
-        self.footer.alert = Content(" ").join(marks if zoomed else [])
+        told = self._told[0] if self._told else Content()
+        alerts = [*(marks if zoomed else []), told or focus_badge(pane)]
+        self.footer.alert = Content(" ").join(filter(None, alerts))
         title = f"enclave: {visible(os.path.basename(workspace))}"
         self.attention.set_title(f"● {waiting} waiting · {title}" if waiting else title)
 
@@ -132,6 +148,16 @@ def _describe(label: str, backend: str, facts: list[Content]) -> Content:
     if backend == "host":
         name = Content.assemble(HOST_MARK, f" {visible(label)}")
     return Content.styled(" · ", "$text-muted").join([name, *facts])
+
+
+def focus_badge(pane: Pane) -> Content:
+    """Say where the keys go, while a command in sight could get them."""
+    if not (pane.running and pane.is_in_sight):
+        return Content()
+    if pane.screen.focused is pane.terminal:
+        return Content.styled(f" TYPING IN {shortened(pane.title, 12)} ", "bold reverse $primary")
+    badge = Content.styled(" PANEL KEYS ", "bold reverse $text-warning")
+    return clickable(badge, "app.switch_focus('pane')")
 
 
 def feed_badge(blocked: int, warnings: int) -> Content:

@@ -45,7 +45,7 @@ MAX_ADVICE_LINES = 5
 class Blocked(Service):
     def __init__(self, name: str, services: Services) -> None:
         super().__init__(name, services)
-        self._feed = Feed(self.run.policy)
+        self._feed = Feed(self.run.policy, self.run.command)
         self._ports = PortRefusals(self.run)
         self._logged: dict[int, Refusal] = {}
         self._due, self._next_turn = False, 0.0
@@ -75,18 +75,19 @@ class Blocked(Service):
             raise BadRequest("text must be a string, and dir a path.")
         folders = [folder if folder.startswith("/") else f"{policy.workspace}/{folder}"]
         advice: dict[str, str] = {}
+        line = str(message.get("line", ""))
         for report in Scanner().feed(text.encode(errors="replace") + b"\n"):
             if hidden := in_hidden_place(policy, report, folders[0]):
                 path, writing = hidden
                 advice.setdefault(path, wording.hidden_hint(policy, path, writing=writing))
-            if not (found := self._feed.see(report, folders, "hook")):
+            if not (found := self._feed.see(report, folders, "hook", line)):
                 continue
             refused, fix = found
             in_sight = refused.access is Access.READ
             # Confirming a missing path, or folding by its place, would tell what is hidden.
             if not refused.noise and (in_sight or report.error != "ENOENT"):
                 key = fix.place if in_sight else refused.path
-                advice.setdefault(key, wording.for_agent(policy, refused, fix))
+                advice.setdefault(key, remedy.naming(wording.for_agent(policy, refused, fix), line))
         self._take_resets()
         advice |= {line: line for line in self._ports.advice(text)}
         for service in self.services.listening():

@@ -50,7 +50,10 @@ class Signs:
                 status = Status("" if before == "idle" else "idle")
         # A spinner stops at a question too, and only the hook can tell that from a turn's end.
         is_asking = (self._source, self._inferred.state) == ("hook", "waiting")
-        if not (is_asking and source != "hook" and status.state == "idle"):
+        if source == "answer":
+            if is_asking:
+                self._inferred, self._source = status, source
+        elif not (is_asking and source != "hook" and status.state == "idle"):
             self._inferred, self._source = status, source
 
     def _note_report(self, source: str, status: Status) -> None:

@@ -22,6 +22,7 @@ from enclave_tui.panel.shared.guarded_dialog import GuardedDialog, danger_dialog
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.panel.shared.restart_dialog import restart_dialog
+from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.policy.projects import GIT
 from enclave_tui.policy.rules import OUTSIDE, SECRETS
 from enclave_tui.protocol import control_client as control
@@ -54,10 +55,11 @@ def _target(row: FeedRow, width: int) -> str:
     refusal = row.refusal
     if refusal.operation in ("write", "read"):
         folded = "/…" if refusal.examples else ""
-        path = spelled(short_path(refusal.target)) + folded
-        if len(path) > width and refusal.target.startswith(inside := f"{row.run.workspace}/"):
-            path = spelled(refusal.target.removeprefix(inside)) + folded
-        return shortened(path, width)
+        inside = refusal.target.removeprefix(f"{row.run.workspace}/")
+        if inside == refusal.target:
+            return shortened(spelled(short_path(inside)) + folded, width)
+        # A folder named ~ must not pass for the home folder.
+        return shortened(spelled(f"./{inside}" if inside[:1] == "~" else inside) + folded, width)
     target = f"{refusal.target} {refusal.program}".strip()
     return Content(spelled(target[: width + 1])).truncate(width, ellipsis=True).plain
 
@@ -109,7 +111,7 @@ class BlockedBox(SteadyList[FeedRow]):
     ]
 
     shows_noise = False
-    _noise = 0
+    _noise = _agent_columns = 0
 
     def on_mount(self) -> None:
         self.runs.feed_changed.subscribe(self, self._on_feed_change, immediate=True)
@@ -123,6 +125,8 @@ class BlockedBox(SteadyList[FeedRow]):
         rows = each_run_in_sight(rows, self._matters)
         self._noise = sum(row.refusal.noise for row in feed.rows)
         warnings = list(feed.warnings.values())
+        runs = {row.run.id: row.run for row in (*rows, *warnings)}
+        self._agent_columns = max(map(len, map(self._agent, runs.values())), default=0)
         older, pinned = warnings[:-_PINNED_WARNINGS], warnings[-_PINNED_WARNINGS:]
         return {row.key: row for row in (*older, *rows, *pinned)}
 
@@ -160,7 +164,8 @@ class BlockedBox(SteadyList[FeedRow]):
         way = f" · {keys} to see"
         if row.run.workspace != self.workspace():
             way = f" from {shortened(spelled(os.path.basename(row.run.workspace)), 12)}{way}"
-        lead = "" if row.refusal.operation == WARNING else "blocked "
+        lead = f"{spelled(run_name(row.run.command)[:10])}: "
+        lead += "" if row.refusal.operation == WARNING else "blocked "
         line = row_line(row, max(12, width - len(way) - len(lead)), with_rule=False)
         line = Content.assemble((lead, "bold $text-error"), line.stylize_before("$foreground"), way)
         return clickable(line, "app.show_box('blocked')")
@@ -168,7 +173,14 @@ class BlockedBox(SteadyList[FeedRow]):
     # The selected row
 
     def line(self, item: FeedRow, width: int) -> Content:
-        return row_line(item, width)
+        agent = Content.styled(self._agent(item.run), "$text-accent")
+        agent = agent.truncate(min(self._agent_columns, width // 3), ellipsis=True, pad=True) + " "
+        return agent + row_line(item, width - agent.cell_length)
+
+    def _agent(self, run: RunInfo) -> str:
+        """Name a row's command, and its folder if that isn't the current pane's."""
+        folder = "" if run.workspace == self.workspace() else os.path.basename(run.workspace)
+        return "·".join(spelled(word[:10]) for word in (run_name(run.command), folder) if word)
 
     def fields(self, item: FeedRow) -> list[Field]:
         run, refusal = item
@@ -178,7 +190,9 @@ class BlockedBox(SteadyList[FeedRow]):
         if refusal.danger:
             found.append(prose("danger", refusal.danger, "$text-error"))
         if refusal.operation == WARNING:
-            found.append(prose("warning", f"{refusal.target} {refusal.rule}", "$text-warning"))
+            found.append(
+                prose("warning", f"{refusal.target} {refusal.rule}".strip(), "$text-warning")
+            )
         elif refusal.rule:
             found.append(prose("why", refusal.rule))
         if refusal.advice and refusal.state == "blocked":

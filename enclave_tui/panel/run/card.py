@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from textual.content import Content
 
+from enclave_tui.base.text import shortened
+from enclave_tui.decision.kinds import CommandLine
+from enclave_tui.decision.request import Request
 from enclave_tui.decision.subject import Detail, Tone
 from enclave_tui.panel.shared.request_text import (
     LABEL_WIDTH,
@@ -88,7 +91,16 @@ def fields(asked: Asked, workspace: str, *, most_parts: int = _MAX_PARTS) -> lis
     found = [*map(_field, request.subject.card(most_parts))]
     if request.needs_restart:
         found.append(restart_field(run))
-    return [*found, *origin(run, workspace), prose("why", request.reason, "$text-muted")]
+    found += origin(run, workspace)
+    if most_parts and _is_a_parts_reason(request):
+        return found
+    return [*found, prose("why", request.reason, "$text-muted")]
+
+
+def _is_a_parts_reason(request: Request) -> bool:
+    """Tell whether the row of a command in the line gives the reason already."""
+    parts = request.subject.parts if isinstance(request.subject, CommandLine) else ()
+    return any(request.reason == f"{shortened(text, 80)}: {reason}" for text, _, reason in parts)
 
 
 def _field(detail: Detail) -> Field:

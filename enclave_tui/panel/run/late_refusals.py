@@ -35,7 +35,7 @@ def refusals(
     run: RunInfo, settings: Settings, reports: Sequence[RefusalReport], known: Sequence[Refusal]
 ) -> list[Refusal]:
     """Confirm and log the reported refusals that are not among the `known`. This blocks."""
-    feed = Feed(GrantStore(run.workspace).policy(settings, run.command, run_id=run.id))
+    feed = Feed(GrantStore(run.workspace).policy(settings, run.command, run_id=run.id), run.command)
     folders = CommandFolders(None, run.workspace, " ".join(run.command))
     for report in reports:
         feed.see(report, folders, "pane")

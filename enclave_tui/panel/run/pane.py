@@ -22,11 +22,13 @@ from enclave_tui.panel.run.error_watcher import ErrorWatcher
 from enclave_tui.panel.run.interrupted import resuming_command
 from enclave_tui.panel.run.launcher import Launcher
 from enclave_tui.panel.run.preflight import Preflight
+from enclave_tui.panel.shared.input_delay import KeyDropped
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.panel.shared.tab import Tab
 from enclave_tui.panel.shared.wording import run_name
+from enclave_tui.protocol import control_client as control
 from enclave_tui.protocol import pane_records
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.pane_records import PaneRecord
@@ -56,19 +58,25 @@ class TypingGuard:
         if self._pane.running:
             for key in keys:
                 self._pane.on_key(key)
+        elif keys:
+            self._pane.app.post_message(KeyDropped("Keys ignored: the command didn't start"))
 
     def holds_back(self, key: events.Key) -> bool:
         pane = self._pane
         if self._typed_ahead is not None:
             if not pane.screen.is_active:
-                self._typed_ahead.clear()  # A question came in between.
+                if self._typed_ahead:
+                    pane.app.post_message(KeyDropped("Keys ignored: a question came first"))
+                self._typed_ahead.clear()
             elif key.is_printable or key.key in ("enter", "backspace"):
                 self._typed_ahead.append(key)
                 return True
         typed = key.is_printable and pane.app.focused is pane
         goes_on = key.time - self._typed_at < _TYPING_SECONDS
         self._typed_at = key.time if typed and (pane.running or goes_on) else -math.inf
-        return typed and goes_on and not pane.running
+        if is_late := typed and goes_on and not pane.running:
+            pane.app.post_message(KeyDropped("Key ignored: the command has ended"))
+        return is_late
 
 
 class Pane(Widget):
@@ -172,6 +180,14 @@ class Pane(Widget):
             self.has_finished = (self.state, state) == ("working", "idle") and not self.is_in_sight
             self.state = state
             self.post_message(self.Changed())
+
+    def note_key(self, key: events.Key) -> None:
+        """Tell the run when its question is answered, for which most agents have no hook."""
+        state = "idle" if key.key == "escape" else "working"
+        is_answer = key.key in ("enter", "escape") or key.key.isdigit()
+        if is_answer and self.state == "waiting" and (run := self.run):
+            message = {"op": "status.seen", "signs": [("answer", (state, ""))]}
+            self.run_worker(control.call_run(run.id, message), exit_on_error=False)
 
     @property
     def is_in_sight(self) -> bool:

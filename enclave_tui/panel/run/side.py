@@ -1,9 +1,10 @@
-"""The boxes beside the pane. In a small window one at a time floats over it."""
+"""The boxes beside the pane. Until they are wanted there, one at a time floats over it."""
 
 from collections.abc import Callable
 
 from textual import events
 from textual.app import ComposeResult
+from textual.message import Message
 from textual.widget import Widget
 
 from enclave_tui.panel.run.blocked_box import BlockedBox
@@ -18,7 +19,9 @@ from enclave_tui.widgets.terminal import TerminalPane
 
 # Below these, a column would leave the pane too narrow or its boxes too short.
 DOCKED_FROM_COLUMNS, DOCKED_FROM_ROWS = 120, 26
-_FLOATING_CARD, _FLOATING_LIST = (48, 24), (62, 16)
+_FLOATING_CARD, _FLOATING_LIST = (72, 24), (62, 16)
+# In a narrow window a card is a banner, which leaves the latest output whole below it.
+_BANNER_ROWS = 14
 # A box's border and padding.
 _FRAME_COLUMNS, _FRAME_ROWS = 4, 2
 _SHORTEST_LIST, _BOTH_LISTS_FROM_ROWS = 11, 25
@@ -44,6 +47,13 @@ class Side(Widget):
     }
     """
 
+    class Covers(Message):
+        """A floating card has come, gone or changed its size."""
+
+        def __init__(self, rows: int, from_column: int) -> None:
+            super().__init__()
+            self.rows, self.from_column = rows, from_column
+
     def __init__(self, runs: Runs, last_input: LastInput, workspace: Callable[[], str]) -> None:
         super().__init__()
         self._runs = runs
@@ -56,6 +66,8 @@ class Side(Widget):
         # What had the focus last. Another window's taking it changes nothing here.
         self._front: Widget | None = None
         self._room, self._zoomed = (80, 21), False
+        # Only the user opens the column, by going to a list, as that resizes the pane.
+        self._is_open = False
 
     @property
     def has_list_in_front(self) -> bool:
@@ -86,8 +98,6 @@ class Side(Widget):
 
     def fit(self, columns: int, rows: int, *, zoomed: bool) -> None:
         self._room, self._zoomed = (columns, rows), zoomed
-        self.floating = zoomed or columns < DOCKED_FROM_COLUMNS or rows < DOCKED_FROM_ROWS
-        self.columns_taken = 0 if self.floating else min(64, max(40, columns // 3))
         self._arrange()
 
     def turn_to(self, pid: int | None) -> None:
@@ -106,12 +116,17 @@ class Side(Widget):
     def bring_forward(self, focused: Widget) -> None:
         if focused is not self._front:
             self._front = focused
+            self._is_open = self.has_list_in_front or (self._is_open and bool(self.blocked.item))
             self.blocked.hold(focused is self.blocked)
             self.network.hold(focused is self.network)
             self._arrange()
 
     def _arrange(self) -> None:
         """Size the boxes by the window, the zoom and the focus. A run never moves one."""
+        columns, rows = self._room
+        has_room = columns >= DOCKED_FROM_COLUMNS and rows >= DOCKED_FROM_ROWS
+        self.floating = self._zoomed or not (has_room and self._is_open)
+        self.columns_taken = 0 if self.floating else min(64, max(40, columns // 3))
         width, heights = self._floating_sizes() if self.floating else self._docked_sizes()
         self.set_class(self.floating, "floating")
         self.styles.width = width
@@ -137,6 +152,8 @@ class Side(Widget):
         """Return the width, and each box's height."""
         is_list = self.has_list_in_front
         width, height = _FLOATING_LIST if is_list else _FLOATING_CARD
+        if not is_list and self._room[0] < DOCKED_FROM_COLUMNS:
+            width, height = self._room[0], max(_BANNER_ROWS, self._room[1] // 2)
         height = max(1, min(height, self._room[1] - (0 if self._zoomed else 1)))
         heights = [0, *self._for_one_list(height)] if is_list else [height, 0, 0]
         return min(width, self._room[0]), heights
@@ -144,7 +161,7 @@ class Side(Widget):
     def _docked_sizes(self) -> tuple[int, list[int]]:
         rows = self._room[1]
         queue = min(rows - _SHORTEST_LIST, max(16, rows * 2 // 5))
-        if (rest := rows - queue) < _BOTH_LISTS_FROM_ROWS:
+        if (rest := rows - queue) < _BOTH_LISTS_FROM_ROWS or not self.network.item:
             return self.columns_taken, [queue, *self._for_one_list(rest)]
         network = max(_SHORTEST_LIST, rest * 3 // 8)
         return self.columns_taken, [queue, rest - network, network]
@@ -158,3 +175,9 @@ class Side(Widget):
         # An empty floating queue takes no room, yet holds the focus for the panel's keys.
         empty = self.floating and self.queue.display and not asking
         self.styles.max_height = 0 if empty else None
+        self.call_after_refresh(self.on_resize)
+
+    def on_resize(self) -> None:
+        is_card = self.floating and self.queue.display and self._runs.waiting
+        rows = self.size.height if is_card else 0
+        self.post_message(self.Covers(rows, max(0, self.region.x - 1)))

@@ -170,6 +170,7 @@ class RunTab(Tab):
     async def add_pane(self, session: Session, live: LivePane | None = None) -> Pane:
         pane = Pane(session, self.runs, self, live)
         pane.display = False
+        pane.terminal.keep_clear_of(*self.pane.terminal.covered)
         self.panes.append(pane)
         await self._main.mount(pane)
         return pane
@@ -245,7 +246,11 @@ class RunTab(Tab):
     def on_descendant_focus(self) -> None:
         if (focused := self.screen.focused) and self in focused.ancestors:
             self.side.bring_forward(focused)
-            self._show_bottom_line()
+            self._show_titles()
+
+    def on_side_covers(self, event: Side.Covers) -> None:
+        for pane in self.panes:
+            pane.terminal.keep_clear_of(event.rows, event.from_column)
 
     def focus_first(self) -> None:
         """Focus the launcher or the Waiting box. A live terminal would swallow the next key."""

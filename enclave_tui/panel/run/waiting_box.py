@@ -20,7 +20,7 @@ from enclave_tui.widgets.keys import clickable, panel_key_name
 _IDLE = "Nothing is waiting.\n\nWhen a run asks for a command, a host or a folder, answer here."
 # What a command's card keeps for its line, its folder and the reason.
 _ROWS_BESIDE_PARTS = 6
-_FOLDER_COLUMNS = 10
+_FOLDER_COLUMNS, _ROOMY_FROM_ROWS = 10, 14
 
 
 class WaitingBox(Answering):
@@ -134,9 +134,10 @@ class WaitingBox(Answering):
             return Content.styled(_IDLE, "$text-muted")
         head = card.heading(asked, width)
         tail = card.covers(asked, self.prefix, width)
-        tail += [Content(), *self.key_lines(width, ("enter", "full view", "full_view"))]
+        tail += [Content()] if height >= _ROOMY_FROM_ROWS else []
+        tail += self.key_lines(width, ("enter", "full view", "full_view"))
         # The list's rows don't depend on its length, so a new request can't cut the card.
-        listed = (height - 10) // 2 if height >= 14 else 0
+        listed = (height - 10) // 2 if height >= _ROOMY_FROM_ROWS else 0
         body = self._fitted_body(asked, width, height - len(head) - len(tail) - listed)
         lines = [*head, *body.lines, *tail]
         self._cut = body.cut or len(lines) > height

@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widgets import Button
 
 from enclave_tui.base.text import visible
-from enclave_tui.panel.shared.input_delay import INPUT_DELAY_SECONDS
+from enclave_tui.panel.shared.input_delay import INPUT_DELAY_SECONDS, TOO_SOON
 from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 
 
@@ -25,16 +25,19 @@ class GuardedDialog(ChoiceDialog):
     def on_key(self, event: events.Key) -> None:
         if not event.is_printable:
             return
-        if not self.is_ready_at(event.time):
-            event.stop().prevent_default()
+        self._drop_if_early(event)
         # An answer that came too early doesn't delay the next try; other typing does.
         if all(event.character != option.key for option in self.options):
             self._quiet_since = event.time
             self.set_focus(self.query_one("#body"))
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
+        self._drop_if_early(event)
+
+    def _drop_if_early(self, event: events.Key | Button.Pressed) -> None:
         if not self.is_ready_at(event.time):
             event.stop().prevent_default()
+            self.query_one("#box").border_subtitle = TOO_SOON
 
     def dismiss(self, result: str | None = None) -> AwaitComplete:
         body = self.query_one("#body")

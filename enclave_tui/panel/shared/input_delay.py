@@ -4,6 +4,7 @@ from time import monotonic
 
 from textual import events
 from textual.geometry import Region
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -11,7 +12,20 @@ from textual.widget import Widget
 INPUT_DELAY_SECONDS = 0.7
 REPEAT_SECONDS = 0.25
 # These lead up to an answer. After any other character, a quick `a` is part of a word.
-_LEADING_KEYS = frozenset("1jkw")
+_LEADING_KEYS = frozenset("1jkw!")
+TOO_SOON = "Key ignored: too soon. Press it again"
+
+
+class KeyDropped(Message):
+    """A guard has dropped a key, and the user must hear of it."""
+
+    def __init__(self, reason: str = TOO_SOON) -> None:
+        super().__init__()
+        self.reason = reason
+
+
+class Answered(Message):
+    """A key has answered a request or allowed a row."""
 
 
 class LastInput:
@@ -86,7 +100,12 @@ class DelayedInput(Widget, can_focus=True):
         self.redraw()
 
     def accepts_input(self) -> bool:
-        return self.takes_input() and self.screen.is_active and self.input_delay.accepts_input()
+        """Tell whether the key that is being handled may act, and report one that is too soon."""
+        if not (self.takes_input() and self.screen.is_active):
+            return False
+        is_accepted = self.input_delay.accepts_input()
+        self.app.post_message(Answered() if is_accepted else KeyDropped())
+        return is_accepted
 
     def on_mount(self) -> None:
         self.app.screen_change_signal.subscribe(

@@ -59,7 +59,8 @@ class Toasts:
         if must_wait and self._shown:
             self._due.extend(text for _, text in self._shown)
             self._shown.clear()
-            self._app.clear_notifications()
+            # After a toast that is still on its way.
+            self._app.call_later(self._app.clear_notifications)
         while self._due and not must_wait and len(self._shown) < _MAX_TOASTS:
             text = self._due.popleft()
             self._shown.append((now, text))

@@ -115,7 +115,7 @@ async def test_a_confirmation_allows_only_once_its_end_was_in_sight(home):
 async def test_a_window_too_short_for_the_folder_shows_it_first(notes):
     async with open_panel(on_each_file("touch ~/notes/x"), size=(80, 8)) as panel:
         step(1)
-        await panel.allow("▸ write", "a")
+        await panel.allow("▸ sh write", "a")
         await panel.sees("Allow?")
 
 
@@ -145,7 +145,7 @@ async def test_the_way_to_the_news_starts_where_the_focus_is(notes):
 @pytest.mark.usefixtures("readable_home")
 async def test_a_relative_path_is_placed_by_the_command_line(notes):
     async with open_panel(["sh", "-c", "(cd ~/notes; touch y)"]) as panel:
-        await panel.sees("write   ~/notes/y")
+        await panel.sees("sh: blocked write ~/notes/y")
 
 
 async def test_rows_hold_still_while_the_user_is_in_the_feed(home, notes):
@@ -154,10 +154,10 @@ async def test_rows_hold_still_while_the_user_is_in_the_feed(home, notes):
     async with open_panel(on_each_file("touch ~/notes/first", more)) as panel:
         step(1)
         await panel.allow("opens   ~/notes", "home")
-        place = next(y for y, row in enumerate(panel.rows()) if "▸ write" in row)
+        place = next(y for y, row in enumerate(panel.rows()) if "▸ sh write" in row)
         step(2)
         await panel.sees("flooded", "write   ~/other/x", "write   ~/notes/…")
-        assert "▸ write   ~/notes/first" in panel.rows()[place]
+        assert "▸ sh write   ~/notes/first" in panel.rows()[place]
         await panel.press("a")
         await panel.sees("allowed ~/notes/")
         assert "allowed ~/other" not in panel.text()
@@ -193,9 +193,11 @@ async def test_a_key_meant_for_a_new_card_does_not_allow_a_row(notes, workspace)
 async def test_noise_stays_behind_its_key(notes):
     async with open_panel(on_each_file("touch ~/notes/.DS_Store")) as panel:
         step(1)
-        await panel.sees("h noise 1", "Nothing has been blocked")
+        await panel.until(lambda: list(panel.app.runs.feed.rows))
         assert "1 blocked" not in panel.text()
-        await panel.press(CROSS, "b", "h")
+        await panel.press(CROSS, "b")
+        await panel.sees("h noise 1", "Nothing has been blocked")
+        await panel.press("h")
         await panel.sees("write   ~/notes/.DS_Store", "h hide noise")
 
 
@@ -204,6 +206,8 @@ async def test_a_name_from_the_sandbox_stays_text(notes):
     code = "import sys; print(sys.argv[1]); input()"
     line = f"touch: cannot touch '{notes}/{name}': Read-only file system"
     async with open_panel([sys.executable, "-c", code, line], size=(200, 60)) as panel:
+        await panel.sees("blocked write ~/notes/[red]x[@click=app.quit]\\u202e")
+        await panel.press(CROSS)
         await panel.sees("write   ~/notes/[red]x[@click=app.quit]\\u202e")
 
 
@@ -212,9 +216,10 @@ async def test_a_refused_host_is_allowed_the_same_way(workspace):
         # It is denied, so the name is never looked up.
         with OutsideRun("sh", "-c", "curl -s http://docs.shop.test/; read _"):
             await panel.answer("d")
-            await panel.sees("connect docs.shop.test", "not on the allow-list")
+            await panel.until(lambda: panel.blocked.item)
             assert "1 blocked" not in panel.text()
             await panel.press("b")
+            await panel.sees("connect docs.shop.test", "not on the allow-list")
             await panel.sees("allows  docs.shop.test")
             await panel.delay_passed()
             await panel.press("a")

@@ -51,6 +51,7 @@ async def test_hosts_are_counted_and_outlast_their_run():
     with host_server() as port:
         allowed = flags({"network.allowed_domains": [address := f"127.0.0.1:{port}"]})
         async with open_panel() as panel:
+            await panel.press("N")
             await panel.sees("No connections yet")
             with OutsideRun(sys.executable, "-c", TUNNEL, address, flags=allowed):
                 await panel.sees(address, "×2", "0 B sent, 26 B received")

@@ -104,7 +104,9 @@ async def test_a_new_request_leaves_the_selection_alone():
             await ask_in_order(panel, run, 3)
             await panel.sees("run     echo two", "2 of 3")
             await panel.press("d")
-            await panel.sees("run     echo three", "2 of 2", "denied  echo two")
+            await panel.sees("run     echo three", "2 of 2")
+            await panel.until(lambda: panel.blocked.item)
+            assert panel.blocked.item.refusal[:2] == ("denied", "echo two")
 
 
 async def test_a_key_typed_before_the_card_was_visible_is_ignored():
@@ -213,6 +215,7 @@ async def test_a_notice_is_boxed_and_toasted_but_never_over_a_card(monkeypatch):
             await panel.until(lambda: panel.app.screen.query("Toast"))
             panel.app.clear_notifications()
             await panel.pilot.resize_terminal(*WIDE)
+            await panel.press("b")
             await panel.sees("Blocked 2", "! .mcp.json", "denied  true")
 
 

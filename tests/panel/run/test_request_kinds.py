@@ -52,7 +52,7 @@ async def test_a_second_w_goes_back_to_the_one_host(workspace):
 async def test_a_held_command_waits_for_its_card(workspace):
     (workspace / "build").mkdir()
     async with open_panel(["bash", "--norc"], preset="protected") as panel:
-        await panel.sees("bash-")
+        await panel.sees("[sandbox]")
         await panel.enter("rm -r build; echo status=$?")
         await panel.sees("RUN COMMAND", "run     rm -r build", "in      ~/src/shop")
         assert (workspace / "build").exists() and panel.app.focused is panel.pane
