@@ -123,7 +123,7 @@ async def at_work(camera: Camera) -> None:
         await camera.type(line, outcome)
     await camera.type("enclave unboxexec -- git push origin main")
     await panel.waiting(2)
-    await panel.press(CROSS, "down")
+    await panel.press(CROSS, "b", CROSS, "down")
     await camera.shot("run", "RUN ON HOST", "api.shop.test", "opens   ~/notes")
 
     await panel.pilot.resize_terminal(*SHORT)

@@ -13,6 +13,8 @@ from textual.keys import _character_to_key
 
 from enclave_tui.panel.app import PanelApp
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
+from enclave_tui.protocol.control_client import Logged
+from enclave_tui.protocol.log import Entry
 from enclave_tui.protocol.panes import live_panes
 from enclave_tui.settings.scopes import Selection
 
@@ -132,6 +134,11 @@ class Panel(Driver):
         await self.sees(text)
         await self.delay_passed()
         await self.press(key)
+
+    def warn(self, words):
+        """Gives a notice from the one live run, with no request beside it."""
+        (run,) = self.app.runs.live.values()
+        self.app.runs.apply(Logged(run, Entry(time.time(), run.id, "notice", words)))
 
     async def waiting(self, count):
         await self.until(lambda: len(self.app.runs.waiting) == count)

@@ -120,14 +120,15 @@ async def test_a_window_too_short_for_the_folder_shows_it_first(notes):
 
 
 async def test_no_toast_covers_a_row_that_a_key_would_allow(notes):
-    script = on_each_file("touch ~/notes/x", "echo {} > .mcp.json", "echo {} > opencode.json")
+    script = on_each_file("touch ~/notes/x")
     async with open_panel(script, size=(120, 29)) as panel:
         step(1)
         await panel.sees("1 blocked")
-        step(2)
+        panel.warn("One thing has happened.")
         await panel.until(lambda: panel.app._notifications)
         await panel.press(CROSS)
-        step(3)
+        panel.warn("So has another.")
+        await panel.handled()
         await panel.until(lambda: len(panel.app.runs.feed.warnings) == 2)
         assert panel.app.focused is panel.blocked and not panel.app._notifications
 

@@ -200,11 +200,11 @@ async def test_the_full_view_does_not_answer_the_next_request():
 
 async def test_a_notice_is_boxed_and_toasted_but_never_over_a_card(monkeypatch):
     monkeypatch.setattr(notices, "TOAST_SECONDS", 600)
-    script = "read _; echo {} > .mcp.json; read _; enclave unboxexec -- true; read _"
+    script = "read _; enclave unboxexec -- true; read _"
     async with open_panel(size=NARROW) as panel:
         with OutsideRun("sh", "-c", script) as run:
             await panel.until(lambda: panel.app.runs.live)
-            run.send_line()
+            panel.warn(".mcp.json appeared")
             await panel.until(lambda: panel.app.screen.query("Toast"))
             await panel.sees("! .mcp.json", "! 1 warning")
             run.send_line()

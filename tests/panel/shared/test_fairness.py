@@ -63,7 +63,7 @@ async def test_a_quiet_runs_refusal_stays_in_sight(workspace):
         panel.app.runs.apply(rows_for(loud, range(2, 2000)))
         await panel.sees("blocked write /r1/1")
         await panel.press("b")
-        await panel.sees("▸ write   /r1/1", "/r2/1999")
+        await panel.sees("▸ sh      write   /r1/1", "sh·blog write   /r2/1999")
 
 
 async def test_a_flood_cannot_fill_a_list_that_is_held(workspace):
@@ -75,9 +75,9 @@ async def test_a_flood_cannot_fill_a_list_that_is_held(workspace):
             panel.app.runs.apply(rows_for(loud, range(start, start + 500)))
             panel.blocked.sync()
         panel.app.runs.apply(rows_for(quiet, [1]))
-        await panel.sees("▸ write   /r2/0", "1 of 508")
+        await panel.sees("▸ sh·blog write   /r2/0", "1 of 508")
         await panel.press("end")
-        await panel.sees("▸ write   /r1/1")
+        await panel.sees("▸ sh      write   /r1/1")
 
 
 def test_warnings_and_hosts_are_dropped_from_the_run_that_has_most():
