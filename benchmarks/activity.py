@@ -56,7 +56,9 @@ def measure_filters(screen: Screen, events: int) -> None:
     step(screen, "f")
     report("filter to one event", [step(screen, "needle", f"1 of {events:,}")])
     step(screen, CLEAR)
+    before = screen.cpu_seconds()
     report("filter that matches all", [step(screen, "e", f"{events:,} of {events:,}")])
+    report("the same, in CPU time", [(screen.cpu_seconds() - before) * 1000])
     times = []
     for _ in range(KEYS // 3):
         step(screen, CLEAR)

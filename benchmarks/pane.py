@@ -1,6 +1,6 @@
 """A sandboxed shell in the panel against a bare one in tmux, on real PTYs of the same size.
 
-    python benchmarks/pane.py [--megabytes 50] [--rounds 3] [cat interrupt keys reattach ten]
+    python benchmarks/pane.py [--megabytes 50] [--rounds 3] [PART...]
 
 A time ends when the text arrives on that PTY, so it includes drawing. The last peer is the
 shell directly on the PTY, whose output is only read: the most that the kernel allows.
@@ -22,7 +22,9 @@ from pathlib import Path
 from screen import BIN, PROMPT, SHELL, Screen, on_a_pty, scratch_workspace, stop_runs
 
 from enclave_tui.protocol import panes
+from enclave_tui.terminal.emulator import Emulator
 
+PARTS = ["cat", "interrupt", "keys", "margins", "reattach", "ten"]
 SIZE = (200, 50)
 SECONDS_PER_CASE = 10
 SAMPLES = {
@@ -41,6 +43,7 @@ FLOODS = {
     "column switches": "\x1b[?40h\x1b[?3h\x1b[?3l",
     "links": "\x1b]8;;http://localhost/{n}\a{n}\x1b]8;;\a",
     "a colour per cell": "\x1b[38;2;{rgb};48;2;{rgb}m▀",
+    "accents within margins": "\x1b[2;40r\x1b[40H" + "Déjà vu, à côté de l'e\u0301te\u0301\n" * 50,
     "emoji within margins": "\x1b[2;40r\x1b[40H" + "❤\ufe0f漢" * 200,
 }
 # As an agent at work: a spinner ten times a second, and a line of output now and then.
@@ -155,11 +158,21 @@ def ten_agents() -> None:
         print(f"{f'% of a core when they rest: {name}':48}{(last - first) * 20:5.1f}")
 
 
+def scroll_accents() -> None:
+    """The processor time for which a quarter of a megabyte of it holds the panel."""
+    data = (FLOODS["accents within margins"] * 200).encode()[: 256 << 10]
+    emulator, start = Emulator(*SIZE, lambda _: None), time.process_time()
+    for place in range(0, len(data), 4096):
+        list(emulator.feed(data[place : place + 4096]))
+    milliseconds = (time.process_time() - start) * 1000
+    print(f"{'256 KB of accents within margins, CPU':44}{milliseconds:9.1f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the pane against tmux.")
     parser.add_argument("--megabytes", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("parts", nargs="*", default=["cat", "interrupt", "keys", "reattach", "ten"])
+    parser.add_argument("parts", nargs="*", default=PARTS)
     options = parser.parse_args()
     if not shutil.which("tmux"):
         raise SystemExit("This benchmark compares with tmux: install it first.")
@@ -186,6 +199,8 @@ def main() -> None:
                 compare("key to echo, median", times, statistics.median)
                 compare("key to echo, p95", times, lambda own: statistics.quantiles(own, n=20)[-1])
         stop_runs()
+        if "margins" in options.parts:
+            scroll_accents()
         if "reattach" in options.parts:
             reattach(options.rounds)
         if "ten" in options.parts:

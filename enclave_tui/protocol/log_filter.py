@@ -13,7 +13,7 @@ _TEXTS = Entry._fields[1:-1]
 _KIND = _TEXTS.index("kind")
 # A line as we write it. Taking its texts from it is several times as quick as parsing it.
 _OUR_LINE = re.compile(
-    rf'\{{"format": {FORMAT}, "time": [\d.]++'
+    rf'\{{"format": [1-{FORMAT}], "time": [\d.]++'
     + "".join(rf', "{name}": "([^"\\]*+(?:\\.[^"\\]*+)*)"' for name in _TEXTS)
     + r', "data": .*\}$'
 )

@@ -11,7 +11,7 @@ from enclave_tui.base.text import did_you_mean, visible
 from enclave_tui.settings.table import PRESET_KEYS
 from enclave_tui.settings.validate import Values, flatten, parse_settings
 
-BUILT_IN = ("free", "judged", "approval", "isolated", "reviewed", "protected")
+BUILT_IN = ("isolated", "reviewed", "protected", "free", "judged", "approval")
 CUSTOM = "custom"
 
 

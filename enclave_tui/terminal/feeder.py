@@ -21,7 +21,12 @@ _ERASE_LINE = b"\x1b[K"
 _REPEAT = re.compile(rb"\x1b\[0*(\d{0,5})[ -?]*b")
 # Mode 40 lets a program resize the grid, which reflows all the scrollback each time.
 _RESIZING_MODE = re.compile(rb"(?<!\d)0*40(?!\d)")
-_CHARACTER_OR_ASCII = re.compile(rb"([\x80-\xff][\x80-\xbf]{0,3})|[^\x80-\xff]+")
+# ASCII, accents, Latin, Greek, Cyrillic, dashes, quotes and lines. None makes a cell grow wide.
+_NARROW = (
+    rb"[\0-\x7f]+|\xc2[\xa0-\xa8\xaa-\xac\xaf-\xbf]|[\xc3-\xd1][\x80-\xbf]"
+    rb"|\xe1[\xb8-\xbf][\x80-\xbf]|\xe2\x80[\x90-\xa7]|\xe2[\x94\x95][\x80-\xbf]"
+)
+_NARROW_OR_CHARACTER = re.compile(rb"((?:%s)+)|[\x80-\xff][\x80-\xbf]{0,3}" % _NARROW)
 
 
 class Feeder:
@@ -76,8 +81,9 @@ class Feeder:
 
         Ghostty would move it to the next row. Outside the margins there is none, and it crashes.
         """
-        for piece in _CHARACTER_OR_ASCII.finditer(routine):
-            if piece[1] and self._wrap_is_pending():
+        for piece in _NARROW_OR_CHARACTER.finditer(routine):
+            # Narrow text looks the same without clustering, so it needs no care for each character.
+            if not piece[0].isascii() and (piece[1] or self._wrap_is_pending()):
                 self._write_unclustered(piece[0])
             else:
                 self._write(piece[0])

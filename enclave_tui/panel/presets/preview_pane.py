@@ -14,7 +14,7 @@ from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.text import visible_lines
 from enclave_tui.decision.grants import GrantStore
 from enclave_tui.panel.presets.draft_policy import draft_policy
-from enclave_tui.panel.shared.policy_words import Fact, network_facts, review_facts
+from enclave_tui.panel.shared.policy_words import Fact, file_facts, network_facts, review_facts
 from enclave_tui.policy.policy import Policy
 from enclave_tui.sandbox.linux import bubblewrap
 from enclave_tui.sandbox.macos import seatbelt
@@ -32,10 +32,11 @@ _SLOW_SECONDS = 0.25
 
 
 def preview_text(policy: Policy) -> tuple[str, str]:
-    """Return the network and review rules in words, and the back end's own text."""
+    """Return the rules in words, and the back end's own text."""
     grants = GrantStore(policy.workspace).all()
     lines = [
         *_section("Sandbox", [] if policy.sandboxed else [_ON_HOST]),
+        *_section("Files", list(file_facts(policy)) if policy.sandboxed else []),
         *_section("Network", list(network_facts(policy, grants))),
         *_section("Review", list(review_facts(policy, grants))),
     ]

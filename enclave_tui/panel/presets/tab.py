@@ -21,13 +21,12 @@ from enclave_tui.panel.presets.settings_form import SettingsForm
 from enclave_tui.panel.shared.policy_words import judge_problem
 from enclave_tui.panel.shared.preset_switch import use_preset
 from enclave_tui.panel.shared.runs import Runs
-from enclave_tui.panel.shared.save_dialog import save_draft, save_with_review
+from enclave_tui.panel.shared.save_dialog import name_dialog, save_draft, save_with_review
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.panel.shared.tab import EditingTab
 from enclave_tui.panel.shared.trust_screen import review_trust
 from enclave_tui.settings import presets
 from enclave_tui.settings.edit.draft import Draft
-from enclave_tui.settings.edit.save_plan import NEW_PRESET
 from enclave_tui.settings.settings import Settings
 from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 from enclave_tui.widgets.keys import in_order
@@ -312,15 +311,20 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
     def action_try_judge(self) -> None:
         self.run_worker(draft_questions.try_out_judge(self.app, self.settings), group="judge")
 
-    def action_new_preset(self) -> None:
-        self.ask(self.save(NEW_PRESET))
+    async def action_new_preset(self) -> None:
+        def save_as(name: str | None) -> None:
+            if name:
+                self.ask(self.save(name))
 
-    async def save(self, destination: str = "") -> bool:
+        # Awaited here, so that the keys typed next go into the name.
+        await self.app.push_screen(name_dialog(), save_as)
+
+    async def save(self, preset: str = "") -> bool:
         if not (self.editor.form.keep_entry() and await self._resolve_conflicts()):
             return False
-        if not (self.unsaved or destination):
+        if not (self.unsaved or preset):
             return True
-        return await save_draft(self.app, self.session, self.draft, destination)
+        return await save_draft(self.app, self.session, self.draft, preset)
 
     async def _resolve_conflicts(self) -> bool:
         while conflicts := self.draft.follow_disk():

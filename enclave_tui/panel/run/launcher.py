@@ -6,45 +6,31 @@ import shlex
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-from rich.segment import Segment
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.strip import Strip
-from textual.widgets import Input, OptionList, SelectionList, Static
+from textual.widgets import Input, OptionList, Static
 
-from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_program, programs_named
-from enclave_tui.base.text import command_line, short_path, visible
-from enclave_tui.panel.run import start_up_tick
+from enclave_tui.base.text import short_path, visible
+from enclave_tui.panel.run import launcher_memory, start_up_tick
 from enclave_tui.panel.run.interrupted import Interrupted
+from enclave_tui.panel.run.programs import Programs, as_typed, user_shell
 from enclave_tui.panel.shared.notices import report
+from enclave_tui.panel.shared.policy_words import reach_line
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.policy.agents import agent_in
 from enclave_tui.policy.home.start_up_files import start_up_files
 from enclave_tui.widgets.fitting import shortened
 from enclave_tui.widgets.keys import Hints, clickable
-from enclave_tui.widgets.textual_internals import ChoiceList
 
 _FOLDER_COLUMNS = 56
+_ANY_COMMAND = "Or any command, such as npm test"
 # Inside double quotes, the group, a shell still acts on $ and `.
 _QUOTED = re.compile(r"""\\.|'[^']*'|"((?:[^"\\]|\\.)*)\"""")
 _NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?~\[{]|^\w+=")
-
-
-def user_shell() -> str:
-    shell = os.environ.get("SHELL", "")
-    return shell if is_program(shell) else "/bin/sh"
-
-
-def installed_agents() -> dict[str, str]:
-    """Map the name of each installed agent to its program."""
-    path = os.environ.get("PATH", "")
-    return {
-        name: found for name in data.agents() if (found := next(programs_named(name, path), ""))
-    }
 
 
 def parse_command(line: str) -> list[str]:
@@ -56,42 +42,6 @@ def parse_command(line: str) -> list[str]:
         raise EnclaveError(f"{error}. Check the quotes and backslashes.") from None
     unquoted = _QUOTED.sub(lambda part: "".join(set(part[1] or "") & set("$`")), line)
     return [user_shell(), "-c", line] if _NEEDS_A_SHELL.search(unquoted) else words
-
-
-class _Agents(SelectionList[str], ChoiceList):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", "toggle")]
-
-    def render_line(self, y: int) -> Strip:
-        """Draw a check box, as Textual tells on from off by colour alone."""
-        strip, index = super().render_line(y), self.scroll_offset.y + y
-        if index >= self.option_count:
-            return strip
-        mark = "[x]" if self.get_option_at_index(index).value in self.selected else "[ ]"
-        rest = strip.crop(3)
-        return Strip([Segment(mark, next(iter(rest)).style), *rest])
-
-
-class _Programs(ChoiceList):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "select", "start", system=True),
-        # Ahead of the digits and the slash of a command line that is typed straight after.
-        Binding("down", "cursor_down", show=False, priority=True),
-    ]
-
-    def action_cursor_down(self) -> None:
-        if self.highlighted == self.option_count - 1:
-            self.screen.focus_next()
-        else:
-            super().action_cursor_down()
-
-    def action_cursor_up(self) -> None:
-        if (
-            self.highlighted == 0
-            and self.query_ancestor(Launcher).query_one("#interrupted").display
-        ):
-            self.screen.focus_previous()
-        else:
-            super().action_cursor_up()
 
 
 class _CommandLine(Input):
@@ -118,14 +68,17 @@ class Launcher(VerticalScroll, can_focus=False):
         align: center middle; padding: 0 2; scrollbar-size-vertical: 1;
         & > Vertical { width: 100%; max-width: 72; height: auto; }
         .heading { color: $text-muted; margin-top: 1; }
-        #title { text-style: bold; margin-bottom: 1; }
+        #title { text-style: bold; }
+        #reach { color: $text-muted; margin-bottom: 1; }
         #switches { margin-top: 1; text-wrap: nowrap; text-overflow: ellipsis; }
         #boundary { color: $text-muted; padding-left: 15; }
+        #list-keys { color: $text-muted; padding-left: 1; }
+        Input, Input:focus { padding-left: 1; }
         #obstacle { border: round $error; padding: 0 1; margin-bottom: 1; display: none; }
         #interrupted { height: auto; margin-bottom: 1; display: none; }
         #mistake { color: $text-error; display: none; }
         OptionList {
-            height: auto; max-height: 12; background: $background;
+            height: auto; max-height: 34vh; background: $background;
             text-wrap: nowrap; text-overflow: ellipsis; scrollbar-size-vertical: 1;
             &:focus { background-tint: transparent; }
             &:blur > .option-list--option-highlighted { background: transparent; }
@@ -139,21 +92,13 @@ class Launcher(VerticalScroll, can_focus=False):
         """`launch` is called with the chosen command, and the agents that it may start."""
         super().__init__()
         self._launch = launch
-        agents, shell = installed_agents(), user_shell()
-        rows = [([name], name, short_path(path)) for name, path in agents.items()]
-        rows.append(([shell], visible(os.path.basename(shell)), "your shell"))
-        if len(given) == 1 and given[0] == os.path.basename(shell):
-            rows[-1] = (list(given), *rows[-1][1:])
-        if given and all(list(given) != command for command, _, _ in rows):
-            rows.insert(0, (list(given), command_line(given)[:200], "as given"))
-        self._commands = [command for command, _, _ in rows]
-        labels = (Content.assemble((f" {n:<12} ", "bold"), (note, "dim")) for _, n, note in rows)
-        self._programs = _Programs(*labels, compact=True)
-        self._programs.highlighted = self._commands.index(list(given)) if given else 0
+        self._programs = Programs(given)
+        self._session: Session | None = None
+        # The project whose commands are listed.
+        self._project = ""
         self.trace = False
         # Whether a run is going in the folder already.
         self.is_shared = False
-        self._agents = _Agents(*((name, name) for name in agents), compact=True)
 
     def compose(self) -> ComposeResult:
         with Vertical():
@@ -162,16 +107,29 @@ class Launcher(VerticalScroll, can_focus=False):
                 yield Static("Interrupted by a reboot or a kill (↑)", classes="heading")
                 yield Interrupted()
             yield Static("What should run?", id="title")
+            yield Static(id="reach", markup=False)
             yield self._programs
-            yield Static("Or any command", classes="heading")
-            yield _CommandLine(placeholder="npm test", compact=True)
+            yield _CommandLine(placeholder=_ANY_COMMAND, compact=True, select_on_focus=False)
             yield Static(id="mistake", markup=False)
-            if self._agents.option_count:
-                heading = "Agents that the shell or command may start, with their logins"
-                yield Static(heading, classes="heading")
-                yield self._agents
+            yield Static(self._list_keys(), id="list-keys")
             yield Hints(id="switches")
             yield Static(id="boundary", markup=False)
+
+    def _list_keys(self) -> Content:
+        key = "bold $text-primary"
+        words = Content.assemble(("→", key), " add flags")
+        tick = Content.assemble("   ", ("space", key), " let your shell start this agent too")
+        return words + tick if self._programs.installed else words
+
+    def action_edit_command(self) -> None:
+        field = self.query_one(_CommandLine)
+        field.value = f"{as_typed(self._programs.command)} "
+        field.cursor_position = len(field.value)
+        self.screen.set_focus(field)
+
+    def on_programs_ticked(self) -> None:
+        if self._session:
+            self.show_boundary(self._session)
 
     def focus_first(self) -> None:
         for offer in self.query(Interrupted):
@@ -214,6 +172,10 @@ class Launcher(VerticalScroll, can_focus=False):
         return Content.assemble("the main checkout", (", or a worktree of its own", "$text-muted"))
 
     def show_boundary(self, session: Session) -> None:
+        self._session = session
+        if session.project != self._project:
+            self._project = session.project
+            self._programs.load(launcher_memory.recall(self._project))
         folder = Content(shortened(short_path(session.project), _FOLDER_COLUMNS))
         about = (" list even the refusals that a program hides", "$text-muted")
         trace = Content.assemble("[x]" if self.trace else "[ ]", about)
@@ -231,15 +193,15 @@ class Launcher(VerticalScroll, can_focus=False):
                 1, _switch("w", "git", self._worktree(session), "app.in_tab('worktree')")
             )
         self.query_one("#switches", Hints).update(Content("\n").join(switches))
-        preset = session.settings.preset
-        # A preset's description holds only while other settings leave it as it is.
-        holds = session.settings.label == preset.name and not session.problem
-        lines = [Content(visible(preset.description))] if holds else []
+        colour = "" if session.settings["sandbox.enabled"] else "$text-error"
+        reach = Content.styled(reach_line(session.settings, self._programs.ticked), colour)
+        self.query_one("#reach", Static).update("" if session.problem else reach)
+        boundary = self.query_one("#boundary", Static)
+        boundary.display = bool(session.untrusted)
         if names := ", ".join(visible(file.name) for file in session.untrusted):
             left_out = session.selection.ignore_untrusted
             note = "left out" if left_out else "you'll be asked first"
-            lines.append(Content.styled(f"Not trusted, so {note}: {names}", "$text-warning"))
-        self.query_one("#boundary", Static).update(Content("\n").join(lines))
+            boundary.update(Content.styled(f"Not trusted, so {note}: {names}", "$text-warning"))
 
     def show_obstacle(self, title: str, text: Content) -> None:
         """Show what stands in the way of a launch. An empty title clears it."""
@@ -248,11 +210,14 @@ class Launcher(VerticalScroll, can_focus=False):
         box.update(text)
 
     def _choose(self, command: list[str]) -> None:
-        is_agent = len(command) == 1 and command[0] in data.agents()
-        self._launch(tuple(command), () if is_agent else tuple(self._agents.selected))
+        ticked = self._programs.ticked
+        launcher_memory.remember(self._project, command, ticked)
+        self._programs.load(launcher_memory.recall(self._project))
+        # An agent gets only its own login, whatever flags it has.
+        self._launch(tuple(command), () if agent_in(command) else tuple(ticked))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self._choose(self._commands[event.option_index])
+        self._choose(self._programs.commands[event.option_index])
 
     def on_input_changed(self) -> None:
         self.query_one("#mistake").display = False
@@ -260,6 +225,7 @@ class Launcher(VerticalScroll, can_focus=False):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         try:
             if command := parse_command(event.value):
+                event.input.clear()
                 self._choose(command)
         except EnclaveError as error:
             mistake = self.query_one("#mistake", Static)

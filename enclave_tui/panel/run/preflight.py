@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from textual.app import App
 
@@ -13,6 +14,9 @@ from enclave_tui.panel.shared.session import Session
 from enclave_tui.sandbox.availability import Unavailable
 from enclave_tui.settings.scopes import Selection, load_settings
 from enclave_tui.settings.settings import Settings
+
+# The panels that have made the offer, which each of their panes would otherwise repeat.
+_OFFERED_A_JUDGE: WeakSet[App[Any]] = WeakSet()
 
 
 class Launch(NamedTuple):
@@ -28,6 +32,7 @@ class Preflight:
         self._checked = False
         # The workspace in which the user has agreed to run on the host.
         self._host_confirmed_in = ""
+        self._given_preset = session.selection.preset
 
     async def check_sandbox(self) -> None:
         try:
@@ -71,6 +76,16 @@ class Preflight:
             self.move_to(folder)
         return bool(folder)
 
+    async def offer_judge(self, app: App[Any]) -> None:
+        """Offer a judge once if -p chose a preset that lacks one, as choosing it here would."""
+        session = self._session
+        is_given = self._given_preset and self._given_preset == session.selection.preset
+        if is_given and session.settings["guard.mode"] == "auto" and app not in _OFFERED_A_JUDGE:
+            from enclave_tui.panel.shared.preset_switch import offer_missing_judge
+
+            _OFFERED_A_JUDGE.add(app)
+            await offer_missing_judge(app, session)
+
     async def prepare_launch(self, app: App[Any], agents: Sequence[str]) -> Launch | None:
         """Check and ask all that a launch needs. Return None if it is declined or can't start."""
         session = self._session
@@ -86,6 +101,7 @@ class Preflight:
             await self.check_sandbox()
         if self.settings_problems() or self.lacks_sandbox():
             return None
+        await self.offer_judge(app)
         extra = (f"agents={json.dumps(list(agents))}",) if agents else ()
         selection = session.selection._replace(assignments=session.selection.assignments + extra)
         settings = load_settings(selection)

@@ -1,19 +1,22 @@
-"""The network and the review in force, in words. No profile shows either."""
+"""What a run can reach, and the review in force, in words."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import visible
-from enclave_tui.decision.grants import Grant, of_kind
+from enclave_tui.base.text import short_path, visible
+from enclave_tui.decision.grants import Grant, GrantStore, of_kind
 from enclave_tui.decision.kinds import CommandLine, Connection, HostCommand
 from enclave_tui.decision.subject import Subject
 from enclave_tui.judge.setup import judge_from
 from enclave_tui.panel.shared.wording import counted
 from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.rules import GRANT, Access
 from enclave_tui.settings.settings import Settings
 
+_NETWORKS = {"allowlist": "listed hosts", "open": "any host", "none": "no network"}
+OPENING_KEYS = ("filesystem.allow_read", "filesystem.allow_write", "toolchains.extra_paths")
 _REVIEWERS = {"on": "you approve", "auto": "a model judges"}
 
 
@@ -23,6 +26,52 @@ class Fact(NamedTuple):
     tone: Literal["plain", "refusal", "warning"] = "plain"
     # What it stands for, where there is room for all of it.
     members: Sequence[str] = ()
+
+
+def reach_line(settings: Settings, agents: Sequence[str]) -> str:
+    """Say in a line what the next run can reach. It builds no Policy, so it is quick."""
+    if not settings["sandbox.enabled"]:
+        return "No sandbox: all your files, and any host."
+    store = GrantStore(settings.workspace)
+    try:
+        granted = {*store.writable_paths(), *store.readable_paths()}
+    except EnclaveError as error:
+        return visible(str(error))
+    verb = "Writes" if settings["sandbox.workspace"] == "read-write" else "Reads"
+    parts = ["Your profile's paths" if settings.custom_profile else f"{verb} this folder"]
+    if others := granted.union(*(settings[key] for key in OPENING_KEYS)):
+        parts.append(counted(len(others), "more path"))
+    parts.append(f"home {settings['filesystem.home']}")
+    mode = settings["network.mode"]
+    is_open = mode == "allowlist" and "*" in settings["network.allowed_domains"]
+    parts.append(_NETWORKS["open" if is_open else mode])
+    parts += (f"{name}'s login" for name in dict.fromkeys((*settings["agents"], *agents)))
+    return " · ".join(parts)
+
+
+def file_facts(policy: Policy) -> Iterator[Fact]:
+    """Describe what the mounts, or the profile's file rules, come to."""
+    settings = policy.settings
+    if settings.custom_profile:
+        yield Fact("writes what your custom profile allows")
+    else:
+        verb = "writes" if policy.access(policy.workspace) is Access.WRITE else "only reads"
+        yield Fact(f"{verb} {short_path(policy.workspace)}")
+        yield from _each("writes {}", settings["filesystem.allow_write"])
+        yield from _each("writes {}'s state", policy.agents)
+    if settings["filesystem.home"] == "hidden":
+        yield Fact("your home folder is hidden")
+    else:
+        yield Fact("reads your home folder, except listed secrets", "warning")
+    yield Fact("reads the system and toolchains")
+    yield from _each("reads {}", settings["filesystem.allow_read"])
+    yield from _each("reads {}", settings["toolchains.extra_paths"])
+    for path in dict.fromkeys(r.path for r in (*policy.writes, *policy.reads) if r.source == GRANT):
+        verb = "writes" if policy.access(path) is Access.WRITE else "reads"
+        yield Fact(f"{verb} {short_path(path)} (grant)")
+    for verb, key in (("reads", "filesystem.deny_read"), ("writes", "filesystem.deny_write")):
+        for entry in settings[key]:
+            yield Fact(f"never {verb} {visible(entry[:300])}", "refusal")
 
 
 def network_facts(policy: Policy, grants: Sequence[Grant]) -> Iterator[Fact]:

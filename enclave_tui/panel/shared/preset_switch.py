@@ -196,6 +196,10 @@ async def use_preset(app: App[Any], session: Session, name: str) -> None:
     if live := session.live_settings:
         message = f"The next run uses {name}. The running command keeps {live.label}."
         app.notify(visible(message), markup=False)
+    await offer_missing_judge(app, session)
+
+
+async def offer_missing_judge(app: App[Any], session: Session) -> None:
     if session.settings["guard.mode"] == "auto" and judge_problem(session.settings):
         from enclave_tui.panel.shared.judge_dialog import offer_judge
 

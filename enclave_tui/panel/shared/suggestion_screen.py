@@ -47,8 +47,9 @@ async def suggest_settings(app: App[Any], session: Session, workspace: str, run_
             app.notify(words.strip(), markup=False)
             return False
         draft = Draft(session.selection, session.settings)
-        plan = await app.push_screen_wait(SuggestionScreen(draft, advice, run_id))
-        return bool(plan and await save_plan(app, session, plan.draft.copy(), plan))
+        screen = SuggestionScreen(draft, advice, run_id)
+        if plan := await app.push_screen_wait(screen):
+            return await save_plan(app, session, plan.draft.copy(), plan, warned=screen.has_warned)
     except EnclaveError as error:
         report(app, error)
     except OSError as error:
@@ -77,11 +78,11 @@ class SuggestionScreen(PlanDialog):
     ]
     DEFAULT_CSS = """
     SuggestionScreen {
-        #box { width: 110; height: 42; border-subtitle-color: $text-muted; }
-        #box > LineList { height: auto; max-height: 35%; background: transparent; }
+        #box { width: 90; border-subtitle-color: $text-muted; }
+        #box > LineList { height: auto; background: transparent; }
         #why { height: 2; padding-left: 1; }
         #scopes { height: 3; border-top: solid $panel; text-wrap: nowrap; text-overflow: ellipsis; }
-        #keys { height: 1; }
+        #keys { height: 1; margin-top: 1; }
     }
     """
 
@@ -101,6 +102,15 @@ class SuggestionScreen(PlanDialog):
             yield from (self._list, self._why, self._scopes)
             yield VerticalScroll(self.diff, can_focus=False)
             yield Hints(key_hints(_KEYS), id="keys")
+
+    @property
+    def has_warned(self) -> bool:
+        return any(each.danger for each in self._picked)
+
+    def rows_around_diff(self) -> int:
+        listed = min(len(self._advice.suggestions), max(self.size.height // 4, 1))
+        self._list.styles.height = listed
+        return listed + 9
 
     def on_mount(self) -> None:
         self._list.show(self._advice.suggestions)

@@ -14,10 +14,10 @@ def own_preset(name, text):
 async def test_a_host_preset_takes_a_confirmation_that_enter_does_not_give():
     async with editor() as ui:
         await ui.press("alt+s")
-        await ui.answer("Preset for the next run", "home", "enter")
+        await ui.answer("Preset for the next run", "down", "down", "down", "enter")
         await ui.answer("Danger", "enter", "escape")
         assert ui.session.settings.label == "isolated"
-        await ui.press("home", "enter")
+        await ui.press("home", "down", "down", "down", "enter")
         await ui.answer("Danger", "y")
         await ui.sees("Next run: free")
     assert not scope_file("private").exists()
@@ -46,9 +46,9 @@ async def test_an_edit_takes_effect_although_a_flag_chose_the_preset():
 async def test_edits_become_a_named_preset():
     async with editor() as ui:
         await ui.go_to("filesystem.home", "enter", "n")
-        await ui.answer("Save to", "enter")
         await ui.answer("Name the preset", *"free")
         await ui.answer("is taken", "2", "enter")
+        await ui.answer("free2.toml", "enter")
         await ui.sees("Next run: free2")
         assert not ui.tab.unsaved
     assert presets.load_preset("free2").values["filesystem.home"] == "readable"

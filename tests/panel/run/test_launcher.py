@@ -57,13 +57,14 @@ async def test_installed_agents_are_listed_and_handed_to_the_shell(scratch, monk
     monkeypatch.setenv("PATH", f"{scratch / 'bin'}:/usr/bin:/bin")
     program(scratch / "bin", "claude", "echo I am the agent")
     async with open_panel(size=NARROW) as panel:
-        await panel.sees("[ ] claude")
+        await panel.sees("claude")
+        assert sum(" claude " in row for row in panel.rows()) == 1
         assert "codex" not in panel.text()
         await panel.press("enter")
         await panel.sees("I am the agent", "exited 0")
-        await panel.press("n", "tab", "tab", "space")
-        await panel.sees("[x] claude")
-        await panel.press("tab", "end", "enter")
+        await panel.press("n", "space")
+        await panel.sees("may start it", "claude's login")
+        await panel.press("end", "enter")
         await panel.until(lambda: panel.pane.running and panel.app.run_tab.pane.run)
         await panel.enter('grep -A1 agents "$ENCLAVE_CONFIG"')
         await panel.sees("agents = [", '"claude"')

@@ -75,11 +75,25 @@ async def test_with_nothing_to_offer_it_says_what_to_do():
 
 async def test_the_presets_tab_offers_them_and_shows_what_was_saved(server):
     server.models, server.replies = ["small"], [openai(said("deny"))]
-    async with editor(preset="reviewed") as ui:
+    async with editor(assignments=("preset=reviewed",)) as ui:
         await ui.answer("Press J to set one up", "J")
         await ui.answer("Choose a judge", "enter")
         await ui.until(lambda: "judge: small" in ui.preview)
         assert not ui.tab.unsaved
+
+
+@pytest.mark.parametrize("command", [(), ("echo", "it ran")])
+async def test_a_preset_from_the_command_line_gets_the_offer_once(server, command):
+    server.models = ["small"]
+    async with open_panel(command, preset="reviewed", size=(80, 24)) as panel:
+        await panel.sees("Choose a judge")
+        await panel.press("escape")
+        await panel.sees("exited 0" if command else "What should run?")
+        await panel.press("r" if command else "enter")
+        await panel.until(
+            lambda: panel.app.run_tab.pane.running or panel.app.run_tab.pane.status == 0
+        )
+        assert "Choose a judge" not in panel.text()
 
 
 def only_choice(**values):
