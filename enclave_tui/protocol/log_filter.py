@@ -11,12 +11,16 @@ _FIELDS = ("event", "kind", "by", "run")
 # An entry's texts, in the order of its line.
 _TEXTS = Entry._fields[1:-1]
 _KIND = _TEXTS.index("kind")
-# A line as we write it. Taking its texts from it is several times as quick as parsing it.
-_OUR_LINE = re.compile(
-    rf'\{{"format": [1-{FORMAT}], "time": [\d.]++'
-    + "".join(rf', "{name}": "([^"\\]*+(?:\\.[^"\\]*+)*)"' for name in _TEXTS)
-    + r', "data": .*\}$'
-)
+
+
+def _line_pattern(text: str) -> re.Pattern[str]:
+    """Matches a line as we write it, which is several times as quick as parsing it."""
+    texts = "".join(f', "{name}": "({text})"' for name in _TEXTS)
+    return re.compile(rf'\{{"format": [1-{FORMAT}], "time": [\d.]+{texts}, "data": .*\}}$')
+
+
+_PLAIN_LINE = _line_pattern('[^"]*')
+_ESCAPED_LINE = _line_pattern(r'[^"\\]*+(?:\\.[^"\\]*+)*')
 
 
 def kind_name(kind: str) -> str:
@@ -26,9 +30,10 @@ def kind_name(kind: str) -> str:
 
 def _texts(line: bytes) -> Sequence[str]:
     try:
-        if found := _OUR_LINE.match(text := line.decode()):
-            if "\\" not in text:
-                return found.groups()
+        text = line.decode()
+        if "\\" not in text and (found := _PLAIN_LINE.match(text)):
+            return found.groups()
+        if found := _ESCAPED_LINE.match(text):
             return [json.loads(f'"{each}"') if "\\" in each else each for each in found.groups()]
     except ValueError:
         pass  # Parsing says what is wrong with it.

@@ -17,6 +17,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
 from enclave_tui.panel.run import launcher_memory, start_up_tick
 from enclave_tui.panel.run.interrupted import Interrupted
+from enclave_tui.panel.run.preflight import offer_judge_once
 from enclave_tui.panel.run.programs import Programs, as_typed, user_shell
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.panel.shared.policy_words import reach_line
@@ -154,6 +155,10 @@ class Launcher(VerticalScroll, can_focus=False):
             report(self.app, error)
         self.show_boundary(session)
 
+    @work(group="judge")
+    async def _offer_judge(self, session: Session) -> None:
+        await offer_judge_once(self.app, session)
+
     def offers_files(self, session: Session) -> bool:
         hides = (
             session.settings["sandbox.enabled"] and session.settings["filesystem.home"] == "hidden"
@@ -172,6 +177,9 @@ class Launcher(VerticalScroll, can_focus=False):
         return Content.assemble("the main checkout", (", or a worktree of its own", "$text-muted"))
 
     def show_boundary(self, session: Session) -> None:
+        # With a command given, the offer comes before its start.
+        if self._session is None and not session.command:
+            self._offer_judge(session)
         self._session = session
         if session.project != self._project:
             self._project = session.project

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from weakref import WeakSet
 
 from textual.app import App
 
@@ -15,8 +14,14 @@ from enclave_tui.sandbox.availability import Unavailable
 from enclave_tui.settings.scopes import Selection, load_settings
 from enclave_tui.settings.settings import Settings
 
-# The panels that have made the offer, which each of their panes would otherwise repeat.
-_OFFERED_A_JUDGE: WeakSet[App[Any]] = WeakSet()
+
+async def offer_judge_once(app: App[Any], session: Session) -> None:
+    """Offer a judge if -p chose a preset that lacks one, as choosing it in the panel does."""
+    if session.selection.preset and session.settings["guard.mode"] == "auto":
+        from enclave_tui.panel.shared import preset_switch
+
+        if app not in preset_switch.OFFERED_A_JUDGE:
+            await preset_switch.offer_missing_judge(app, session)
 
 
 class Launch(NamedTuple):
@@ -32,7 +37,6 @@ class Preflight:
         self._checked = False
         # The workspace in which the user has agreed to run on the host.
         self._host_confirmed_in = ""
-        self._given_preset = session.selection.preset
 
     async def check_sandbox(self) -> None:
         try:
@@ -76,16 +80,6 @@ class Preflight:
             self.move_to(folder)
         return bool(folder)
 
-    async def offer_judge(self, app: App[Any]) -> None:
-        """Offer a judge once if -p chose a preset that lacks one, as choosing it here would."""
-        session = self._session
-        is_given = self._given_preset and self._given_preset == session.selection.preset
-        if is_given and session.settings["guard.mode"] == "auto" and app not in _OFFERED_A_JUDGE:
-            from enclave_tui.panel.shared.preset_switch import offer_missing_judge
-
-            _OFFERED_A_JUDGE.add(app)
-            await offer_missing_judge(app, session)
-
     async def prepare_launch(self, app: App[Any], agents: Sequence[str]) -> Launch | None:
         """Check and ask all that a launch needs. Return None if it is declined or can't start."""
         session = self._session
@@ -101,7 +95,7 @@ class Preflight:
             await self.check_sandbox()
         if self.settings_problems() or self.lacks_sandbox():
             return None
-        await self.offer_judge(app)
+        await offer_judge_once(app, session)
         extra = (f"agents={json.dumps(list(agents))}",) if agents else ()
         selection = session.selection._replace(assignments=session.selection.assignments + extra)
         settings = load_settings(selection)

@@ -1,6 +1,7 @@
 """Lists the presets with what each means, and chooses one for the panel's next run."""
 
 from typing import Any, ClassVar, NamedTuple
+from weakref import WeakSet
 
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
@@ -26,6 +27,8 @@ _DANGER = (
     "passwords, change or delete any file of yours, and reach any address."
 )
 _NO_OFFER = "You will be asked instead. To set one up, press J in the Presets tab."
+# The panels that have made the offer, which each launch would otherwise repeat.
+OFFERED_A_JUDGE: WeakSet[App[Any]] = WeakSet()
 
 
 class PresetRow(NamedTuple):
@@ -203,5 +206,6 @@ async def offer_missing_judge(app: App[Any], session: Session) -> None:
     if session.settings["guard.mode"] == "auto" and judge_problem(session.settings):
         from enclave_tui.panel.shared.judge_dialog import offer_judge
 
+        OFFERED_A_JUDGE.add(app)
         if not await offer_judge(app, session):
             app.notify(_NO_OFFER, title="No judge was found", severity="warning", timeout=10)
