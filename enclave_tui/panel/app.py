@@ -254,7 +254,7 @@ class PanelApp(AppWithShutdownHook):
             self._hinted_key = self._panel_key
             self._main_screen.refresh_bindings()
             self.run_tab.side.show_keys()
-        elif self.focused is not self.run_tab.pane.terminal:
+        elif self.is_running and self.focused is not self.run_tab.pane.terminal:
             self._main_screen.refresh_bindings()
         self._show_status()
 
