@@ -49,6 +49,8 @@ class Backend:
     poll_seconds: float | None = None
     # Under network.loopback = "all", the ports that the host listened on at launch.
     closed_ports: Sequence[int] = ()
+    # Work that `start` may do while it would only wait for the sandbox.
+    while_starting: Callable[[], None] = staticmethod(lambda: None)
 
     def render(self, policy: Policy) -> str:
         """Return the text that shows what this back end would be given."""

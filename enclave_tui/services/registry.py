@@ -28,6 +28,12 @@ def _prepare_agents(plan: Plan) -> None:
     plan.before_command.append(lambda run: refresh_copies(run.policy))
 
 
+def _import_review() -> None:
+    """Imports what the command's own execve will wait for."""
+    import enclave_tui.run.servers
+    import enclave_tui.services.commands.holding  # noqa: F401
+
+
 def _add_review(plan: Plan) -> None:
     policy = plan.policy
     if policy.agents:
@@ -46,6 +52,7 @@ def _add_review(plan: Plan) -> None:
         plan.review = "hooks"
     elif plan.backend.can_hold_commands:
         plan.review, plan.holder = "execve", "review"
+        plan.backend.while_starting = _import_review
     elif policy.sandboxed:
         plan.review = "unavailable"
         plan.notes.append(f"Commands are NOT reviewed: {_NO_REVIEW}.")

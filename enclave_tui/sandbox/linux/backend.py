@@ -12,7 +12,6 @@ from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.sandbox import prepare
 from enclave_tui.sandbox.backend import Backend, Launched, NeedsRestart
 from enclave_tui.sandbox.linux import bubblewrap
-from enclave_tui.sandbox.linux.inner_sockets import InnerSockets, reset_readers
 from enclave_tui.sandbox.linux.start import MONITOR_KILLED, start_bubblewrap
 
 
@@ -34,22 +33,21 @@ class Bubblewrap(Backend):
         return channel
 
     def start(self, policy: Policy, arrivals: Arrivals, ports: Sequence[int]) -> Launched:
-        readers = None if policy.network == "open" else InnerSockets(reset_readers)
         usual = [port for port in ports if port >= FIRST_UNPRIVILEGED]
-        launched, self.channel = start_bubblewrap(policy, arrivals, usual, self._tracer)
+        launched, self.channel = start_bubblewrap(
+            policy, arrivals, usual, self._tracer, self.while_starting
+        )
         self._init_pid = launched.init_pid or 0
         # The sandbox's first process lacks the power to take these.
         low = [
             (port, each) for port in ports if port not in usual for each in self.listen_inside(port)
         ]
-        try:
-            resets = readers.take(self._init_pid) if readers else []
-        except OSError:
-            resets = []  # Only the Blocked feed does without.
-        return launched._replace(listeners=[*launched.listeners, *low], reset_readers=resets)
+        return launched._replace(listeners=[*launched.listeners, *low])
 
     def listen_inside(self, port: int) -> list[int]:
-        return InnerSockets(lambda: listen_on_localhost(port)).take(self._init_pid)
+        from enclave_tui.sandbox.linux.inner_sockets import made_inside
+
+        return made_inside(self._init_pid, lambda: listen_on_localhost(port))
 
     def maintain(self) -> list[str]:
         match receive(self.channel):

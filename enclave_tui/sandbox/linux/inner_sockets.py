@@ -1,48 +1,41 @@
-"""Makes sockets in a sandbox's network that need its owner's powers. A launch imports this."""
+"""Makes sockets in a sandbox's network that need its owner's powers."""
 
 import _socket
+import ctypes
 import errno
 import os
+import struct
 from collections.abc import Callable
 
 from enclave_tui.process.channel import receive, receive_fd, send, send_fd
 from enclave_tui.process.forks import fork_quiet_helper
+from enclave_tui.process.linux.libc import call
+from enclave_tui.sandbox.linux.mounts import join_owner
 
-_CLONE_NEWNET, _SO_ATTACH_FILTER = 0x40000000, 26
+CLONE_NEWNET, _SO_ATTACH_FILTER = 0x40000000, 26
 _RESET_AND_ACK = 0x14
 # The most packets that one call reads. The kernel drops what its buffer can't hold.
 _BATCH = 1000
 _IPV4_HEADER_BYTES = 20
 
 
-class InnerSockets:
-    """Calls `make` once, in a helper. That is forked at once, to be ready when the sandbox is."""
-
-    def __init__(self, make: Callable[[], list[int]]) -> None:
-        self._channel = fork_quiet_helper(lambda channel: _helper(channel, make))
-
-    def take(self, init_pid: int) -> list[int]:
-        """Return the descriptors that `make` gave in that sandbox, or raise its OSError."""
-        try:
-            send(self._channel, init_pid)
-            match receive(self._channel):
-                case ("made", count):
-                    return [receive_fd(self._channel) for _ in range(count)]
-                case ("failed", number):
-                    raise OSError(number, os.strerror(number))
-            raise OSError(errno.ESRCH, "its helper was killed")
-        finally:
-            os.close(self._channel)
-
-
-def _helper(channel: int, make: Callable[[], list[int]]) -> None:
-    # Imported here, while the sandbox starts, because `ctypes` is slow to load.
-    import enclave_tui.sandbox.linux.mounts  # noqa: F401
-
-    if not (message := receive(channel)):
-        return
+def made_inside(init_pid: int, make: Callable[[], list[int]]) -> list[int]:
+    """Return the descriptors that `make` gives in that sandbox's network, or raise its OSError."""
+    channel = fork_quiet_helper(lambda channel: _helper(channel, init_pid, make))
     try:
-        join_network(message[0])
+        match receive(channel):
+            case ("made", count):
+                return [receive_fd(channel) for _ in range(count)]
+            case ("failed", number):
+                raise OSError(number, os.strerror(number))
+        raise OSError(errno.ESRCH, "its helper was killed")
+    finally:
+        os.close(channel)
+
+
+def _helper(channel: int, init_pid: int, make: Callable[[], list[int]]) -> None:
+    try:
+        join_network(init_pid)
         made = make()
     except OSError as error:
         send(channel, "failed", error.errno)
@@ -53,10 +46,7 @@ def _helper(channel: int, make: Callable[[], list[int]]) -> None:
 
 
 def join_network(init_pid: int) -> None:
-    from enclave_tui.process.linux.libc import call
-    from enclave_tui.sandbox.linux.mounts import join_owner
-
-    call("setns", join_owner(f"/proc/{init_pid}/ns/net"), _CLONE_NEWNET)
+    call("setns", join_owner(f"/proc/{init_pid}/ns/net"), CLONE_NEWNET)
 
 
 def reset_readers() -> list[int]:
@@ -78,9 +68,6 @@ def reset_readers() -> list[int]:
 
 def _keep_only_refusals(reader: _socket.socket, start: int) -> None:
     """Attach a filter that keeps a refusal up to its source port, so traffic never wakes us."""
-    import ctypes
-    import struct
-
     load_byte, load_word, jump_if_equal, keep = 0x30, 0x20, 0x15, 0x06
     steps = [
         (load_byte, 0, 0, start + 13),

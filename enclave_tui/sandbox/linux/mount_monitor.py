@@ -5,7 +5,8 @@ yet. The mount monitor is a process of its own, so that it works while the run i
 When it can no longer keep them there, it says why and ends the sandbox.
 
 From the run:  ("join", pid), then ("reveal" or "widen", pickled policy, path) or ("finish",)
-To the run:    ("ready",), ("widened", problem), ("notice", text) or ("failed", problem)
+To the run:    ("ready", count) and that many readers of resets, then ("widened", problem),
+               ("notice", text) or ("failed", problem)
 """
 
 import errno
@@ -19,7 +20,7 @@ from enclave_tui.base.fast_imports import signal
 from enclave_tui.base.paths import is_within, lineage
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
-from enclave_tui.process.channel import receive, send
+from enclave_tui.process.channel import receive, send, send_fd
 from enclave_tui.process.linux.libc import call
 from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.sandbox.anchors import Anchors
@@ -30,6 +31,7 @@ from enclave_tui.sandbox.linux.enforcer import (
     socket_paths,
     working_folders,
 )
+from enclave_tui.sandbox.linux.inner_sockets import CLONE_NEWNET, reset_readers
 from enclave_tui.sandbox.linux.inotify import Changes, Inotify
 from enclave_tui.sandbox.linux.layout import Guard, Mount
 from enclave_tui.sandbox.linux.mounts import Mounts
@@ -48,8 +50,13 @@ def run_monitor(channel: int, policy: Policy, arrivals: Arrivals, shown: Sequenc
         monitor = _MountMonitor(channel, policy, arrivals)
         if message := receive(channel):
             init = call("pidfd_open", message[1], 0)
+            network = os.open(f"/proc/{message[1]}/ns/net", os.O_RDONLY)
             monitor.join(message[1], shown)
-            send(channel, "ready")
+            readers = [] if policy.network == "open" else _reset_readers_in(network)
+            os.close(network)
+            send(channel, "ready", len(readers))
+            for reader in readers:
+                send_fd(channel, reader)
             monitor.serve()
         return
     except OSError as error:
@@ -59,6 +66,15 @@ def run_monitor(channel: int, policy: Policy, arrivals: Arrivals, shown: Sequenc
     send(channel, "failed", problem)
     if init is not None and not select.select([channel, init], [], [], _LAST_SECONDS)[0]:
         os.kill(message[1], signal.SIGKILL)
+
+
+def _reset_readers_in(network: int) -> list[int]:
+    """Joins the sandbox's network for good, which spares each launch a helper with our powers."""
+    try:
+        call("setns", network, CLONE_NEWNET)
+        return reset_readers()
+    except OSError:
+        return []  # Only the Blocked feed does without.
 
 
 def _fix_for(error: OSError) -> str:
@@ -73,6 +89,10 @@ class _MountMonitor:
         self.abi = landlock.abi()
         self.masks_sockets = self.abi < landlock.SOCKET_FILES
         self.folders = working_folders() if self.masks_sockets else set()
+        # This goes on listing the host's sockets once we have left its network.
+        self.host_sockets = (
+            os.open("/proc/self/net/unix", os.O_RDONLY) if self.masks_sockets else -1
+        )
         self.inotify = Inotify()
         self.search = PatternSearch(policy, self._watch)
         self.enforcer = Enforcer(policy)
@@ -217,7 +237,9 @@ class _MountMonitor:
 
     def _mask_sockets(self, *, opening: str = "") -> None:
         """Masks the host's sockets, where Landlock can't refuse them. At launch `opening` is /."""
-        policy, table = self.enforcer.policy, self.enforcer.mounts.read_proc("self/net/unix")
+        with open(self.host_sockets, "rb", buffering=0, closefd=False) as file:
+            file.seek(0)
+            policy, table = self.enforcer.policy, file.read()
         if opening == "/" and policy.network == "open" and self.abi < landlock.ABSTRACT_SOCKETS:
             refuse_desktop_sockets(table, policy.settings["network.unix_sockets"])
         self.enforcer.mask_sockets(socket_paths(table, self.folders), opening)

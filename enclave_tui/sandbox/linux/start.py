@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_bytes
@@ -25,11 +25,16 @@ from enclave_tui.sandbox.prepare import IMPORT_US
 
 _INIT = f"{IMPORT_US}; from enclave_tui.sandbox.linux.init import main; main()"
 _MAX_ARGUMENTS = 8900
+_MONITOR_DIED = "The sandbox's mount monitor died. Try again."
 MONITOR_KILLED = "The process that maintains the sandbox's mounts was killed."
 
 
 def start_bubblewrap(
-    policy: Policy, arrivals: Arrivals, ports: Sequence[int], tracer: Sequence[str]
+    policy: Policy,
+    arrivals: Arrivals,
+    ports: Sequence[int],
+    tracer: Sequence[str],
+    meanwhile: Callable[[], None],
 ) -> tuple[Launched, int]:
     """Return the sandbox, and the channel of its mount monitor."""
     program = find_bubblewrap(policy)
@@ -64,6 +69,7 @@ def start_bubblewrap(
         os.close(descriptor)
     send(reaper, "confine", sockets, list(ports))
     monitor = _fork_monitor(policy, arrivals, shown)
+    meanwhile()
 
     with open(information, "rb") as details, open(complaints, errors="replace") as complaint:
         if not (ready := receive(reaper)):
@@ -75,15 +81,17 @@ def start_bubblewrap(
     listeners = [(port, receive_fd(reaper)) for port in ready[1]]
     while (message := receive(monitor))[:1] == ("notice",):
         warn(message[1])
-    if message != ("ready",):
+    if message[:1] != ("ready",):
         # The namespaces of a setuid bubblewrap belong to root, so the monitor can't join them.
         if os.geteuid() and os.stat(program).st_mode & stat.S_ISUID:
             said = f" ({message[1]})" if message else ""
             raise EnclaveError(str(availability.setuid_bubblewrap(said)))
-        raise EnclaveError(
-            message[1] if message else "The sandbox's mount monitor died. Try again."
-        )
-    return Launched(pid, reaper, init_pid=init_pid, listeners=listeners), monitor
+        raise EnclaveError(message[1] if message else _MONITOR_DIED)
+    try:
+        readers = [receive_fd(monitor) for _ in range(message[1])]
+    except EOFError:
+        raise EnclaveError(_MONITOR_DIED) from None
+    return Launched(pid, reaper, (), init_pid, listeners, readers), monitor
 
 
 def _nameless_file(folder: str) -> int:
