@@ -48,7 +48,8 @@ def test_the_gpu_setting_shows_a_device_only_when_it_is_on():
     # In a mount namespace of our own, /dev/zero plays the GPU.
     script = f"""mkdir dev; mount -t tmpfs none dev; mkdir dev/dri; cp -P /dev/fd dev
     for d in null zero full random urandom tty; do touch dev/$d; mount --bind /dev/$d dev/$d; done
-    touch dev/dri/renderD128; mount --bind /dev/zero dev/dri/renderD128; mount --move dev /dev
+    touch dev/dri/renderD128; mount --bind /dev/zero dev/dri/renderD128
+    mount --no-mtab --move dev /dev
     for on in false true; do
         {ENCLAVE} run --set sandbox.gpu=$on -- sh -c 'head -c 3 0<>/dev/dri/renderD128 | wc -c'
     done"""

@@ -147,6 +147,6 @@ def test_any_text_gets_a_ruling_that_is_safe_to_show(make_guard, workspace):
     ]
     for _ in range(EXAMPLES * 50):
         line = "".join(chance.choices(scraps, k=chance.randint(1, 14)))
-        decision, parts, _ = guard.rule_line(line, str(workspace))
-        shown = [decision.reason, *(text + each.reason for text, each in parts)]
+        ruling = guard.rule_line(line, str(workspace))
+        shown = [ruling.decision.reason, *(text + each.reason for text, each in ruling.parts)]
         assert "".join(shown).isprintable(), line
