@@ -239,7 +239,8 @@ translate(evaluate('(version 1)(allow default)(deny file-write* (regex "^/a"))')
 print(*set(sys.modules) - before)"""
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"dataclasses", "difflib", "pathlib", "pygments", "re2", "subprocess"}.isdisjoint(loaded)
-    assert all(name.startswith("enclave_tui.sbpl") for name in loaded if "enclave_tui." in name)
+    ours = {name for name in loaded if name.startswith("enclave_tui.") and ".sbpl" not in name}
+    assert ours == {"enclave_tui.base", "enclave_tui.base.spelling"}
 
 
 def test_pairs_inside_a_list():

@@ -1,6 +1,7 @@
 """The Changes tab and the header's count, against real runs."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import time
@@ -118,7 +119,10 @@ async def test_no_checkpoints_and_a_damaged_store_are_explained(workspace, home)
         await panel.sees("afresh")
 
 
-async def test_many_and_large_files_leave_the_loop_free(workspace):
+async def test_many_and_large_files_leave_the_loop_free(workspace, request):
+    # As the real panel does. Collecting the objects of earlier tests would count as our time.
+    gc.freeze()
+    request.addfinalizer(gc.unfreeze)
     History(str(workspace), Limits()).take()
     for number in range(10_000):
         write(workspace / f"many/{number // 100}/{number}.txt", "line\n")
