@@ -81,6 +81,7 @@ class PanelApp(AppWithShutdownHook):
     }
     StatusBar.host { background: $error 25%; }
     .zoomed StatusBar, .zoomed TabBar { display: none; }
+    ToastRack { margin-bottom: 2; }
     Toast { width: 50; padding: 0 1; }
     """
 

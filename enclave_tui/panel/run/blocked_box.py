@@ -79,7 +79,7 @@ def row_line(row: FeedRow, width: int, *, with_rule: bool = True) -> Content:
     target = _target(row, max(1, width - len(label) - len(count)))
     line = Content.assemble((label, colour), target, (count, "$text-warning"))
     room = width - line.cell_length - 2
-    if not with_rule or room < _NARROW_RULES:
+    if not with_rule or room < (len("danger") if refusal.danger else _NARROW_RULES):
         return line
     # Rules line up in a column, which a long path or a long rule may push aside.
     column = min(room, _WIDE_RULES if width >= _WIDE_RULES_FROM else _NARROW_RULES)

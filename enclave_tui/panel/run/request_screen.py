@@ -15,7 +15,7 @@ from textual.strip import Strip
 
 from enclave_tui.panel.run import card
 from enclave_tui.panel.run.answering import Answering
-from enclave_tui.panel.shared.input_delay import LastInput
+from enclave_tui.panel.shared.input_delay import KeyDropped, LastInput
 from enclave_tui.panel.shared.request_text import TextRow, labelled
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.protocol import control_client as control
@@ -172,3 +172,10 @@ class RequestScreen(Modal[None]):
 
     async def action_scroll(self, action: str) -> None:
         await self.rows.run_action(action)
+
+    def on_key_dropped(self, event: KeyDropped) -> None:
+        """Say so in the border, as this view may cover the footer."""
+        box = self.query_one(Vertical)
+        if (usual := box.border_subtitle) != event.reason:
+            box.border_subtitle = event.reason
+            self.set_timer(2, lambda: setattr(box, "border_subtitle", usual))

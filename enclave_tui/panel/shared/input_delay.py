@@ -104,7 +104,10 @@ class DelayedInput(Widget, can_focus=True):
         if not (self.takes_input() and self.screen.is_active):
             return False
         is_accepted = self.input_delay.accepts_input()
-        self.app.post_message(Answered() if is_accepted else KeyDropped())
+        if is_accepted:
+            self.app.post_message(Answered())
+        else:
+            self.post_message(KeyDropped())
         return is_accepted
 
     def on_mount(self) -> None:

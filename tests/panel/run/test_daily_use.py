@@ -45,6 +45,10 @@ async def test_a_key_that_comes_too_soon_says_so():
             await panel.waiting(1)
             panel.send(*"ta")
             await panel.sees("Key ignored: too soon")
+            await panel.until(lambda: "Key ignored" not in panel.text())
+            await panel.press("enter")
+            panel.send(*"ta")
+            await panel.sees("─ Key ignored: too soon")
             assert panel.app.runs.waiting
 
 
