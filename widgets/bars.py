@@ -21,7 +21,10 @@ class Bar(Widget):
 
 
 class StatusBar(Bar):
-    """Shows the product's name, a path that is shortened to fit, a state and an alert."""
+    """Shows the product's name, a path that is shortened to fit, a state and an alert.
+
+    The name is the first to go when the path would be too short to know.
+    """
 
     DEFAULT_CSS = "StatusBar { background: $panel; }"
 
@@ -35,6 +38,8 @@ class StatusBar(Bar):
         room = self.size.width - name.cell_length - self.alert.cell_length - 4
         wanted = min(cell_len(self.place), 16)
         state = next((s for s in self.states if s.cell_length + wanted <= room), self.states[-1])
+        if state.cell_length + wanted > room:
+            name, room = Content(), room + name.cell_length
         place = shortened(self.place, max(room - state.cell_length, 8), head=0)
         return spread(Content.assemble(name, place, "   ", state), self.alert, self.size.width)
 

@@ -100,6 +100,26 @@ class History:
     def summary(self, old: str, found: Sequence[Change]) -> Summary:
         return changes.summarise(found, changes.own_files(self._trees, old))
 
+    def before_loss(self, start: Checkpoint) -> Checkpoint:
+        """Returns the checkpoint before a run's latest mass deletion or loss of history.
+
+        Losses in a row count as one. If no single step is to blame, it is the run's `start`.
+        """
+        later = (each for each in self._view.journal.all() if int(each.id) > int(start.id))
+        *earlier, after = start, *later
+        found = None
+        # One that is taken as changes settle may fall in the middle of a deletion.
+        for before in reversed([each for each in earlier if each.kind != "settled"]):
+            if self._has_loss(before, after) or (found and self._has_loss(start, found)):
+                found = before
+            elif found:
+                break
+            after = before
+        return found or start
+
+    def _has_loss(self, old: Checkpoint, new: Checkpoint) -> bool:
+        return bool(self.summary(old.root, self.changes(old.root, new.root)).warnings)
+
     def diff(self, change: Change, max_lines: int = file_diff.MAX_LINES) -> FileDiff:
         """Returns a change's diff and line counts. With `max_lines` 0 it has only the counts."""
         return file_diff.file_diff(self._trees, change, max_lines)

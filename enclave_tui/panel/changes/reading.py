@@ -16,6 +16,8 @@ from enclave_tui.panel.shared.wording import counted
 
 # The ID of the row that stands for a worktree's base, among its checkpoints.
 BASE = "base"
+# In place of an ID, it chooses the checkpoint before the loss that the header warns of.
+LOSS = "loss"
 
 
 class Listing(NamedTuple):
@@ -48,6 +50,9 @@ class Reader:
         """Compare the chosen checkpoint, or the latest run's first, with the present."""
         history, worktree = self._history, worktree_at(self.workspace)
         listed = history.checkpoints()[::-1]
+        start = next((each for each in listed if each.kind == "start"), None)
+        if chosen == LOSS and start:
+            chosen = history.before_loss(start).id
         rows = [Checkpoint(BASE, 0, BASE, "", "", visible(worktree.base))] if worktree else []
         rows += listed
         self._comparison = None
@@ -55,7 +60,7 @@ class Reader:
             return self._against_base(Comparison(worktree), rows)
         if not listed:
             return Listing()
-        default = next((each for each in listed if each.kind == "start"), listed[0])
+        default = start or listed[0]
         base = next((each for each in listed if each.id == chosen), default)
         # A live run saves each change as it settles, which spares us a scan of the whole tree.
         now = listed[0].root if is_live else history.now(base)

@@ -1,7 +1,7 @@
 """The Changes tab: the checkpoints, what differs from the chosen one, and each file's diff."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
@@ -20,7 +20,7 @@ from enclave_tui.checkpoints.wording import named
 from enclave_tui.integrations.worktrees.worktree import worktree_at
 from enclave_tui.panel.changes import text, worktree_actions
 from enclave_tui.panel.changes.diff_view import DiffView
-from enclave_tui.panel.changes.reading import BASE, Diff, Listing, Reader
+from enclave_tui.panel.changes.reading import BASE, LOSS, Diff, Listing, Reader
 from enclave_tui.panel.changes.restoring import restore
 from enclave_tui.panel.shared.change_counts import Count
 from enclave_tui.panel.shared.latest_job import LatestJob
@@ -38,12 +38,19 @@ _WIDE_COLUMNS = 120
 _MAX_COUNTED = 5000
 
 
+def _choice_of(point: Checkpoint, points: Sequence[Checkpoint]) -> str:
+    """Return its ID, or "" if it is the one that the tab selects by itself."""
+    starts = (each for each in points if each.kind in (BASE, "start"))
+    return "" if point is next(starts, None) else point.id
+
+
 class ChangesTab(Tab):
     HELP = """
 ## Changes
 
 The files are those that differ from the selected **checkpoint**, at first the start of the latest
-run. A checkpoint is named after what followed it. `A` is added, `M` modified and `D` deleted.
+run, or the last one before a loss that the header warned of. A checkpoint is named after what
+followed it. `A` is added, `M` modified and `D` deleted.
 `runs` marks a file that the host may run later, such as a Makefile.
 
 | Key | Does |
@@ -63,6 +70,7 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
     BINDINGS: ClassVar[list[BindingType]] = [
         in_order("u", "restore_file", "restore file", "Restore the selected file"),
         in_order("U", "restore_all", "restore all", "Restore everything to this checkpoint"),
+        in_order("u,U", "choose_checkpoint", "undo", "Choose a checkpoint to go back to"),
         in_order("m", "merge", "merge", "Merge this worktree into its base"),
         in_order("x", "remove", "remove worktree", "Remove this worktree"),
         in_order("enter,z", "enlarge", "diff", "Give the diff the whole tab, or go back"),
@@ -125,6 +133,8 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def focus_first(self) -> None:
         self.action_shrink()
+        if any(place == self._reader.workspace for place, _ in self.runs.changes.unseen):
+            self._chosen = LOSS
         self._catch_up()
 
     def _catch_up(self) -> None:
@@ -213,8 +223,11 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
     def _show_listing(self, listing: Listing) -> None:
         self._listing, base, files = listing, listing.base, self._files
         at = listing.checkpoints.index(base) if base else 0
+        is_picked = self._chosen not in ("", LOSS)
+        if self._chosen == LOSS:
+            self._chosen = _choice_of(base, listing.checkpoints) if base else ""
         self._points.show(listing.checkpoints, cursor=at)
-        if not self._chosen:
+        if not is_picked:
             self._points.call_after_refresh(self._points.scroll_to_cursor)
         path = files.current.path if files.current else None
         places = (n for n, change in enumerate(listing.changes) if change.path == path)
@@ -237,7 +250,7 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
         hint = "Select an older checkpoint to see what has changed since then."
         if not self.session.settings["checkpoints.enabled"]:
             hint = "Runs take no checkpoints, as checkpoints.enabled is false."
-        elif not self._listing.base:
+        elif all(each.id == BASE for each in self._listing.checkpoints):
             hint = "Every run starts with a checkpoint, and what it changes appears here."
         self._shown = self._diff_box.border_subtitle = None
         self._diff_box.border_title = "Diff"
@@ -263,9 +276,8 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def on_cursor_list_moved(self) -> None:
         point, base = self._points.current, self._listing.base
-        if point and point.id != (self._chosen or (base and base.id)):
-            starts = (each for each in self._points.items if each.kind in (BASE, "start"))
-            self._chosen = "" if point is next(starts, None) else point.id
+        if point and self._chosen != LOSS and point.id != (self._chosen or (base and base.id)):
+            self._chosen = _choice_of(point, self._points.items)
             self._is_stale, self._has_just_listed = True, False
         self._read_next()
 
@@ -279,9 +291,11 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
         is_enlarged, has_changes = self.has_class("enlarged"), bool(self._files.items)
         point = self._points.current
         can_restore = has_changes and point is not None and point.id != BASE
+        can_choose = point is not None and point.id == BASE and len(self._points.items) > 1
         return {
             "restore_file": can_restore,
             "restore_all": can_restore,
+            "choose_checkpoint": can_choose and not is_enlarged,
             "merge": bool(self.session.worktree),
             "remove": bool(self.session.worktree),
             "enlarge": has_changes,
@@ -317,6 +331,10 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def action_restore_all(self) -> None:
         self.ask(self._restore([]))
+
+    def action_choose_checkpoint(self) -> None:
+        self.screen.set_focus(self._points)
+        self.notify("Select the checkpoint to go back to with ↓, and press U.")
 
     def action_checkpoint(self) -> None:
         self.ask(self._take_checkpoint())

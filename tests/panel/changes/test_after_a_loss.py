@@ -1,0 +1,50 @@
+"""The way from the header's warning to getting a worktree's files back."""
+
+from pathlib import Path
+
+import pytest
+from panel_support import NARROW, OutsideRun, open_panel
+from support import repository, write
+
+from enclave_tui.integrations.worktrees.making import open_worktree
+from enclave_tui.settings.scopes import Selection
+
+
+@pytest.fixture
+def folder(workspace):
+    for number in range(60):
+        write(workspace / f"src/{number}.txt", str(number))
+    repository(workspace)
+    return Path(open_worktree(Selection(str(workspace)), "agent-1")[0].folder)
+
+
+async def test_the_warning_leads_to_a_checkpoint_and_not_to_the_base(folder):
+    async with open_panel(size=NARROW, workspace=folder) as panel:
+        with OutsideRun("sh", "-c", "read x; rm -r src; read x", cwd=folder) as run:
+            await panel.until(lambda: panel.app.runs.changes.recording)
+            run.send_line()
+            await panel.until(lambda: "! 60 files deleted" in panel.rows()[0])
+            assert "shop [agent-1]" in panel.rows()[0]
+            await panel.press("6")
+            await panel.sees("60 deleted", "U restore all")
+            await panel.press("U")
+            await panel.sees("This will restore 60.")
+            await panel.confirm("y")
+            await panel.sees("Nothing has changed")
+    assert (folder / "src/59.txt").read_text() == "59"
+
+
+async def test_the_base_row_shows_the_way_to_an_undo(folder):
+    with OutsideRun("rm", "src/0.txt", cwd=folder) as run:
+        await run.output()
+    async with open_panel(size=NARROW, workspace=folder) as panel:
+        await panel.press("6")
+        await panel.sees("▸base main", "undo")
+        await panel.press("U")
+        await panel.sees("Select the checkpoint")
+        await panel.press("end")
+        await panel.sees("U restore all")
+        await panel.press("U")
+        await panel.sees("restore  src/0.txt")
+        await panel.confirm("y")
+        await panel.until((folder / "src/0.txt").exists)
