@@ -44,7 +44,7 @@ def read_text(path: str) -> str | None:
 
 
 def write_atomically(
-    path: str, data: bytes, mode: int = 0o600, *, follow_links: bool = True
+    path: str, data: bytes, mode: int = 0o600, *, follow_links: bool = True, durable: bool = True
 ) -> None:
     """Replaces what `path` names or links to, keeping its permissions; `mode` is for a new file."""
     target = os.path.realpath(path) if follow_links else path
@@ -61,7 +61,8 @@ def write_atomically(
                 os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
             file.write(data)
             file.flush()
-            os.fsync(descriptor)
+            if durable:
+                os.fsync(descriptor)
         os.replace(temporary, target)
     except OSError as error:
         remove_if_present(temporary)

@@ -1,7 +1,7 @@
 """Reads folders through descriptors, so that no link is followed however the tree changes."""
 
 import os
-from _operator import attrgetter
+from operator import attrgetter
 
 FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Without O_NONBLOCK, a FIFO in a file's place would hang us.

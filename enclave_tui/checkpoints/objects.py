@@ -5,8 +5,8 @@ whole. Writers hold the store's lock. Readers need none, because they check what
 """
 
 import os
-from _struct import Struct
 from collections.abc import Iterator
+from struct import Struct
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import remove_if_present

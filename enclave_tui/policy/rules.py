@@ -101,7 +101,7 @@ class Rules:
         return last
 
     def deciding(self, path: str) -> Rule:
-        plain = self._last_plain(path)
+        plain = self._remembered.get(path) or self._last_plain(path)
         if not self._patterned:
             return self._rules[plain]
         later = (i for i in self._patterned if i > plain and self._rules[i].covers(path))

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
+from itertools import islice
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within
@@ -37,7 +38,7 @@ def stand_in_folder(policy: Policy) -> str:
 
 def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
     """Returns the copies, and the Policy that puts them in place."""
-    if not (wanted := list(_wanted(policy))[:MAX_STAND_INS]):
+    if not (wanted := list(islice(_wanted(policy), MAX_STAND_INS))):
         return policy, []
     folder, made, mounts = stand_in_folder(policy), [], {}
     os.makedirs(f"{folder}/configs")
@@ -70,7 +71,7 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
 
 def has_stand_in(policy: Policy, path: str) -> bool:
     """Returns whether a run writes a copy in the place of this real path."""
-    return any(is_within(path, place) for place, _ in list(_wanted(policy))[:MAX_STAND_INS])
+    return any(is_within(path, place) for place, _ in islice(_wanted(policy), MAX_STAND_INS))
 
 
 def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:

@@ -59,7 +59,9 @@ def create_missing(policy: Policy) -> None:
         if rule.allow and not os.path.lexists(rule.path):
             _create(rule)
     for path, content in policy.fresh_files.items():
-        write_atomically(path, content, follow_links=False)
+        # What goes with the run is not worth waiting for the disk.
+        durable = not path.startswith(f"{policy.run_folder}/")
+        write_atomically(path, content, follow_links=False, durable=durable)
     for new, old in policy.copies.items():
         if not os.path.lexists(new) and os.path.isfile(old):
             with open(old, "rb") as original:

@@ -1,17 +1,18 @@
-"""Remembers what a workspace's settings files parse to, since the parser is slow to import.
+"""Remembers what a workspace's settings files parse to, since the parsers are slow to import.
 
 The record lies with the workspace's trust record, which a sandbox can neither read nor write.
-What it holds is checked, and needs trust, exactly as if it had just been parsed.
+It holds only valid files, and a workspace's own need trust as if they had just been parsed.
 """
 
 import marshal
 import os
 
+from enclave_tui import __version__
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.files import write_atomically
-from enclave_tui.settings.validate import parse_toml
+from enclave_tui.settings.validate import Values, checked_values, parse_toml
 
 _FORMAT = 1
 
@@ -27,20 +28,23 @@ class ParsedFiles:
         except (OSError, EOFError, ValueError, TypeError):
             self._stored = {}
 
-    def parse(self, text: str, source: str) -> dict[str, Any]:
+    def values(self, text: str, source: str, *, in_workspace: bool) -> Values:
+        """Returns what `parse_settings` would."""
         if not text:
             return {}
-        key = locations.digest(text)
-        document = self._stored[key] if key in self._stored else parse_toml(text, source)
+        key = locations.digest(f"{__version__} {text}")
+        again = key in self._stored
+        document = self._stored[key] if again else parse_toml(text, source)
+        values = checked_values(document, text, source, in_workspace=in_workspace, again=again)
         # The values of env.set may be secrets, which must not outlast their file.
-        if not (isinstance(env := document.get("env"), dict) and "set" in env):
+        if "env.set" not in values:
             self._used[key] = document
-        return document
+        return values
 
     def save(self) -> None:
         """Stores what was newly parsed, unless nothing else is kept for the workspace."""
         if self._used.keys() - self._stored.keys() and os.path.isdir(os.path.dirname(self._path)):
             try:
                 write_atomically(self._path, marshal.dumps(self._used))
-            except (EnclaveError, ValueError):
+            except EnclaveError:
                 pass  # The next launch parses them again.

@@ -97,7 +97,7 @@ def read_layers(selection: Selection) -> list[Layer]:
             if text is None and scope == "config":
                 problem = "there is no such file. Check the path given to --config."
                 raise SettingsError(path, problem)
-            values = parse_settings(text or "", path, in_workspace=own, parse=parsed.parse)
+            values = parsed.values(text or "", path, in_workspace=own)
         except SettingsError:
             # A typo in a file that was trusted must not quietly drop its restrictions.
             known = own and WORKSPACE_FILES[scope] in trust.trusted_contents(selection.workspace)

@@ -1,6 +1,6 @@
 """Turns TOML text into checked values, keyed as in the table of settings."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from enclave_tui.base import data
 from enclave_tui.base.errors import SettingsError
@@ -58,17 +58,19 @@ def syntax_hint(text: str, line: int, column: int) -> str:
     return ""
 
 
-def parse_settings(
-    text: str,
-    source: str,
-    *,
-    in_workspace: bool = False,
-    parse: Callable[[str, str], dict[str, Any]] = parse_toml,
-) -> Values:
+def parse_settings(text: str, source: str, *, in_workspace: bool = False) -> Values:
     """Parses and checks settings, with lists as tuples. Raises SettingsError at the first fault."""
+    return checked_values(parse_toml(text, source), text, source, in_workspace=in_workspace)
+
+
+def checked_values(
+    document: dict[str, Any], text: str, source: str, *, in_workspace: bool, again: bool = False
+) -> Values:
+    """Checks what a text parsed to. `again` says that it passed before, so its patterns compile."""
     values: Values = {}
-    for key, value in flatten(parse(text, source)):
-        problem = problem_with(key, value)
+    for key, value in flatten(document):
+        is_slow = key in TABLE and TABLE[key].item in ("pattern", "command")
+        problem = "" if again and is_slow else problem_with(key, value)
         if not problem and in_workspace and not TABLE[key].in_workspace:
             problem = f"a workspace file may not set {key}. Move it to your user config."
         if problem:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from support import ENCLAVE
 
 from enclave_tui.base import locations
+from enclave_tui.base.errors import SettingsError
 from enclave_tui.settings.scopes import Selection, load_settings
 from enclave_tui.settings.trust import Untrusted
 
@@ -44,6 +46,23 @@ def test_a_remembered_file_still_needs_trust(record, workspace):
         with pytest.raises(Untrusted):
             load("")
     assert b"open" in record.read_bytes()
+
+
+def test_a_bad_pattern_is_refused_every_time(record, workspace):
+    text = 'unboxexec_allowed_commands = ["("]'
+    (workspace / "enclave.toml").write_text(text)
+    load_settings(Selection(str(workspace), ignore_untrusted=True))
+    for _ in range(2):
+        with pytest.raises(SettingsError, match="not an RE2 pattern"):
+            load(text)
+
+
+def test_a_later_launch_imports_no_parser(record):
+    load('unboxexec_allowed_commands = ["true"]')
+    argv = [sys.executable, "-X", "importtime", ENCLAVE, "run", "true"]
+    for _ in range(2):
+        imported = subprocess.run(argv, capture_output=True, text=True, check=True).stderr.split()
+    assert "enclave_tui" in imported and not {"tomllib", "re2", "shutil"}.intersection(imported)
 
 
 def test_the_values_of_variables_are_not_kept(record):
