@@ -1,8 +1,11 @@
 """Times `enclave run` and `enclave unboxexec`, and weighs an idle run.
 
-sandbox-runtime's `srt` and `codex` are measured beside them when they are on PATH.
+Every launch has a user config, a hidden home and checkpoints, unless its row says otherwise.
+sandbox-runtime's `srt` and `codex` are measured beside them when they are on PATH, and so is each
+other `enclave` that is given as an argument. It takes about a minute and a half.
 """
 
+import json
 import os
 import re
 import shutil
@@ -13,8 +16,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from enclave_tui.base import locations
+
 ENCLAVE = str(Path(sys.executable).with_name("enclave"))
-ROUNDS = 40
+ROUNDS = 30
 PYTHON = [sys.executable, "-c", "pass"]
 RUN = [ENCLAVE, "run"]
 
@@ -66,13 +71,13 @@ def cpu_milliseconds(processes: list[Path]) -> float:
 
 
 def report_idle(name: str, words: list[str]) -> None:
-    with subprocess.Popen([*words, "sleep", "8"], stdin=subprocess.DEVNULL) as run:
-        time.sleep(2)
+    with subprocess.Popen([*words, "sleep", "4"], stdin=subprocess.DEVNULL) as run:
+        time.sleep(1.5)
         processes = [p for p in family(run.pid) if (p / "comm").read_text() != "sleep\n"]
         before = cpu_milliseconds(processes)
-        time.sleep(5)
+        time.sleep(2)
         used = cpu_milliseconds(processes) - before
-        print(f"{name + ', idle':<44}{megabytes(processes):7.1f} MB, {used:.1f} ms of CPU in 5 s")
+        print(f"{name + ', idle':<44}{megabytes(processes):7.1f} MB, {used:.1f} ms of CPU in 2 s")
 
 
 def report_bulk_output() -> None:
@@ -98,34 +103,49 @@ def filled(folder: Path, files: int) -> Path:
     return folder
 
 
+def written(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def repository(folder: Path, files: int) -> Path:
+    for path in filled(folder, files).glob("*/*/*.txt"):
+        path.write_text(f"{path.name}\n")
+    for words in (["add", "."], ["commit", "-qm", "Start"], ["gc", "-q"]):
+        subprocess.run(["git", "-c", "gc.auto=0", *words], cwd=folder, check=True)
+    return folder
+
+
 def main(home: Path) -> None:
     for secret in (".ssh/id", ".aws/config", ".config/gh/hosts.yml", ".npmrc", ".bash_history"):
-        (home / secret).parent.mkdir(parents=True, exist_ok=True)
-        (home / secret).touch()
-    small, large = filled(home / "small", 100), filled(home / "large", 100_000)
-    filled(home / "denied", 20_000)
+        written(home / secret, "")
+    written(home / ".gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
+    config = '[network]\nallowed_domains = ["docs.python.org"]\n'
+    written(Path(locations.config_folder(), "config.toml"), config)
+    small, large = repository(home / "small", 100), repository(home / "large", 5000)
     os.chdir(small)
+    true = [*RUN, "--", "true"]
 
-    def run_with(assignment: str) -> list[str]:
-        return [*RUN, "--set", assignment, "--", "true"]
+    def run_with(key: str, value: object) -> tuple[list[str], Path]:
+        """Makes a project with one setting of its own."""
+        folder = repository(home / key, 100)
+        written(Path(locations.private_settings(str(folder))), f"{key} = {json.dumps(value)}")
+        return true, folder
 
-    config = home / "config.toml"
-    config.write_text('[network]\nallowed_domains = ["docs.python.org"]\n')
     profile = "(version 1)(allow default)(deny file-write*)"
     profile += '(allow file-write* (subpath (param "WORKDIR")))'
     report(
         {
-            "enclave run -- true": [*RUN, "--", "true"],
-            "  in a repository of 100,000 files": ([*RUN, "--", "true"], large),
-            "  with 20,000 files denied": run_with('filesystem.deny_read=["~/denied"]'),
-            "  with the home hidden": run_with("filesystem.home=hidden"),
-            "  with an allow pattern": run_with('unboxexec_allowed_commands=["true"]'),
-            "  with a custom profile": run_with(f"sandbox_profile={profile}"),
-            "  with **/.env denied in 100,000 files": (
-                run_with('filesystem.deny_read=["**/.env"]'),
-                large,
-            ),
-            "  with a user config": [*RUN, "--config", str(config), "--", "true"],
+            "enclave run -- true": true,
+            "  with checkpoints off": run_with("checkpoints.enabled", False),
+            "  under protected": run_with("preset", "protected"),
+            "  with an option": [*RUN, "--preset", "isolated", "--", "true"],
+            "  with the home readable": run_with("filesystem.home", "readable"),
+            "  with **/.env denied": run_with("filesystem.deny_read", ["**/.env"]),
+            "  with an allow pattern": run_with("unboxexec_allowed_commands", ["true"]),
+            "  with a custom profile": run_with("sandbox_profile", profile),
+            "  in a repository of 5,000 files": (true, large),
+            **{other: [other, *true[1:]] for other in sys.argv[1:]},
             **{f"{name} true": [*words, "true"] for name, words in peers().items()},
         }
     )
