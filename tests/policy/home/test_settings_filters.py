@@ -32,6 +32,7 @@ FILES = {
     "gradle": ("pw=a\\\n  org.gradle.caching=S\nrepoUrl : https\\://u\\:S@r.example\n", "//r.ex"),
     "go": ("GOPROXY=https://u:S@a.example|https://S@b.example\nGOAUTH=S\n", "e|https://b.example"),
     "mise": ('[env]\nA = "S"\n[tools]\nnode = { version = "22", postinstall = "S" }', '"22"'),
+    "jj": ('[user]\nname = "Ann" # S\n[fix.tools.a]\ncommand = ["S"]\n', '"Ann"'),
     "git": ('[credential]\nhelper = !echo S\n[core]\neditor = "vi -n" ; S\n', '"vi -n"'),
 }
 
