@@ -14,6 +14,7 @@ from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.quarantine.diff import diff_of
 from enclave_tui.quarantine.inspector import recover
 from enclave_tui.quarantine.store import Item, Store
+from enclave_tui.quarantine.switched_on import with_switched_on
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -68,6 +69,7 @@ def _named(store: Store, path: str) -> list[Item]:
 def _restore(store: Store, items: list[Item], *, ask: bool) -> int:
     # Of a whole file, the latest version. Git's settings add up.
     latest = {item.id if item.partial else item.path: item for item in items}
+    latest = {key: with_switched_on(item, store) for key, item in latest.items()}
     if ask:
         for item in latest.values():
             print("\n    ".join(HeldFile(item.path, *diff_of(item, store.current(item))).listing()))

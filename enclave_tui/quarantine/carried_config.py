@@ -5,13 +5,11 @@ import time
 from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import is_within, real_path
-from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.carrying import Pair
 from enclave_tui.quarantine.entries import Content, Entry
 from enclave_tui.quarantine.git_edits import Edits, as_config, edited, edits_between, without
 from enclave_tui.quarantine.git_settings import Setting, is_harmless, settings_in
-from enclave_tui.quarantine.stand_ins import MAX_CONFIG_BYTES, read_config, read_hooks
+from enclave_tui.quarantine.stand_ins import MAX_CONFIG_BYTES, read_config
 
 # Husky names its folder first and fills it afterwards, and the card is to show what is in it.
 _HOOKS_SECONDS = 1
@@ -81,21 +79,5 @@ def _ask_about(pair: Pair, edits: Edits, host: list[Setting], held: dict[str, st
         pair.tell(f"{names} was removed from {pair.name(pair.real)} only for this run.")
     if new := without(edits.added, host):
         text = Content(os.fsencode(as_config(new)))
-        item = pair.hold(pair.real, text, _hooks_named(pair, new))
+        item = pair.hold(pair.real, text)
         held |= {as_config([each]): item for each in new}
-
-
-def _hooks_named(pair: Pair, settings: list[Setting]) -> dict[str, str]:
-    """Returns the hooks that a new core.hooksPath would switch on, so that one card covers all."""
-    tree, hooks = os.path.dirname(os.path.dirname(pair.real)), dict[str, str]()
-    for setting in settings:
-        if setting.key == "core.hookspath":
-            folder = real_path(os.path.join(tree, setting.value))
-            with suppress(OSError):
-                found = read_hooks(folder) if is_within(folder, pair.store.workspace) else {}
-                hooks |= {
-                    f"{folder}/{name}": os.fsdecode(content.data)
-                    for name, content in found.items()
-                    if name in rules.hook_names() and not content.is_link
-                }
-    return hooks

@@ -30,17 +30,17 @@ class Pair:
     def read(self, place: str) -> dict[str, Content]:
         return {"": read_config(place)} if self.is_config else read_hooks(place)
 
-    def hold(self, path: str, content: Content, hooks: dict[str, str] | None = None) -> str:
+    def hold(self, path: str, content: Content) -> str:
         """Keeps something for a card, and returns its item."""
         reason = rules.REASONS["config" if self.is_config else "hook"]
+        if path.endswith("/pre-push") and b"git lfs pre-push" in content.data:
+            reason += ". Until it is put back, a push from the host carries no large files"
         try:
             with Entry(path) as entry:
                 left = entry.read()
         except OSError:
             left = None
-        item = self.store.hold(
-            path, content, reason, self._run, partial=self.is_config, left=left, hooks=hooks
-        )
+        item = self.store.hold(path, content, reason, self._run, partial=self.is_config, left=left)
         what = f"Part of {self.name(path)}" if self.is_config else self.name(path)
         self.results.append(SetAside(item.id, f"{what} is kept from the host: {reason}."))
         return item.id

@@ -29,6 +29,20 @@ def diff_of(item: Item, current: Content | None) -> tuple[str, bool]:
     return text[:MAX_CHARACTERS], len(text) <= MAX_CHARACTERS
 
 
+def diff_of_all(items: list[tuple[Item, Content | None]]) -> tuple[str, bool]:
+    """Returns one diff for several files, each under its name."""
+    if len(items) == 1:
+        return diff_of(*items[0])
+    parts, shown = [], dict[str, str]()
+    for item, current in items:
+        fresh = {path: text for path, text in (item.hooks or {}).items() if shown.get(path) != text}
+        shown |= fresh
+        parts.append(f"+# {os.path.basename(item.path)!a}:")
+        parts.append(diff_of(item._replace(hooks=fresh), current)[0])
+    text = "\n".join(parts)
+    return text[:MAX_CHARACTERS], len(text) <= MAX_CHARACTERS
+
+
 def _lines(content: Content) -> list[str]:
     text = content.data.decode(errors="backslashreplace").replace("\r\n", "\n")
     if content.is_link:

@@ -12,6 +12,8 @@ from enclave_tui.base.spelling import fold
 from enclave_tui.policy.git_config import GitConfig, global_config
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import DISARMED
+from enclave_tui.quarantine.hook_managers import hook_names, read_by_hooks
+from enclave_tui.quarantine.references import work_tree_of
 from enclave_tui.quarantine.rules import Kind
 from enclave_tui.quarantine.scope import Places
 
@@ -100,6 +102,10 @@ class Finder:
             elif not any(rules.is_in_a_package(folder[len(root) :]) for root in self._above(mark)):
                 for rest, kind in self._names[fold(name)]:
                     self._descend(mark, rest, kind)
+        # The hooks of a repository around a root may lie in the root, or obey files there.
+        for tree in filter(None, map(work_tree_of, places.roots)):
+            if target := pointer_target(f"{tree}/.git"):
+                self._git_folder(target, tree)
         for path in places.named:
             self.folders.add(os.path.dirname(path))
             self._descend(path, [], "always")
@@ -125,6 +131,8 @@ class Finder:
         if not os.path.lexists(path) or path.endswith(DISARMED) or self._is_skipped(path):
             return
         own = rules.kind_in_markdown_folder(spelled) if kind == "markdown" else kind
+        if kind == "managed" and (path, "hook") in self._seen:
+            return
         link_kind = "always" if rest or (own == "always" and kind == "markdown") else kind
         path = self._through(path, link_kind)
         if not path or self._is_skipped(path):
@@ -142,7 +150,7 @@ class Finder:
                 below = f"{path}/{name}"
                 if not spelled and rules.is_markdown_folder(below):
                     self._descend(below, [], "markdown")
-                elif name != "node_modules" or kind == "always":
+                elif name != "node_modules" or kind in ("always", "managed"):
                     self._descend(below, [], kind, f"{spelled}/{name}")
 
     def _work_tree(self, tree: str, entry: str) -> None:
@@ -166,8 +174,12 @@ class Finder:
             self._file(_real_folder(path), "config", bare)
         chosen = self._global_hooks + config["core.hookspath"]
         self._hooks(f"{common}/hooks", bare)
-        for path in chosen:
-            self._hooks(os.path.normpath(os.path.join(tree or own, path)), "")
+        folders = [os.path.normpath(os.path.join(tree or own, path)) for path in chosen]
+        for folder in folders:
+            self._hooks(folder, "")
+        for path in read_by_hooks([f"{common}/hooks", *folders], tree) if tree else ():
+            if root := next(self._above(path), ""):
+                self._descend(root, path[len(root) :].split("/")[1:], "managed")
 
     def _hooks(self, path: str, bare: str) -> None:
         root = next(self._above(path), "")
@@ -179,7 +191,8 @@ class Finder:
         if self._is_searched(folder) and not self._is_skipped(folder):
             self.folders.add(folder)
             for name in listing(folder)[0]:
-                if fold(name) in rules.hook_names():
+                if fold(name) in hook_names():
+                    self._seen.add((f"{folder}/{name}", "hook"))
                     self._file(f"{folder}/{name}", "hook", bare)
 
     def _file(self, path: str, kind: Kind, bare: str) -> None:

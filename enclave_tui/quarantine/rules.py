@@ -5,17 +5,19 @@ from functools import cache
 
 from enclave_tui.base import data
 from enclave_tui.base.fast_imports import Literal
-from enclave_tui.base.paths import ends_with, real_path
+from enclave_tui.base.paths import ends_with, is_within, real_path
 from enclave_tui.base.spelling import fold
+from enclave_tui.quarantine.hook_managers import hook_names, read_by_hooks, usual_names
 
 # `always` counts whatever it holds; the others depend on the content.
-Kind = Literal["always", "plugins", "markdown", "hook", "config", "pointer"]
+Kind = Literal["always", "plugins", "markdown", "hook", "managed", "config", "pointer"]
 
 REASONS: "dict[Kind, str]" = {
     "always": "an agent, editor or shell on the host would run what it says",
     "plugins": "it names plugins that an agent on the host would load",
     "markdown": "it declares hooks or servers that an agent on the host would run",
     "hook": "git on the host would run it as a hook",
+    "managed": "one of git's hooks on the host would run what it says",
     "config": "these settings could make git on the host run a command",
     "pointer": "it would make git on the host use other hooks and settings",
 }
@@ -41,11 +43,6 @@ def named() -> "dict[str, Kind]":
 def first_names() -> frozenset[str]:
     """Returns the names in a project's folder at which something that counts can begin."""
     return frozenset({".git", *(name.partition("/")[0] for name in named())})
-
-
-@cache
-def hook_names() -> frozenset[str]:
-    return frozenset(data.load("builtin/quarantine")["git"]["hooks"].split())
 
 
 def is_in_a_package(path: str) -> bool:
@@ -116,19 +113,30 @@ def ways_to(name: str) -> list[str]:
     return ["/".join(parts[: count + 1]) for count in range(len(parts))]
 
 
-def _git_kind(workspace: str, path: str) -> "Kind | None":
+def _hook_folders(workspace: str) -> tuple[str, list[str]]:
+    """Returns the workspace's work tree, and the folders in which git may look for its hooks."""
     from enclave_tui.policy.git_config import GitConfig, global_config
+    from enclave_tui.quarantine.references import repository_of, work_tree_of
 
-    folder, name = os.path.split(os.path.join(workspace, path))
+    tree = work_tree_of(workspace) or workspace
+    repository = repository_of(workspace) or f"{tree}/.git"
+    configs = (global_config(), GitConfig(f"{repository}/config"))
+    chosen = (os.path.join(tree, each) for c in configs for each in c["core.hookspath"])
+    return tree, [f"{repository}/hooks", *map(real_path, chosen)]
+
+
+def _git_kind(workspace: str, path: str) -> "Kind | None":
+    folder, name = os.path.split(whole := os.path.normpath(os.path.join(workspace, path)))
     name = fold(name)
     if name == ".git":
         return "pointer"
-    if name in hook_names():
-        configs = (global_config(), GitConfig(f"{workspace}/.git/config"))
-        chosen = (os.path.join(workspace, each) for c in configs for each in c["core.hookspath"])
-        if real_path(folder) in map(real_path, chosen):
+    if not usual_names().isdisjoint(fold(path).split("/")):
+        tree, folders = _hook_folders(workspace)
+        is_in_git = ends_with(folder, "hooks") and _is_git(os.path.dirname(folder))
+        if name in hook_names() and (is_in_git or real_path(folder) in folders):
             return "hook"
-        return "hook" if ends_with(folder, "hooks") and _is_git(os.path.dirname(folder)) else None
+        if any(is_within(whole, place) for place in read_by_hooks(folders, tree)):
+            return "managed"
     if name == "commondir" and (".git/" in f"{fold(folder)}/" or _is_git(folder)):
         return "pointer"
     if name in ("config", "config.worktree") and _is_git(folder):

@@ -49,7 +49,7 @@ class Item(NamedTuple):
     partial: bool
     # The key of the content that was left in its place, which a restore may replace.
     left: str = ""
-    # The hooks that the settings switch on, by path. A restore accepts them too.
+    # The files that it switches on, by path, as the user was shown them. A restore accepts them.
     hooks: dict[str, str] | None = None
 
 
@@ -84,7 +84,6 @@ class Store:
         *,
         partial: bool = False,
         left: Content | None = None,
-        hooks: dict[str, str] | None = None,
     ) -> Item:
         """Keeps content for a path, and leaves the path itself alone."""
         path = path.removeprefix(f"{self.workspace}/")
@@ -95,7 +94,7 @@ class Store:
         if len(names) >= MAX_ITEMS or size > MAX_STORE_BYTES:
             raise EnclaveError(f"The quarantine is at its limit of {MAX_ITEMS} files or 500 MiB.")
         item = Item(content.key(path), path, reason, run, time.time(), content, partial)
-        item = item._replace(left=left.key(path) if left else "", hooks=hooks)
+        item = item._replace(left=left.key(path) if left else "")
         encoded = {"content": b2a_base64(content.data).decode(), "mode": content.mode}
         write_store(self._file(item.id), item._asdict() | encoded)
         return item
@@ -179,11 +178,11 @@ class Store:
 
     def _prepare(self, item: Item, current: Content | None) -> Content:
         """Accepts the item, and returns what its file is to hold."""
+        for path, text in (item.hooks or {}).items():
+            self.accept(path, Content(os.fsencode(text)))
         if item.partial:
             from enclave_tui.quarantine.git_settings import settings_in
 
-            for path, text in (item.hooks or {}).items():
-                self.accept(path, Content(os.fsencode(text)))
             for setting in settings_in(os.fsdecode(item.content.data)):
                 self.accept(item.path, setting_content(setting.key, setting.value))
             if current and not current.is_link and len(current.data) <= MAX_BYTES:
