@@ -8,8 +8,8 @@ from enclave_tui.base.text import short_path
 from enclave_tui.policy.git_config import GitConfig, git_text, global_config
 from enclave_tui.policy.policy import Policy
 from enclave_tui.quarantine.expected import git_subcommand
+from enclave_tui.quarantine.hook_managers import hook_names
 from enclave_tui.quarantine.references import repository_of, work_tree_of
-from enclave_tui.quarantine.rules import hook_names
 
 _MAX_WORDS = 200
 

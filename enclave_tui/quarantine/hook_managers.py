@@ -31,7 +31,7 @@ def usual_names() -> frozenset[str]:
 def read_by_hooks(folders: Iterable[str], tree: str) -> list[str]:
     """Returns the files and folders, existing or not, that the hooks in these folders obey."""
     found: list[str] = []
-    for folder in filter(os.path.isdir, folders):
+    for folder in folders:
         above, name = os.path.split(folder)
         # Each of husky's hooks runs a script beside it, and then its namesake in the folder above.
         if name == "_":

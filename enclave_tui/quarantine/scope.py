@@ -18,7 +18,7 @@ from enclave_tui.quarantine.store import Store
 _FORMAT = 1
 # A file's times come from a clock that may be this far behind.
 _TICK_NANOSECONDS = 10**7
-_ROOT_SOURCES = ("the workspace", "filesystem.allow_write", GRANT)
+_ROOT_SOURCES = ("the workspace", "the workspace's repository", "filesystem.allow_write", GRANT)
 _SOURCES = (GIT, GIT_CONFIG, HOST_WOULD_RUN, " would run on the host", "the host runs by itself")
 
 

@@ -15,7 +15,7 @@ from enclave_tui.quarantine.store import Item, Store
 
 def with_switched_on(item: Item, store: Store) -> Item:
     """Returns the item with those files as they are now. Call it just before showing the item."""
-    found = {}
+    found: dict[str, str] = {}
     for place in _places(item, store.workspace):
         if is_within(place := real_path(place), store.workspace):
             with suppress(OSError):

@@ -1,5 +1,8 @@
 """Git works in a part of a repository under the hidden home, which shows only tracked files."""
 
+import os
+import shutil
+
 import pytest
 from quarantine.test_in_a_run import host, succeeds
 from support import enclave, linux_only, live_shell, repository, sandboxed, write
@@ -67,3 +70,18 @@ def test_a_home_that_is_a_repository_stays_hidden(home):
     write(home / "diary", "private")
     repository(home)
     assert sandboxed("cat ~/diary ~/.git/HEAD; git log").stdout == ""
+
+
+def test_a_neighbours_edits_stay_shown_after_a_run_in_that_neighbour(top):
+    succeeds("echo edited >> main")
+    os.chdir("../api")
+    assert succeeds("cat ../web/main; git commit -qam x").stdout == "web\nedited\n"
+
+
+def test_prune_removes_the_list_of_a_repository_that_is_gone(top, home):
+    succeeds("true")
+    assert list(home.glob(".local/state/enclave/projects/*/tracked"))
+    os.chdir(home)
+    shutil.rmtree(top)
+    assert enclave("prune", "--yes").returncode == 0
+    assert not list(home.glob(".local/state/enclave/projects/*"))

@@ -6,6 +6,7 @@ from support import enclave, repository, write
 
 from enclave_tui.quarantine.diff import diff_of
 from enclave_tui.quarantine.store import Store
+from enclave_tui.quarantine.switched_on import with_switched_on
 
 COMMIT = "date +%s >> notes; git add notes; git commit -qm x >/dev/null 2>&1; cat ran; rm -f ran"
 ACTION = "sh -c 'echo hooked > ran'"
@@ -37,7 +38,8 @@ def test_a_manager_works_inside_and_on_the_host_after_a_yes(name, workspace):
     write(".gitignore", "ran\n")
     repository(workspace)
     assert succeeds(f"{install} >/dev/null; {COMMIT}").stdout == "hooked\n"
-    items = Store(str(workspace)).items()
+    store = Store(str(workspace))
+    items = [with_switched_on(item, store) for item in store.items()]
     assert 1 <= len(items) <= 2 and "pre-commit" in "".join(
         i.path + diff_of(i, None)[0] for i in items
     )
@@ -47,6 +49,8 @@ def test_a_manager_works_inside_and_on_the_host_after_a_yes(name, workspace):
     assert host(COMMIT) == "hooked\n"
     result = succeeds(again)
     assert result.stdout == "hooked\n" and "enclave:" not in result.stderr and not held()
+    succeeds(f"sed -i s/hooked/planted/ {file}")
+    assert held() == [file] and host(COMMIT) == "hooked\n"
 
 
 def test_a_first_lfs_push_carries_its_file(workspace):
@@ -54,7 +58,7 @@ def test_a_first_lfs_push_carries_its_file(workspace):
     host("git lfs install --skip-repo; git init -q --bare r.git; echo r.git > .git/info/exclude")
     add = "head -c 5000 /dev/urandom > $n.bin; git add -A; git commit -qm $n; git push -qu o main"
     said = succeeds(f"git remote add o file://$PWD/r.git; git lfs track '*.bin'; n=a; {add}").stderr
-    assert ".git/hooks/pre-push is kept from the host" in said
+    assert ".git/hooks/pre-push is kept from the host" in said and "no large files" in said
     put_everything_back()
     host(f"n=b; {add}")
     assert host("find r.git/lfs/objects -type f | wc -l").strip() == "2"

@@ -34,14 +34,11 @@ def enclosing(
     """Returns None if git can't list its files. `needed` has its hooks and settings."""
     if (listed := _index(top, [top, "/tmp", "/private/tmp", *writable])) is None:
         return None
-    inside = f"{workspace[len(top) + 1 :]}/"
-    outside = {name: blob for name, blob in listed.items() if not name.startswith(inside)}
-    record = f"{locations.project_state(top)}/tracked"
-    known = _read_record(record)
+    known = _read_record(top)
     # A sandbox can add any name to the index. So a new one counts only with its file's content.
     tracked = {
         name
-        for name, blob in outside.items()
+        for name, blob in listed.items()
         if known is None or name in known or _holds(f"{top}/{name}", blob)
     }
     untracked = _untracked(top, workspace, tracked, needed)
@@ -49,7 +46,9 @@ def enclosing(
         return None
     files, variables = _ignoring(top, untracked, f"{run_folder}/git")
     if tracked != known:
-        files[record] = b"\0".join([_FORMAT, *map(os.fsencode, tracked)])
+        files[_record(top)] = b"\0".join([_FORMAT, *map(os.fsencode, tracked)])
+        # By this, `enclave prune` can tell when the repository is gone.
+        files[f"{locations.project_state(top)}/workspace"] = os.fsencode(top)
     # A link tells nothing but its text, and what it leads to has rules of its own.
     return Enclosing([path for path in untracked if not os.path.islink(path)], files, variables)
 
@@ -79,10 +78,14 @@ def _index(top: str, unsafe: list[str]) -> dict[str, str] | None:
     return {name: state.split()[1] for state, name in rows if not state.startswith(_SUBMODULE)}
 
 
-def _read_record(path: str) -> set[str] | None:
-    """Returns the files that counted as tracked at the last launch, if there was one."""
+def _record(top: str) -> str:
+    return f"{locations.project_state(top)}/tracked"
+
+
+def _read_record(top: str) -> set[str] | None:
+    """Returns the files that last counted as tracked, for whichever part of the repository."""
     try:
-        with open(path, "rb") as file:
+        with open(_record(top), "rb") as file:
             version, *names = file.read().split(b"\0")
     except OSError:
         return None
@@ -108,9 +111,19 @@ def _holds(path: str, blob: str) -> bool:
     return any(hashlib.new(method, b"blob %d\0%s" % (len(f), f)).hexdigest() == blob for f in forms)
 
 
-def _untracked(top: str, workspace: str, tracked: set[str], needed: Container[str]) -> list[str]:
+def shown_paths(top: str, workspace: str) -> set[str]:
+    """Returns the files that last counted as tracked, and the folders on the way to them."""
+    tracked = _read_record(top) or set()
+    return {*(f"{top}/{name}" for name in tracked), *_folders(top, workspace, tracked)}
+
+
+def _folders(top: str, workspace: str, tracked: set[str]) -> set[str]:
     parents = {f"{top}/{name}".rpartition("/")[0] for name in tracked}
-    folders = {step for parent in (*parents, workspace) for step in lineage(parent)}
+    return {step for parent in (*parents, workspace) for step in lineage(parent)}
+
+
+def _untracked(top: str, workspace: str, tracked: set[str], needed: Container[str]) -> list[str]:
+    folders = _folders(top, workspace, tracked)
     found, pending = [], [top]
     for folder in pending:
         try:
@@ -129,11 +142,15 @@ def _untracked(top: str, workspace: str, tracked: set[str], needed: Container[st
     return found
 
 
+def git_folder(top: str) -> str:
+    if os.path.isdir(own := f"{top}/.git"):
+        return own
+    return os.path.realpath(os.path.join(top, git_text(own).removeprefix("gitdir: ")))
+
+
 def _ignoring(top: str, paths: list[str], folder: str) -> tuple[dict[str, bytes], dict[str, str]]:
     """Adds the paths to the user's ignored ones, or `git add -A` would fail on them."""
-    own = f"{top}/.git"
-    if not os.path.isdir(own):
-        own = os.path.realpath(os.path.join(top, git_text(own).removeprefix("gitdir: ")))
+    own = git_folder(top)
     chosen = [
         f"{locations.xdg('XDG_CONFIG_HOME')}/git/ignore",
         *global_config()["core.excludesfile"],
