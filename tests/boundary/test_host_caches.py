@@ -64,3 +64,13 @@ def test_pnpm_meets_its_own_store_and_leaves_the_hosts(home, monkeypatch, record
     result = sandboxed("pnpm add left")
     assert (result.stdout, result.returncode) == ("1\n", 3), result.stderr
     assert '"/elsewhere/store/v10"' in modules.read_text()
+
+
+def test_of_pipenvs_environments_only_this_projects_is_shown(home, workspace, monkeypatch):
+    monkeypatch.setenv("WORKON_HOME", str(folder := home / ".virtualenvs"))
+    for name, project in (("shop-abc", workspace), ("bank", home / "bank")):
+        write(folder / name / ".project", str(project))
+        write(folder / name / "bin/postactivate", name)
+    write(folder / "postactivate", "export TOKEN=made-up")
+    script = f"cat $WORKON_HOME/*/bin/* {folder}/bank/bin/postactivate {folder}/postactivate"
+    assert sandboxed(script).stdout == "shop-abc"

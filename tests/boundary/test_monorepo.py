@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from quarantine.test_in_a_run import host, succeeds
-from support import enclave, linux_only, live_shell, repository, sandboxed, write
+from support import enclave, linux_only, live_shell, repository, sandboxed, wait_for, write
 
 UNTRACKED = [".env", "notes [1].txt", "packages/api/.env", "packages/api/build/key", "new/plan"]
 
@@ -85,3 +85,38 @@ def test_prune_removes_the_list_of_a_repository_that_is_gone(top, home):
     shutil.rmtree(top)
     assert enclave("prune", "--yes").returncode == 0
     assert not list(home.glob(".local/state/enclave/projects/*"))
+
+
+@linux_only
+def test_what_the_host_adds_during_a_run_is_hidden_until_git_tracks_it(top):
+    added = ["token", "packages/api/.env.local", "packages/new/main", "packages/new/.env"]
+    with live_shell() as shell:
+
+        def read():
+            return shell(f"(cd ../..; cat {' '.join(added)} 2>&-)").stdout.split()
+
+        for name in added:
+            write(top / name, f"{name}\n")
+        wait_for(lambda: read() == [])
+        wait_for(lambda: shell("git add -A").returncode == 0)
+        assert host("git diff --cached --name-only") == ""
+        host(f"git add {top}/packages/new/main")
+        wait_for(lambda: read() == ["packages/new/main"])
+
+
+@linux_only
+def test_a_tracked_file_that_an_editor_saves_by_renaming_stays_shown(top):
+    with live_shell() as shell:
+        fresh = write(top / "packages/api/main.tmp", "saved\n")
+        wait_for(lambda: shell("cat ../api/main.tmp").returncode)
+        fresh.rename(top / "packages/api/main")
+        wait_for(lambda: shell("cat ../api/main").stdout == "saved\n")
+
+
+@linux_only
+def test_what_a_sandbox_adds_where_it_may_write_stays_shown(top):
+    with live_shell() as shell:
+        write(top / "later")
+        wait_for(lambda: shell("cat ../../later").returncode)
+        assert enclave("allow", "--write", top / "packages/api").returncode == 0
+        assert shell("echo mine > ../api/new; sleep 0.3; cat ../api/new").stdout == "mine\n"

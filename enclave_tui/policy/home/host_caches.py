@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from enclave_tui.base import data, locations
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.paths import is_within
+from enclave_tui.policy.git_config import git_text
 from enclave_tui.policy.home.places import is_showable
 from enclave_tui.policy.needs import Needs, expand
 
@@ -37,6 +38,9 @@ def _link_entries(
         own = (f"{place}/{name}" for name in _matches(place, spec["entries"], links_only=True))
         needs.private_links |= {path: "" for path in own if not os.path.exists(path)}
         names = list(_matches(host, spec["entries"])) if host else []
+        if owner := spec.get("owner"):
+            owners = {name: git_text(f"{host}/{name}/{owner}") for name in names}
+            names = [name for name in names if is_within(owners[name], workspace)]
     elif os.path.isfile(lock := f"{workspace}/{spec['lock']}"):
         from enclave_tui.policy.home.locked_packages import archives
 

@@ -62,7 +62,7 @@ def _names(table: bytes) -> set[str]:
 
 
 @contextmanager
-def _protecting(path: str, passing: Container[int | None] = _CHANGED) -> Iterator[None]:
+def protecting(path: str, passing: Container[int | None] = _CHANGED) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -132,7 +132,7 @@ class Enforcer:
             if follows_host:
                 arrived.append(place)
                 if is_writable and self.policy.access(place) is Access.READ:
-                    with _protecting(place, _OUT_OF_REACH):
+                    with protecting(place, _OUT_OF_REACH):
                         make_read_only(place)
         return arrived
 
@@ -158,19 +158,19 @@ class Enforcer:
         # Pins come first, since the kernel takes longer over one for each guard that stands.
         for path in present:
             if not os.path.islink(path):
-                with _protecting(path):
+                with protecting(path):
                     self._pin_ancestors(path, points, pinned)
         for path in present:
-            with _protecting(path):
+            with protecting(path):
                 self._guard(path, self.guards[path], points, pinned)
         for path, copy in self._stand_ins.items():
             # One inside a read-only folder is no guard of its own.
             if path not in self.guards and path not in points and _same_kind(copy, path):
-                with _protecting(path):
+                with protecting(path):
                     bind_writable(copy, path)
         for path in self.policy.pinned:
             if path not in points and self.policy.could_create(path) and os.path.lexists(path):
-                with _protecting(path):
+                with protecting(path):
                     self._pin_ancestors(path, points, pinned)
                     self.mounts.pin(path)
         if len(points) > count:

@@ -96,6 +96,12 @@ class _MountMonitor:
         self.inotify = Inotify()
         self.search = PatternSearch(policy, self._watch)
         self.enforcer = Enforcer(policy)
+        self.untracked = None
+        # Only a run in a part of a hidden repository has this list.
+        if f"{policy.run_folder}/git/ignored" in policy.fresh_files:
+            from enclave_tui.sandbox.linux.untracked import Untracked
+
+            self.untracked = Untracked(self.enforcer, self._watch)
         # The matches of denied patterns that have appeared since the launch.
         self.matches: set[str] = set()
         masks = (f"{policy.run_folder}/{name}" for name in ("mask", "mask.d", "mask.link"))
@@ -131,11 +137,14 @@ class _MountMonitor:
 
     def serve(self) -> None:
         sources, table = [self.channel, self.inotify.descriptor], [self.enforcer.mounts.changes]
-        next_poll = 0.0
+        next_poll, untracked = 0.0, self.untracked
+        sources += [untracked.channel] if untracked else []
         self.search.start_over()
         while True:
             pause = _POLL_SECONDS if self.masks_sockets else None
             pause = 0 if self.search.pending else pause
+            if untracked and (due := untracked.pause()) is not None:
+                pause = due if pause is None else min(pause, due)
             readable, _, remounted = select.select(sources, [], table, pause)
             if self.inotify.descriptor in readable:
                 self._on_changes(self.inotify.read())
@@ -150,6 +159,10 @@ class _MountMonitor:
                 send(self.channel, "widened", change(*message[1:]))
             if self._guard_matches(self.search.step()):
                 self._enforce()
+            if untracked:
+                if untracked.channel in readable:
+                    untracked.take_listing()
+                untracked.step()
             if time.monotonic() >= next_poll:
                 next_poll = time.monotonic() + _POLL_SECONDS
                 self._poll()
@@ -168,8 +181,12 @@ class _MountMonitor:
             points = self.enforcer.mounts.points()
             self._await({path for path in self.enforcer.guards if path not in points})
             self.search.start_over()
+            if self.untracked:
+                self.untracked.start_over()
             self._enforce()
             return
+        if self.untracked:
+            self.untracked.examine(changes.new)
         if self.above_anchors.intersection(changes.gone):
             self._check_anchors()
         for old, new in changes.renamed:
@@ -261,6 +278,8 @@ class _MountMonitor:
         policy = pickle.loads(pickled)
         self.arrivals.expect(policy)
         self.enforcer.grant(policy, path)
+        if self.untracked:
+            self.untracked.reconsider()
         with self.enforcer.mounts.on_the_host():
             self.anchors.adopt(policy)
             self._watch_anchors()
