@@ -64,9 +64,11 @@ class Policy(NamedTuple):
     def takes_checkpoints(self) -> bool:
         """Whether they are on, and the command can change anything in the workspace."""
         settings = self.settings
-        writable = settings["sandbox.workspace"] == "read-write" or not self.sandboxed
-        inside = (r.allow and is_within(r.path, self.workspace) for r in self.writes.effective())
-        return bool(settings["checkpoints.enabled"] and (writable or any(inside)))
+        if not settings["checkpoints.enabled"]:
+            return False
+        if settings["sandbox.workspace"] == "read-write" or not self.sandboxed:
+            return True
+        return any(r.allow and is_within(r.path, self.workspace) for r in self.writes.effective())
 
     def explain(self, real_path: str) -> tuple[Access, Rule]:
         """Returns what the command can do with a path, and the rule that settles it."""

@@ -51,7 +51,7 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
             if is_config:
                 # Git follows the link, and takes its lock beside the target.
                 os.symlink(copy := f"{folder}/configs/{number}", source)
-                files = {"": read_config(real)}
+                files = {"": read_config(real) if os.path.lexists(real) else Content(b"")}
             else:
                 os.mkdir(copy := source)
                 files = read_hooks(real)
@@ -98,8 +98,12 @@ def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
 
 
 def read_config(path: str) -> Content:
+    """Raises if it has gone: read as empty, a lost copy would take the host's settings with it."""
     with Entry(path) as entry:
-        content = entry.read() or Content(b"")
+        content = entry.read()
+    if content is None:
+        os.lstat(path)
+        content = Content(b"")
     if content.is_link or len(content.data) > MAX_CONFIG_BYTES:
         raise OSError(0, "it is a link, or larger than the limit of 1 MiB")
     return content

@@ -7,8 +7,12 @@ import pytest
 from quarantine.test_in_a_run import HOOK, MONITOR, held, host, runs_on_the_host, succeeds
 from support import enclave, follower, linux_only, live_shell, on_host, repository, wait_for, write
 
+from enclave_tui.quarantine.carried_config import carry_config
+from enclave_tui.quarantine.carrying import Pair
+from enclave_tui.quarantine.entries import Content
 from enclave_tui.quarantine.git_edits import edited, edits_between
 from enclave_tui.quarantine.git_settings import settings_in
+from enclave_tui.quarantine.stand_ins import StandIn
 from enclave_tui.quarantine.store import Store
 
 SUBMODULE = "git -c protocol.file.allow=always submodule"
@@ -158,6 +162,16 @@ def test_a_killed_runs_settings_still_arrive(repo):
         shell.process.kill()
     wait_for(lambda: host("git config user.name") == "Last\n" and held() == [".git/config"])
     assert not runs_on_the_host("git status")
+
+
+def test_a_copy_that_is_removed_while_it_is_read_takes_no_setting_from_the_host(repo, scratch):
+    host("git remote add origin https://example.com/a")
+    real = repo / ".git/config"
+    before = real.read_bytes()
+    stand_in = StandIn(str(real), f"{scratch}/gone", {"": Content(before)})
+    with pytest.raises(FileNotFoundError):
+        carry_config(Pair(stand_in, Store(str(repo)), "run"), {}, strict=True)
+    assert real.read_bytes() == before
 
 
 def test_deny_write_still_refuses(repo):
