@@ -2,9 +2,9 @@
 
 import errno
 import os
-import sys
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.system import SYSTEM
 
 _FIX = "\nFix: "
 _INSTALL = {
@@ -44,7 +44,7 @@ def cause_and_fix(message: str) -> tuple[str, str]:
 def backend_name(sandboxed: bool) -> str:
     if not sandboxed:
         return "host"
-    return "seatbelt" if sys.platform == "darwin" else "bubblewrap"
+    return "seatbelt" if SYSTEM == "darwin" else "bubblewrap"
 
 
 def bubblewrap_missing() -> Unavailable:
@@ -113,7 +113,7 @@ def _is_apparmor(complaint: str) -> bool:
 
 def is_in_sandbox() -> bool:
     """Ours or anyone's. Some allow nesting, so this only explains a failure."""
-    if sys.platform == "darwin":
+    if SYSTEM == "darwin":
         import ctypes
 
         return bool(ctypes.CDLL(None).sandbox_check(os.getpid(), None, 0) == 1)

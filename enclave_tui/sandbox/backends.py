@@ -1,6 +1,7 @@
 """Chooses the back end. It goes by the Policy, so that Linux can preview macOS."""
 
 from enclave_tui.policy.policy import Policy
+from enclave_tui.sandbox.availability import Unavailable
 from enclave_tui.sandbox.backend import Backend
 
 
@@ -11,6 +12,8 @@ def backend_for(policy: Policy) -> Backend:
         from enclave_tui.sandbox.macos.backend import Seatbelt
 
         return Seatbelt()
+    if policy.system != "linux":
+        raise Unavailable(f"There is no sandbox for {policy.system}.", "use Linux or macOS")
     from enclave_tui.sandbox.linux.backend import Bubblewrap
 
     return Bubblewrap()

@@ -6,6 +6,7 @@ import sys
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import write_atomically
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.policy import installation
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Rule
@@ -28,7 +29,7 @@ def isolated_python(module: str) -> list[str]:
 
 def write_launchers() -> None:
     """The programs of ours on a run's PATH. They skip `site`, half of Python's start-up."""
-    browser = "open" if sys.platform == "darwin" else "xdg-open"
+    browser = "open" if SYSTEM == "darwin" else "xdg-open"
     programs = {
         f"{installation.launcher_folder()}/enclave": "cli",
         f"{installation.browser_folder()}/xdg-open": "protocol.login_client",
@@ -49,7 +50,7 @@ def write_launcher(path: str, module: str) -> None:
     # uv installs no bytecode, and a sandbox can't save any for what only it imports.
     for needed in (module, "cli.unboxexec", "agents.hook_client"):
         import_module(f"enclave_tui.{needed}")
-    if sys.platform == "linux":
+    if SYSTEM == "linux":
         import_module("enclave_tui.sandbox.linux.init")
 
 
