@@ -59,6 +59,8 @@ def test_every_spelling_of_a_file_is_one_path(drive):
     assert is_within(f"{drive}/SRC/NEW/file", f"{drive}/src/new")
     assert ends_with(f"{drive}/src/.GIT/Hooks", ".git/hooks")
     assert f"{drive}/Src" in PathSet([f"{drive}/src"])
+    assert PathSet([f"{drive}/src"]).covers(f"{drive}/SRC/new")
+    assert not PathSet([f"{drive}/src"]).covers(f"{drive}/SRC2")
     assert not is_within(f"{drive}/SRC2", f"{drive}/src")
     assert globs.Finder().matches(str(drive), "**/CAF*") == [f"{drive}/src/{COMPOSED}"]
     assert globs.matches("*.pem", "KEY.PEM", str(drive))
