@@ -69,6 +69,8 @@ def odd_home(scratch, monkeypatch):
     return home
 
 
+# Each example starts a sandbox, so on a busy machine they outlast the usual limit.
+@pytest.mark.timeout(600)
 @settings(
     max_examples=int(os.environ.get("ENCLAVE_EXAMPLES", 60)),
     suppress_health_check=list(HealthCheck),

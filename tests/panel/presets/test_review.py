@@ -136,6 +136,9 @@ async def test_the_seatbelt_preview_says_whose_commands_a_mac_can_review(monkeyp
         await ui.sees("bubblewrap arguments")
         assert "on a Mac" not in ui.preview
         await ui.press("b")
+        # The switch scrolls to the profile, and the words lie above it.
+        await ui.sees("Seatbelt profile")
+        ui.tab.preview.view.scroll_home(animate=False)
         await ui.sees("on a Mac, only for agents with hooks")
 
 
