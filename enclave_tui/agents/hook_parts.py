@@ -87,6 +87,16 @@ def _mark(policy: Policy, agent: str) -> str:
     return shlex.quote(f"{policy.run_folder}/tmp/.{agent}-has-hooks")
 
 
+def loaded_check(policy: Policy, agent: str, sign: str, script: str) -> str:
+    """Returns a line that ends a shell unless a hook has run. `script` expands to its command."""
+    passes = [f"[ -e {_mark(policy, agent)} ]"]
+    if sign:
+        # The hooks are started by a shell too.
+        passes += [f'[ -z "${{{sign}-}}" ]', f'[[ "{script}" = *-has-hooks* ]]']
+    refusal = f"{{ echo '{_NOT_LOADED.format(agent=agent)}' >&2; exit 126; }}"
+    return " || ".join([*passes, refusal])
+
+
 def write_prelude(
     policy: Policy, agent: str, variable: str, environment: Mapping[str, str], sign: str = ""
 ) -> dict[str, str]:
@@ -98,13 +108,8 @@ def write_prelude(
     if not policy.reviews:
         return {}
     path, own = f"{policy.run_folder}/{agent}-prelude.sh", environment.get(variable)
-    passes = [f"[ -e {_mark(policy, agent)} ]"]
-    if sign:
-        # The hooks are started by a shell too.
-        is_hook = '[[ "${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}" = *-has-hooks* ]]'
-        passes += [f'[ -z "${{{sign}-}}" ]', is_hook]
-    refusal = f"{{ echo '{_NOT_LOADED.format(agent=agent)}' >&2; exit 126; }}"
-    lines, value = [" || ".join([*passes, refusal])], path
+    script = "${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}"
+    lines, value = [loaded_check(policy, agent, sign, script)], path
     if variable == "ZDOTDIR":
         value = f"{policy.run_folder}/{agent}-zsh"
         lines.append(f"ZDOTDIR={shlex.quote(own)}" if own else "unset ZDOTDIR")

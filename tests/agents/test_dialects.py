@@ -22,9 +22,10 @@ elif name == "gemini":
 else:
     hooks = json.load(open(words[0].partition("=")[2] + "/hooks.json"))["hooks"]
     hook, event = hooks["PreToolUse"][0]["bash"], "PreToolUse"
-signs = dict.fromkeys(["CODEX_THREAD_ID", "GEMINI_CLI"], "1")
+signs = dict.fromkeys(["CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_AGENT_SESSION_ID"], "1")
+shell = os.environ.get("COPILOT_BASH_PATH", "bash")
 def bash(line, **options):
-    done = subprocess.run(["bash", "-c", line], env=os.environ | signs, capture_output=True,
+    done = subprocess.run([shell, "-c", line], env=os.environ | signs, capture_output=True,
                           text=True, **{"input": "", **options})
     print(done.returncode, done.stderr.strip())
 bash("true")
@@ -49,8 +50,7 @@ def start(workspace):
 def test_commands_run_only_past_a_working_hook(start, name):
     done = start(name, f"#!{sys.executable}\n{STAND_IN}", settings=REVIEW)
     early, allowed, denied, later, *crashed = done.stdout.splitlines()
-    if name != "copilot":
-        assert early.startswith("126 ") and "has not loaded the hooks" in early
+    assert early.startswith("126 ") and "has not loaded the hooks" in early
     assert (allowed, later) == ("0 ", "0 ")
     assert denied.startswith("2 enclave did not let")
     assert crashed[0].startswith("2 ") and crashed[-1].endswith("its hook failed.")

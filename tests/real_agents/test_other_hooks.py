@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 
 import pytest
@@ -67,6 +68,16 @@ def test_nothing_runs_when_it_drops_our_hooks(set_up, workspace, kind, off):
     agent = set_up(kind)
     write(agent.name, f'#!/bin/sh\nexec {agent.name} "$@" {off}', 0o755)
     agent.one_prompt = (f"./{agent.name}", *agent.one_prompt[1:])
+    [result] = agent.play(agent.bash("touch other"), settings=REVIEW)
+    assert "has not loaded the hooks" in result
+    assert not (workspace / "other").exists()
+
+
+def test_nothing_runs_when_copilot_drops_our_plugin(set_up, workspace):
+    agent = set_up(Copilot)
+    # It leaves out our option, which comes first.
+    write("late/copilot", f'#!/bin/sh\nshift\nexec {shutil.which("copilot")} "$@"', 0o755)
+    agent.one_prompt = ("late/copilot", *agent.one_prompt[1:])
     [result] = agent.play(agent.bash("touch other"), settings=REVIEW)
     assert "has not loaded the hooks" in result
     assert not (workspace / "other").exists()
