@@ -1,5 +1,6 @@
 """Replacing the installed copy leaves live runs and panels working."""
 
+import os
 import subprocess
 import sys
 import zipfile
@@ -32,15 +33,21 @@ def test_an_upgrade_under_a_live_run_and_panel(checkout, scratch, home, workspac
     (libraries,) = tool.glob("lib/*/site-packages")
     (libraries / "locked.pth").write_text(next(p for p in sys.path if p.endswith("site-packages")))
     allowed = flags({"unboxexec_allowed_commands": ["expr"]})
+    wide = flags({"filesystem.allow_write": ["~/.local"]})
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with (
-        subprocess.Popen([tool / "bin/enclave", "run", *allowed, "sh"], text=True, **pipes) as live,
+        subprocess.Popen(
+            [tool / "bin/enclave", "run", *allowed, *wide, "sh"], text=True, **pipes
+        ) as live,
         Terminal(str(tool / "bin/enclave-tui"), *allowed, "--", *SHELL) as panel,
     ):
         shell = LiveShell(live)
         assert shell("true").returncode == 0
         panel.resize(30, 120)
         panel.expect("ready>")
+        (first_copy,) = (home / ".local/state/enclave/code").iterdir()
+        for path in ("enclave_tui/__init__.py", "enclave_tui/new.py", "new.py", "../new"):
+            assert shell(f"echo '# planted' >>{first_copy}/{path}").returncode
 
         run(*install, "--reinstall", next_release(wheel, scratch / "next"))
         assert "IS_NEXT" in (libraries / "enclave_tui/run/queue.py").read_text()
@@ -62,3 +69,9 @@ def test_an_upgrade_under_a_live_run_and_panel(checkout, scratch, home, workspac
         panel.type("exit 7\r")
         panel.expect("exited 7")
     wait_for(lambda: not listed())
+    # The next launch removes the copy that nothing uses any longer.
+    os.utime(first_copy, (0, 0))
+    wait_for(
+        lambda: subprocess.run([tool / "bin/enclave", "run", "true"]) and not first_copy.exists()
+    )
+    assert len(list(first_copy.parent.iterdir())) == 1

@@ -10,6 +10,8 @@ import sys
 import enclave_tui
 from enclave_tui.base import locations
 
+_KEPT_SECONDS = 24 * 3600
+
 
 def pin_code() -> None:
     """Take all further modules and data from the copy, which is made at the first launch."""
@@ -22,9 +24,16 @@ def pin_code() -> None:
         folder = os.path.join(locations.state_folder(), "code", name)
         if not os.path.isdir(folder):
             _copy(installed, folder)
+        # This marks it as used, so that another installation's launch spares it.
+        os.utime(folder)
         hold(folder)
+        os.stat(folder)  # It may have been removed while we waited for the lock.
     except OSError:
         return  # With a full disk, enclave still starts.
+    try:
+        _remove_unused(folder)
+    except OSError:
+        pass  # Another launch is removing it.
     copy = f"{folder}/enclave_tui"
     for module_name, module in list(sys.modules.items()):
         if module_name.partition(".")[0] == "enclave_tui" and hasattr(module, "__path__"):
@@ -45,7 +54,6 @@ def _copy(installed: str, folder: str) -> None:
     root = os.path.dirname(folder)
     os.makedirs(locations.state_folder(), 0o700, exist_ok=True)
     os.makedirs(root, 0o700, exist_ok=True)
-    _remove_unused(root)
     with tempfile.TemporaryDirectory(dir=root) as scratch:
         shutil.copytree(installed, f"{scratch}/new/enclave_tui")
         try:
@@ -55,17 +63,21 @@ def _copy(installed: str, folder: str) -> None:
                 raise
 
 
-def _remove_unused(root: str) -> None:
-    import shutil
+def _remove_unused(ours: str) -> None:
+    """Remove the copies that nothing holds, and that no launch has used for a day."""
     import time
 
-    for entry in list(os.scandir(root)):
+    for entry in list(os.scandir(os.path.dirname(ours))):
+        if entry.path == ours or entry.stat().st_mtime > time.time() - _KEPT_SECONDS:
+            continue
         descriptor = os.open(entry.path, os.O_RDONLY)
         try:
-            # Another launch may be making a new one just now.
-            if entry.stat().st_mtime < time.time() - 3600:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(entry.path, ignore_errors=True)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            import shutil
+
+            # A launch must never find half a copy under its name.
+            os.rename(entry.path, unused := f"{entry.path}-unused")
+            shutil.rmtree(unused, ignore_errors=True)
         except BlockingIOError:
             continue
         finally:

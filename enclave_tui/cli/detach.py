@@ -11,7 +11,7 @@ from enclave_tui.base.text import visible_lines
 from enclave_tui.cli import options
 from enclave_tui.process.channel import receive, send
 from enclave_tui.protocol import directory
-from enclave_tui.protocol.pane_records import new_record
+from enclave_tui.protocol.pane_records import new_record, remove
 from enclave_tui.settings.scopes import Selection, load_settings
 from enclave_tui.settings.trust import Untrusted
 from enclave_tui.terminal.connection import run_command, start_pane_server
@@ -36,6 +36,7 @@ def detach(selection: Selection, command: list[str], *, trace: bool) -> int:
     status, output = _await_start(server, directory.run_socket(record.id, pid))
     if OWN_FAILURE <= status <= 127 and (said := _OWN_LINE.search(output.replace("\r", ""))):
         print(visible_lines(said[0].rstrip()), file=sys.stderr)
+        remove(record.workspace, record.id)
         return status
     print(record.id)
     return 0

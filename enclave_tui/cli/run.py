@@ -117,14 +117,15 @@ def carry_on(handover: Handover) -> int:
     except (OSError, EnclaveError) as refusal:
         raise explained(refusal) from None
     failed_at_once = 0 < status < OWN_FAILURE and time.time() < run.info.started + _RESUMING_SECONDS
-    if conversation and handover.resumes and failed_at_once and not run.restarting:
+    cant_resume = conversation and handover.resumes and failed_at_once and not run.restarting
+    if cant_resume and jobs.may_restart():
         say("That conversation can't be resumed, so a new one starts.")
         _restart(run, settings, resume=False)
     return _end(run, jobs, settings, status)
 
 
 def _end(run: Run, jobs: JobControl, settings: Settings, status: int) -> int:
-    if run.restarting:
+    if run.restarting and jobs.may_restart():
         _restart(run, settings, resume=True)
     # Nothing is buffered, and Python's own shutdown would take a tenth of a short run.
     os._exit(jobs.exit_status(status))

@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.protocol import control_client, directory, folder, panes
+from enclave_tui.protocol import control_client, directory, folder, pane_records, panes
 from enclave_tui.protocol.directory import RunInfo
 
 # An interactive shell ignores the first.
 _ENDING = ((signal.SIGTERM, 2), (signal.SIGHUP, 3), (signal.SIGKILL, 5))
 
-State = Literal["running", "working", "idle", "waiting", "suspended"]
+State = Literal["running", "working", "idle", "waiting", "suspended", "ended"]
 
 
 class LiveRun(NamedTuple):
@@ -24,6 +24,7 @@ class LiveRun(NamedTuple):
     state: State
     # How many requests have expired since a panel last looked.
     missed: int = 0
+    status: int | None = None
 
 
 def _is_live(run_id: str) -> bool:
@@ -42,8 +43,25 @@ async def _look_at(path: str) -> LiveRun | None:
 
 
 async def live_runs() -> list[LiveRun]:
-    runs = await asyncio.gather(*map(_look_at, directory.run_sockets()))
-    return sorted(filter(None, runs), key=lambda run: run.info.started)
+    runs = list(filter(None, await asyncio.gather(*map(_look_at, directory.run_sockets()))))
+    # While it starts or restarts, a run has no socket, but its pane has.
+    pids = {run.info.pid for run in runs}
+    between = {pane: pid for pane, pid in panes.live_panes().items() if pid not in pids}
+    for record in pane_records.all_records() if between else ():
+        if record.id in between and pane_records.is_live(record):
+            runs.append(LiveRun(_info_of(record, between[record.id]), "running"))
+    return sorted(runs, key=lambda run: run.info.started)
+
+
+def ended_panes() -> list[LiveRun]:
+    return [LiveRun(_info_of(each, 0), "ended", 0, each.status) for each in pane_records.ended()]
+
+
+def _info_of(pane: pane_records.PaneRecord, pid: int) -> RunInfo:
+    preset, workspace = pane.preset or "", pane.workspace
+    return RunInfo(pane.id, pid, pane.command, workspace, preset, "", "", pane.started)._replace(
+        first_id=pane.id
+    )
 
 
 def stop(run: RunInfo) -> None:

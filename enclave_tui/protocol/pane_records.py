@@ -1,4 +1,7 @@
-"""What each pane runs, for the next panel. A record that outlives its server was interrupted."""
+"""What each pane runs, for the next panel.
+
+A record outlives its server if the pane was interrupted, or ended while nobody watched it.
+"""
 
 import fcntl
 import glob
@@ -33,6 +36,8 @@ class PaneRecord(NamedTuple):
     detached: bool = False
     # The fields of the run's Conversation, if it has one.
     conversation: dict[str, Any] | None = None
+    # The command's status, once it has ended while detached.
+    status: int | None = None
 
 
 def new_record(command: list[str], selection: tuple[Any, ...]) -> PaneRecord:
@@ -50,6 +55,11 @@ def create(fields: dict[str, Any]) -> None:
     os.makedirs(path, 0o700, exist_ok=True)
     fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
     write_store(f"{path}/pane.json", fields)
+
+
+def note_ending(fields: dict[str, Any], status: int | None) -> None:
+    path = f"{_folder(fields['workspace'], fields['id'])}/pane.json"
+    write_store(path, fields | {"status": status})
 
 
 def note_conversation(workspace: str, pane_id: str, fields: dict[str, Any]) -> None:
@@ -91,16 +101,30 @@ def all_records() -> list[PaneRecord]:
     return sorted(records, key=lambda record: record.started)
 
 
-def interrupted() -> list[PaneRecord]:
-    """Return the panes that a reboot or a kill has ended, and forget those of long ago."""
+def is_live(record: PaneRecord) -> bool:
+    return record.status is None and not folder.is_abandoned(_folder(record.workspace, record.id))
+
+
+def _left_behind() -> list[PaneRecord]:
+    """Return the records of the panes that are over, and forget those of long ago."""
     found = []
     for record in all_records():
         path = _folder(record.workspace, record.id)
         with suppress(OSError):
-            if not folder.is_abandoned(path):
+            if is_live(record):
                 continue
             if os.stat(path).st_mtime < time.time() - KEEP_SECONDS:
                 folder.remove(path)
-            elif os.path.isdir(record.workspace):
+            else:
                 found.append(record)
     return found
+
+
+def interrupted() -> list[PaneRecord]:
+    """Return the panes that a reboot or a kill has ended."""
+    return [r for r in _left_behind() if r.status is None and os.path.isdir(r.workspace)]
+
+
+def ended() -> list[PaneRecord]:
+    """Return the panes whose commands ended while detached, and that no panel has told of."""
+    return [record for record in _left_behind() if record.status is not None]

@@ -102,6 +102,17 @@ class JobControl:
         self._ended_with_terminal = self._in_foreground
         self._take_terminal()
 
+    def may_restart(self) -> bool:
+        """Say whether no signal has asked for the end since the command's. Later ones end us."""
+        for number in _ENDING:
+            if number not in self.ignored:
+                signal.signal(number, signal.SIG_DFL)
+        os.set_blocking(self.wakeups, False)
+        try:
+            return set(os.read(self.wakeups, 1 << 16)).isdisjoint(_ENDING)
+        except BlockingIOError:
+            return True
+
     def logged_status(self, status: int | None) -> int | None:
         """Name the signal or hang-up that ended a command, even if that then exited with 0."""
         number, when = self._ending

@@ -16,6 +16,7 @@ from enclave_tui.protocol.peers import may_answer
 class Listing:
     def __init__(self, pane: dict[str, Any], pid: int) -> None:
         self._id, self._workspace, self._pid = pane["id"], pane["workspace"], pid
+        self._pane = pane
         self.listener: socket.socket | None = None
         self._path = ""
         # A full disk is no reason to end the command.
@@ -40,6 +41,18 @@ class Listing:
                 with self.listener.accept()[0] as connection:
                     return connection.detach() if may_answer(connection) else None
         return None
+
+    @property
+    def began_detached(self) -> bool:
+        return bool(self._pane.get("detached"))
+
+    def close_unseen(self, status: int | None) -> None:
+        """Leave the status for `enclave ps` and the next panel."""
+        try:
+            pane_records.note_ending(self._pane, status)
+        except (EnclaveError, OSError):
+            pane_records.remove(self._workspace, self._id)
+        self._stop_listening()
 
     def close(self, *, keep_record: bool) -> None:
         if not keep_record:

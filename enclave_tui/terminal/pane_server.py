@@ -85,7 +85,13 @@ class PaneServer:
         if self.listing:
             # At a shutdown, the run may be told before we are.
             interrupted = self._shutting_down or process.status == 128 + signal.SIGTERM
-            self.listing.close(keep_record=interrupted and not self._stopped_by_user)
+            # The first viewer of such a pane is `enclave run --detach`, which shows no screen.
+            is_starting = self._viewer is first and self.listing.began_detached
+            is_seen = self._next_viewer or (self._is_attached and not is_starting)
+            if interrupted or is_seen or self._stopped_by_user:
+                self.listing.close(keep_record=interrupted and not self._stopped_by_user)
+            else:
+                self.listing.close_unseen(process.status)
         if self._next_viewer:
             self._hand_over()
         if self._is_attached and (viewer := self._viewer):

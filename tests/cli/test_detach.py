@@ -1,8 +1,10 @@
 """`enclave run --detach`, `ps` and `stop`."""
 
 import asyncio
+import json
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 from pane_support import detached, is_running, listed, pane_server_of
 from support import ENCLAVE, Terminal, background, enclave, live_shell, logged, wait_for
 
-from enclave_tui.protocol import control_client, pane_records
+from enclave_tui.protocol import control_client, directory, pane_records, panes
 
 
 def test_a_detached_run_has_a_terminal_and_is_listed_and_stopped(workspace):
@@ -18,7 +20,7 @@ def test_a_detached_run_has_a_terminal_and_is_listed_and_stopped(workspace):
     run = detached(script)
     wait_for(Path("has-terminal").exists)
     fields = {"command": ["sh", "-c", script], "workspace": str(workspace), "state": "running"}
-    assert listed() == {run: {"id": run, "missed": 0, **fields}}
+    assert listed() == {run: {"id": run, "first_id": run, "missed": 0, "status": None, **fields}}
     assert f"{run}  running  ~/src/shop  sh -c" in enclave("ps").stdout
     server = pane_server_of(run)
     assert enclave("stop", run).returncode == 0 and listed() == {}
@@ -32,6 +34,51 @@ def test_a_run_that_cannot_start_says_so():
     assert (result.returncode, result.stdout) == (125, "") and "sandbox.nonsense" in result.stderr
     result = enclave("run", "--detach", "no-such-program")
     assert (result.returncode, result.stdout) == (127, "") and "not found" in result.stderr
+    assert not pane_records.all_records()
+
+
+@pytest.mark.parametrize("wait", ["", "until [ -e go ]; do sleep 0.1; done;"])
+def test_a_pane_that_ends_while_detached_leaves_its_status(wait):
+    run = detached(f"{wait} exit 3")
+    Path("go").touch()
+    wait_for(pane_records.ended)
+    plain = enclave("ps")
+    assert plain.stdout == "" and "ps --all" in plain.stderr
+    assert f"{run}  ended, status 3  ~/src/shop" in enclave("ps", "--all").stdout
+    assert json.loads(enclave("ps", "--all", "--json").stdout)["status"] == 3
+    assert "with status 3" in enclave("stop", run).stderr and pane_records.interrupted() == []
+
+
+def test_a_pane_between_two_runs_is_listed_and_stopped():
+    run = detached("sleep 100")
+    pid = panes.live_panes()[run]
+    os.kill(pid, signal.SIGSTOP)
+    directory.remove_run(directory.run_socket(run, pid))
+    assert list(listed()) == [run]
+    assert enclave("stop", run).returncode == 0 and not panes.live_panes()
+
+
+# The signal comes once the old command has ended, while the run still cleans up.
+LATE_SIGNAL = """
+import os, signal, sys
+from enclave_tui.cli import main
+from enclave_tui.run.supervisor import Run
+finish = Run._finish
+def late(run):
+    run.restarting = not run.handover
+    os.kill(os.getpid(), signal.{name})
+    finish(run)
+Run._finish = late
+sys.exit(main())
+"""
+
+
+@pytest.mark.parametrize(("name", "starts"), [("SIGTERM", 1), ("SIGHUP", 1), ("SIGWINCH", 2)])
+def test_a_run_that_is_stopped_as_it_restarts_stays_stopped(name, starts):
+    code = LATE_SIGNAL.format(name=name)
+    terminal = Terminal(sys.executable, "-c", code, "run", "sh", "-c", "echo x >>starts")
+    terminal.status()
+    assert len(Path("starts").read_text().split()) == starts
 
 
 def test_a_request_waits_with_no_panel_and_a_missed_one_leaves_a_mark():

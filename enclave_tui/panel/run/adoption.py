@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import short_path
+from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol import pane_records, panes
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.pane_records import PaneRecord
 from enclave_tui.settings.scopes import Selection
+
+_MAX_ENDINGS = 2
 
 
 class LivePane(NamedTuple):
@@ -36,6 +40,22 @@ def live_panes(workspace: str) -> list[LivePane]:
         if pane_id not in gone
     )
     return sorted(found, key=lambda pane: pane.record.started)
+
+
+def take_endings() -> list[str]:
+    """Say which panes ended while detached, and forget them."""
+    ended = pane_records.ended()
+    for record in ended:
+        pane_records.remove(record.workspace, record.id)
+    # Failures come first, since only a few fit.
+    lines = [
+        f"{run_name(each.command)} ended with status {each.status} while detached, "
+        f"in {short_path(each.workspace)}."
+        for each in sorted(ended, key=lambda r: (not r.status, -r.started))[:_MAX_ENDINGS]
+    ]
+    if more := len(ended) - len(lines):
+        lines.append(f"So did {more} more. Each workspace's Activity tab has them.")
+    return lines
 
 
 def newly_detached(run: RunInfo) -> LivePane | None:

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.message import Message
 from textual.widget import Widget
 
+from enclave_tui.panel.run.adoption import take_endings
 from enclave_tui.panel.run.blocked_box import BlockedBox
 from enclave_tui.panel.run.network_box import NetworkBox
 from enclave_tui.panel.run.steady_list import SteadyList
@@ -78,6 +79,7 @@ class Side(Widget):
 
     def on_mount(self) -> None:
         self._toasts = Toasts(self.app, self._is_deciding)
+        self.call_after_refresh(lambda: self._toasts.add(take_endings()))
         self._runs.changed.subscribe(self, self._on_run_event, immediate=True)
 
     def _is_deciding(self) -> bool:

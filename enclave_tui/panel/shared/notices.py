@@ -48,6 +48,10 @@ class Toasts:
                 self._due.append(f"{entry.summary} {entry.detail}")
         self.update()
 
+    def add(self, texts: list[str]) -> None:
+        self._due.extend(texts)
+        self.update()
+
     def drop(self) -> None:
         """Forget the waiting warnings, which the user has seen elsewhere."""
         self._due.clear()

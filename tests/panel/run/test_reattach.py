@@ -144,3 +144,11 @@ async def test_running_again_frees_the_last_screen_at_once():
             await panel.until(lambda: first() is None)
         finally:
             gc.enable()
+
+
+async def test_the_next_panel_tells_of_a_pane_that_ended_while_detached():
+    detached("exit 3")
+    wait_for(pane_records.ended)
+    async with open_panel() as panel:
+        await panel.sees("sh ended with status 3 while detached")
+    assert not pane_records.all_records()
