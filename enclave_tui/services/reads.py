@@ -8,6 +8,7 @@ from enclave_tui.base.text import short_path
 from enclave_tui.decision.allowing import confirmed_read, decide_read, read_of
 from enclave_tui.decision.grants import new_grant
 from enclave_tui.decision.kinds import PathAccess, Read
+from enclave_tui.policy.home.enclosing import with_late_file_hidden
 from enclave_tui.policy.home.reading import shown
 from enclave_tui.run.granting import grant_as_answered
 from enclave_tui.services.widening import Widening
@@ -15,9 +16,15 @@ from enclave_tui.services.widening import Widening
 
 class Reads(Widening):
     def confirmed(self, path: str, confirmed: bool) -> Read:
+        self._catch_up(path)
         return confirmed_read(self.run.policy, path, confirmed)
 
+    def _catch_up(self, path: str) -> None:
+        if (policy := with_late_file_hidden(self.run.policy, path)) is not self.run.policy:
+            self.run.adopt(policy)
+
     async def ask(self, path: str) -> None:
+        self._catch_up(path)
         run = self.run
         if (decision := decide_read(run.policy, path)).verdict == "allow":
             return

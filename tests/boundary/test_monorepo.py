@@ -102,6 +102,8 @@ def test_what_the_host_adds_during_a_run_is_hidden_until_git_tracks_it(top):
         assert host("git diff --cached --name-only") == ""
         host(f"git add {top}/packages/new/main")
         wait_for(lambda: read() == ["packages/new/main"])
+        assert enclave("allow", "--read", top / "token").returncode == 0
+        assert read() == ["token", "packages/new/main"]
 
 
 @linux_only

@@ -12,7 +12,11 @@ from enclave_tui.base import locations
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within, lineage, programs_named
 from enclave_tui.policy.git_config import GitConfig, git_text, global_config
+from enclave_tui.policy.home.places import HOME
+from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.rules import Rule, Rules
 
+REPOSITORY = "the workspace's repository"
 # Each takes a mount or a rule. Past this, the whole repository stays hidden.
 MAX_HIDDEN = 2000
 _PATIENCE_SECONDS = 10
@@ -115,6 +119,25 @@ def shown_paths(top: str, workspace: str) -> set[str]:
     """Returns the files that last counted as tracked, and the folders on the way to them."""
     tracked = _read_record(top) or set()
     return {*(f"{top}/{name}" for name in tracked), *_folders(top, workspace, tracked)}
+
+
+def with_late_file_hidden(policy: Policy, path: str) -> Policy:
+    """Returns a Policy that knows it, if Linux hides this path because it came after the launch."""
+    rule = policy.reads.deciding(path)
+    if policy.system != "linux" or f"{policy.run_folder}/git/ignored" not in policy.fresh_files:
+        return policy
+    if not (rule.allow and rule.source == REPOSITORY and is_within(policy.workspace, rule.path)):
+        return policy
+    shown = shown_paths(rule.path, policy.workspace)
+    late = [step for step in lineage(path) if step not in shown][-1:]
+    if (
+        not late
+        or late[0].endswith("/.git")
+        or not os.path.exists(late[0])
+        or os.path.islink(late[0])
+    ):
+        return policy
+    return policy._replace(reads=Rules([*policy.reads, Rule(False, late[0], HOME)]))
 
 
 def _folders(top: str, workspace: str, tracked: set[str]) -> set[str]:
