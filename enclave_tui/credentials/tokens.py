@@ -75,7 +75,7 @@ def agent_keys(policy: Policy) -> Iterator[Token]:
             is_handed_in = name in passed or name.startswith(starts)
             if is_handed_in and name not in named and policy.environment.get(name, "").strip():
                 models = tuple(provider.get("model_hosts", "").split())
-                writes = "ask" if models else "allow"
+                writes = provider.get("writes", "allow")
                 is_bearer = os.environ.get(name, "").startswith(
                     provider.get("only_with_prefix", "")
                 )

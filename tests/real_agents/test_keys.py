@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from agent_support import KEY, Claude, Model, OpenCode
 from credential_support import behind_every_name
-from support import PATIENCE, LoopbackServer, background, flags, repository, write
+from support import PATIENCE, LoopbackServer, background, flags, repository, wait_for, write
 
 FOLDER = os.environ.get("ENCLAVE_AGENTS", "")
 pytestmark = pytest.mark.timeout(400)
@@ -78,3 +78,46 @@ def test_codex(workspace, home, scratch, monkeypatch):
         assert run.wait() == 0, run.stderr.read()
     assert "Bearer enclave_placeholder_" in said and server.streamed
     assert set(server.keys) == {f"Bearer {KEY}"}
+
+
+class Refusing(BaseHTTPRequestHandler):
+    """Notes who is asked with which key, and ends the agent with an error."""
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.server.seen.add((self.headers["Host"], self.headers["Authorization"]))
+        self.send_error(400)
+
+    do_POST = do_GET
+
+
+@pytest.mark.parametrize(
+    ("command", "variables", "host"),
+    [
+        (
+            ("claude", "-p", "go"),
+            {"AWS_BEARER_TOKEN_BEDROCK": f"at-{KEY}", "CLAUDE_CODE_USE_BEDROCK": "1"},
+            "bedrock-runtime.us-east-1.amazonaws.com",
+        ),
+        (("codex", "exec", "go"), {"CODEX_ACCESS_TOKEN": f"at-{KEY}"}, "auth.openai.com"),
+    ],
+    ids=["bedrock", "codex"],
+)
+def test_a_token_reaches_its_host(command, variables, host, workspace, scratch, monkeypatch):
+    repository(workspace)
+    for name, value in {**variables, "PATH": f"{FOLDER}/bin:{os.environ['PATH']}"}.items():
+        monkeypatch.setenv(name, value)
+    server = LoopbackServer(Refusing)
+    server.seen = set()
+    settings = flags({"toolchains.extra_paths": [FOLDER], "network.default_domains": False})
+    with (
+        behind_every_name(server, scratch / "tls", monkeypatch, host),
+        background("run", *settings, "--", *command) as run,
+    ):
+        run.stdin.close()
+        wait_for(lambda: host in dict(server.seen.copy()) or run.poll() is not None)
+        run.terminate()
+    assert (host, f"Bearer at-{KEY}") in server.seen

@@ -13,7 +13,8 @@ from enclave_tui.services.credentials.pushes import REPOSITORY
 _READING = ("GET", "HEAD", "OPTIONS")
 # Many servers obey these in the place of the method.
 _OVERRIDES = (b"x-http-method-override", b"x-http-method", b"x-method-override")
-_CHANGING_QUERY = re.compile(r"(^|[&;])_method=|(^|[&;])query=.*\bmutation\b", re.DOTALL)
+# Only the first query= is tried, so that many of them cost no more.
+_CHANGING_QUERY = re.compile(r"(^|[&;])_method=|^(?>.*?(^|[&;])query=).*\bmutation\b", re.DOTALL)
 _FETCH_PATH = re.compile(rf"{REPOSITORY}/git-upload-pack", re.ASCII)
 _FETCH_START = re.compile(rb"0000\Z|[0-9a-f]{4}(want |command=(ls-refs|fetch|bundle-uri))")
 

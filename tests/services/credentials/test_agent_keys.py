@@ -57,3 +57,11 @@ def test_a_mistake_among_a_users_regional_hosts_is_named(home):
     path = write(home / ".config/enclave/agents/mine.toml", text)
     done = enclave("run", *flags({"agents": ["mine"]}), "true")
     assert done.returncode == 125 and done.stderr.startswith(f"enclave: {path}: ")
+
+
+def test_an_administrators_key_stays_outside_and_its_writes_ask():
+    variables = {"OPENAI_ADMIN_KEY": SECRET, "OPENAI_BASE_URL": "http://localhost:4000"}
+    ran = sandboxed("echo $OPENAI_ADMIN_KEY", {"agents": ["codex"]}, env=variables)
+    assert "placeholder" in ran.stdout
+    said = enclave("why", *flags({"agents": ["codex"]}), "connect", "api.openai.com", env=variables)
+    assert "writes ask you" in " ".join(said.stdout.split()), said.stderr
