@@ -60,9 +60,8 @@ class PathSet:
 
     def covers(self, path: str) -> bool:
         """Tells whether the set holds the path, or a folder above it."""
-        if self._alike.keys().isdisjoint(lineage(fold(path))):
-            return False
-        return any(map(self.__contains__, lineage(path)))
+        candidates = filter(None, map(self._alike.get, lineage(fold(path))))
+        return any(is_within(path, each) for alike in candidates for each in alike)
 
     def __len__(self) -> int:
         return sum(map(len, self._alike.values()))

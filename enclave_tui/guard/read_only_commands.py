@@ -12,16 +12,14 @@ _SED_REGEX = r"""(?P<@>[/\#|,%!:])
     (?>(?:(?!(?P=@))(?:[^\\\[\n]|\\.|\[\^?(?:\[:\w+:\]|(?!(?P=@))[^]\\\[\n^])+\]))*)(?P=@)"""
 _SED_ADDRESS = rf"(?>\+?\d+|\$|(?:(?=/)|\\){_SED_REGEX})"
 # Printing, deleting, quitting, and substituting without the flags e and w.
-_SED_COMMAND = re.compile(
-    rf"""(?>[\s;]*)
+# It is compiled at its first use, which takes milliseconds.
+_SED_COMMAND = rf"""(?x)(?>[\s;]*)
     (?:{_SED_ADDRESS.replace("@", "first")}(?:,{_SED_ADDRESS.replace("@", "last")})?)?
     (?>[ ]*!?[ ]*)
     (?: [pdq={{}}]
       | s{_SED_REGEX.replace("@", "mark")}
         (?>(?:(?!(?P=mark))(?:[^\\\n]|\\.))*)(?P=mark)[gipI0-9]*(?=[ ]*(?:[\n;}}]|\Z))
-    )[\s;]*""",
-    re.VERBOSE,
-)
+    )[\s;]*"""
 _MAX_SED_SCRIPT = 2000
 # What a pattern stands for: several words, none of which passes for a script or a subcommand.
 _ANY_NAMES = ["%|", "%|"]
@@ -111,7 +109,7 @@ def _sed_only_prints(script: str) -> bool:
         return False
     position = 0
     while position < len(script):
-        if not (found := _SED_COMMAND.match(script, position)):
+        if not (found := re.compile(_SED_COMMAND).match(script, position)):
             return False
         position = found.end()
     return True

@@ -1,6 +1,7 @@
 """Works out what a project's folder needs, and what in it the host would later run."""
 
 import os
+from functools import cache
 
 from enclave_tui.base import data, locations
 from enclave_tui.base.errors import SettingsError
@@ -28,11 +29,19 @@ def protections(root: str, git: GitPaths, *, is_workspace: bool = False) -> list
     for tree in sorted({root, *git.trees}):
         # Thousands of folders may hold none of them, and one listing shows that.
         listed = {fold(name) for name in listing(tree)[0]} if os.access(tree, os.R_OK) else None
+        is_top = is_workspace and tree == root
+        if not is_top and listed is not None and listed.isdisjoint(_first_names()):
+            continue
         for name in names:
             may_exist = listed is None or name.partition("/")[0].lower() in listed
-            if (is_workspace and tree == root) or (may_exist and os.path.exists(f"{tree}/{name}")):
+            if is_top or (may_exist and os.path.exists(f"{tree}/{name}")):
                 settings.protected[f"{tree}/{name}"] = "report"
     return [hooks, settings]
+
+
+@cache
+def _first_names() -> set[str]:
+    return {name.partition("/")[0].lower() for name in data.load("builtin/paths")["protected"]}
 
 
 def git_needs(settings: Settings, git: GitPaths, config: GitConfig) -> list[Needs]:

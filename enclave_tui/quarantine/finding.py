@@ -103,7 +103,8 @@ class Finder:
                 for rest, kind in self._names[fold(name)]:
                     self._descend(mark, rest, kind)
         # The hooks of a repository around a root may lie in the root, or obey files there.
-        for tree in filter(None, map(work_tree_of, places.roots)):
+        starts = (r if os.path.lexists(f"{r}/.git") else os.path.dirname(r) for r in places.roots)
+        for tree in filter(None, map(work_tree_of, dict.fromkeys(starts))):
             if target := pointer_target(f"{tree}/.git"):
                 self._git_folder(target, tree)
         for path in places.named:
@@ -114,7 +115,7 @@ class Finder:
         return (step for step in lineage(path) if step in self._roots)
 
     def _is_searched(self, path: str) -> bool:
-        return any(self._above(path))
+        return self._roots.covers(path)
 
     def _through(self, path: str, kind: Kind, bare: str = "") -> str:
         """Examines a link. If it stays and leads to a searched place, returns that place."""
@@ -160,9 +161,8 @@ class Finder:
             self._git_folder(target, tree)
 
     def _git_folder(self, own: str, tree: str) -> None:
-        if (own, tree) in self._seen or not os.path.isdir(own):
+        if not os.path.isdir(own) or not self._is_new(own, tree):
             return
-        self._seen.add((own, tree))
         self._file(f"{own}/commondir", "pointer", "")
         common = pointer_target(f"{own}/commondir") or own
         bare = "" if common.endswith("/.git") else common
@@ -171,7 +171,8 @@ class Finder:
             self._file(path, "config", bare)
         config = GitConfig(*configs)
         for path in config.files:
-            self._file(_real_folder(path), "config", bare)
+            if path not in configs:
+                self._file(_real_folder(path), "config", bare)
         chosen = self._global_hooks + config["core.hookspath"]
         self._hooks(f"{common}/hooks", bare)
         folders = [os.path.normpath(os.path.join(tree or own, path)) for path in chosen]
@@ -181,7 +182,15 @@ class Finder:
             if root := next(self._above(path), ""):
                 self._descend(root, path[len(root) :].split("/")[1:], "managed")
 
+    def _is_new(self, path: str, role: str) -> bool:
+        """Tells whether this pass meets it first. Worktrees share their config and hooks."""
+        is_new = (path, role) not in self._seen
+        self._seen.add((path, role))
+        return is_new
+
     def _hooks(self, path: str, bare: str) -> None:
+        if not self._is_new(path, f"hooks {bare}"):
+            return
         root = next(self._above(path), "")
         folder = root or real_path(path)
         for name in path[len(root) :].split("/")[1:] if root else ():
@@ -196,7 +205,7 @@ class Finder:
                     self._file(f"{folder}/{name}", "hook", bare)
 
     def _file(self, path: str, kind: Kind, bare: str) -> None:
-        if self._is_searched(path):
+        if self._is_new(path, f"file {kind} {bare}") and self._is_searched(path):
             self.folders.add(os.path.dirname(path))
             if path := self._through(path, kind, bare):
                 self._examine(path, kind, bare)

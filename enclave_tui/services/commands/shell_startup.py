@@ -10,6 +10,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from enclave_tui.base.paths import MAX_PATH
 from enclave_tui.guard.command import MAX_LINE, Command, TooLarge
@@ -30,7 +31,6 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^{}]*))?\})")
 class ShellStartup:
     def __init__(self, programs: Programs, since: float) -> None:
         self._programs, self._since = programs, since
-        self._helpers = Allowed(facts()["shell_startup"]["helpers"])
         self._shells: set[str] = set()
         self._read: set[str] = set()
         self._functions: dict[str, list[Command]] = {}
@@ -39,6 +39,10 @@ class ShellStartup:
             # Our files run no program, only the user's files.
             del self._variables["ZDOTDIR"]
         self._commands: set[tuple[str, ...]] = set()
+
+    @cached_property
+    def _helpers(self) -> Allowed:
+        return Allowed(facts()["shell_startup"]["helpers"])
 
     def learn(self, shell: str) -> None:
         """Reads that shell's start-up files, once."""
