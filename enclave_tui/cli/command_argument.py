@@ -1,7 +1,8 @@
 """The command at the end of `run`, `unboxexec` and `enclave-tui`."""
 
 import argparse
-from typing import Any
+
+from enclave_tui.base.fast_imports import Any
 
 
 class _Command(argparse.Action):

@@ -4,13 +4,16 @@ import argparse
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any, NoReturn
 
 from enclave_tui import __version__
 from enclave_tui.base.errors import OWN_FAILURE
+from enclave_tui.base.fast_imports import TYPE_CHECKING, Any
 from enclave_tui.base.text import did_you_mean, visible_lines
 from enclave_tui.cli import COMMANDS
 from enclave_tui.cli.failures import guarded
+
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 _EXAMPLES = """examples:
   enclave run claude                   an agent in the sandbox
@@ -27,7 +30,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, formatter_class=_FORMATTER, allow_abbrev=False)
 
-    def error(self, message: str) -> NoReturn:
+    def error(self, message: str) -> "NoReturn":
         # A run's low statuses belong to its command.
         status = OWN_FAILURE if self.prog == "enclave run" else 2
         self.exit(status, f"{self.prog}: {visible_lines(message)}\nTry `{self.prog} --help`.\n")
