@@ -13,6 +13,7 @@ from enclave_tui.policy.git_config import GitConfig, global_config
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import DISARMED
 from enclave_tui.quarantine.hook_managers import hook_names, read_by_hooks
+from enclave_tui.quarantine.push_targets import push_targets
 from enclave_tui.quarantine.references import work_tree_of
 from enclave_tui.quarantine.rules import Kind
 from enclave_tui.quarantine.scope import Places
@@ -34,7 +35,7 @@ class Finder:
             self._names.setdefault(first, []).append((rest, kind))
         self._wanted = rules.first_names()
         self._marks: list[str] = []
-        self._roots = PathSet()
+        self._roots, self._unsearched = PathSet(), PathSet()
         self._seen: set[tuple[str, str]] = set()
         # The folders in which a change matters most.
         self.folders: set[str] = set()
@@ -86,6 +87,7 @@ class Finder:
     def examine_all(self, places: Places) -> None:
         """Examines what the latest search found, and whatever is at the top of each root."""
         self._roots, self._seen, self.folders = PathSet(places.roots), set(), set(places.roots)
+        self._unsearched = PathSet(places.unsearched)
         tops = [
             f"{root}/{name}"
             for root in places.roots
@@ -181,6 +183,10 @@ class Finder:
         for path in read_by_hooks([f"{common}/hooks", *folders], tree) if tree else ():
             if root := next(self._above(path), ""):
                 self._descend(root, path[len(root) :].split("/")[1:], "managed")
+        for target in map(pointer_target, push_targets(config.files, common, tree or own)):
+            if target and self._unsearched.covers(target):
+                self._roots.add(target)
+                self._git_folder(target, "")
 
     def _is_new(self, path: str, role: str) -> bool:
         """Tells whether this pass meets it first. Worktrees share their config and hooks."""

@@ -222,6 +222,9 @@ class Inspector:
         # A rename changes the folder that is renamed, and the one that it arrives in.
         tops = (*self.places.roots, *map(os.path.dirname, self.places.named))
         below = [each for each in lineage(path) if any(is_within(each, top) for top in tops)]
+        # Elsewhere an earlier run may have left it, unseen.
+        if not below and any(is_within(path, each) for each in self.places.unsearched):
+            return False
         changed = [self._has_changed(each) for each in below]
         return not any(map(all, pairwise(changed)))
 

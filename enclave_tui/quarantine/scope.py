@@ -31,6 +31,8 @@ class Places(NamedTuple):
     guarded: list[str]
     # What the user has opened by name, although the host would run it.
     opened: list[str]
+    # The other writable folders, such as caches. A repository there counts if a remote names it.
+    unsearched: tuple[str, ...] = ()
 
 
 class Scope(NamedTuple):
@@ -79,7 +81,9 @@ def places_of(policy: Policy) -> Places:
     places.guarded.extend(
         path for path in inside if os.path.lexists(path) and policy.access(path) is not Access.WRITE
     )
-    return places
+    allowed = (r.path for r in policy.writes if r.allow and not r.pattern)
+    others = (p for p in allowed if not roots.covers(p) and not is_within(policy.home, p))
+    return places._replace(unsearched=tuple(p for p in others if policy.access(p) is Access.WRITE))
 
 
 def scope_of(policy: Policy, run: str) -> Scope:
