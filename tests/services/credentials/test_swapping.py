@@ -26,7 +26,8 @@ def python(script):
 def test_the_server_gets_the_secret_and_nothing_inside_or_on_disk_holds_it(site, home):
     script = f"""{CURL} {URL}/a {URL}/b; curl -sS -u "ann:$SHOP_TOKEN" {URL}/c
         curl -sS -H "X-Api-Key: $SHOP_TOKEN" -H "X-Note: $SHOP_TOKEN" "{URL}/d?q=$SHOP_TOKEN"
-        env; enclave config; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline $TMPDIR/../*"""
+        env; enclave config; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline
+        find -L $TMPDIR/../* -type f -exec cat {{}} +"""
     result = sandboxed(script, {"env.pass": ["REAL"]}, errors="replace")
     assert result.stdout.startswith("hello" * 4), result.stderr
     basic = "Basic " + base64.b64encode(f"ann:{SECRET}".encode()).decode()
