@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
@@ -61,6 +61,7 @@ class Boundary:
         self.parameters = check.default_parameters(settings.workspace)
         if live:
             self.parameters = profile_parameters(live.policy)
+        self.appended_to = lru_cache(maxsize=4)(self._appended_to)
 
     @cached_property
     def generated(self) -> Policy:
@@ -74,6 +75,16 @@ class Boundary:
             return seatbelt.appended(for_seatbelt(self.live.policy))
         settings = check.with_profile(self.settings, "")
         return seatbelt.appended(check.next_policy(settings, self.command, "darwin"))
+
+    def _appended_to(self, text: str) -> str:
+        """Return what follows this very profile, which shows the hidden places that it writes."""
+        if self.live and text == self.settings.custom_profile.replace("\r\n", "\n"):
+            return self.appended
+        settings = check.with_profile(self.settings, text)
+        try:
+            return seatbelt.appended(check.next_policy(settings, self.command, "darwin"))
+        except (EnclaveError, OSError):
+            return self.appended  # The check of the launch names the mistake.
 
     @cached_property
     def appended_rules(self) -> Sequence[Rule]:
@@ -108,12 +119,13 @@ class Subject(NamedTuple):
         base = self.boundary.settings
         return base if self.kind == "generated" else check.with_profile(base, self.text)
 
-    def whole(self) -> str:
-        """Return the whole profile, as Seatbelt is given it."""
+    def whole(self, *, quick: bool = False) -> str:
+        """Return the whole profile, as Seatbelt is given it, or if `quick`, as any profile ends."""
         if self.kind == "generated":
             return seatbelt.profile(self.boundary.generated)
         if self.kind == "custom":
-            return self.text.rstrip("\n") + self.boundary.appended
+            appended = self.boundary.appended if quick else self.boundary.appended_to(self.text)
+            return self.text.rstrip("\n") + appended
         return self.text
 
     def evaluated(self) -> Profile:
@@ -138,7 +150,7 @@ def linted(subject: Subject) -> Linted:
             findings = check.check_custom(subject.text, appended, subject.parameters)
         else:
             findings = check.check_file(subject.text, subject.parameters, subject.folder)
-        return Linted(subject, subject.whole(), findings)
+        return Linted(subject, subject.whole(quick=True), findings)
     except (EnclaveError, OSError) as error:
         return Linted(subject, subject.text, [], str(error))
 
@@ -151,7 +163,7 @@ class ProfileAnalysis:
     ) -> None:
         self.subject = subject = lint.subject
         # Why there is no summary and no verdict.
-        self.trouble = lint.trouble
+        self.trouble, self.whole = lint.trouble, lint.whole
         self.decider: Decider | None = None
         self.summary: Summary | None = None
         self.changes: list[str] = []
@@ -164,7 +176,8 @@ class ProfileAnalysis:
         if errors:
             self.trouble = f"line {errors[0].line}: {errors[0].message}"
         if not self.trouble:
-            self._evaluate(lint.whole, saved)
+            self.whole = subject.whole()
+            self._evaluate(self.whole, saved)
         if self.trouble:
             self.mounts = f"# Nothing would start.\n# {self.trouble}\n"
         elif on_linux or subject.kind != "file":

@@ -213,7 +213,9 @@ class Workbench(Widget):
         elif editor is self.viewer:
             text = self.source.code
             if lint and (self.view == "whole" or self.document.kind == "generated"):
-                text = lint.whole or f"; {visible(lint.trouble)}"
+                done = self.analysis
+                whole = done.whole if done and done.subject == lint.subject else lint.whole
+                text = whole or f"; {visible(lint.trouble)}"
             parameters = self.subject().parameters
             self.viewer.show(with_values(text, parameters) if self.with_values else text)
         other = self.viewer if editor is self.source else self.source

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import tomllib
 
 import pytest
@@ -112,6 +113,10 @@ async def test_lint_follows_the_typing(size):
         await panel.sees("Nothing to report", "now writable: ~/notes")
         assert panel.workbench.source.code.endswith(f"\n{NOTES}")
         assert "✗" not in panel.text()
+        # The home folder is hidden, but not the place in it that the profile writes.
+        decide = panel.workbench.analysis.decider.decide
+        assert decide("file-write-data", os.path.expanduser("~/notes/a")).verdict == "allow"
+        assert decide("file-read-data", os.path.expanduser("~/other")).verdict == "deny"
 
 
 @linux_only
@@ -257,6 +262,7 @@ async def test_a_files_parameters_can_be_set_and_it_can_go_to_a_scope(workspace,
             assert tomllib.load(file)["sandbox_profile"] == text
 
 
+@pytest.mark.usefixtures("readable_home")
 async def test_a_summary_entry_leads_to_its_line():
     async with studio() as panel:
         await panel.click("built-in secrets")

@@ -130,7 +130,7 @@ async def test_the_resolver_also_works_as_a_new_interpreter(monkeypatch):
 async def test_on_macos_the_proxy_serves_only_its_own_sandbox(workspace):
     policy = build_policy(Settings(str(workspace), []))._replace(system="darwin")
     assert f"//{credential(policy)}@" in proxy_variables(policy)["https_proxy"]
-    parts = ProxyContext(None, None, None, basic(credential(policy).encode()))
+    parts = ProxyContext(None, None, None, basic(credential(policy).encode()), basic(b"gh:y"), list)
     for login, status in ((b"", 407), (basic(b"enclave:x"), 407), (parts.authorization, 400)):
         ours, theirs = socket.socketpair()
         with ours, theirs:
