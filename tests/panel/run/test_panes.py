@@ -33,7 +33,7 @@ async def test_each_pane_has_its_own_folder_and_preset(home, workspace):
         await panel.sees("folder  ~/blog")
         await panel.press("alt+s")
         await panel.sees("Preset for the next run")
-        await panel.press("home", "enter")
+        await panel.press("home", "down", "down", "down", "enter")
         await panel.sees("Danger")
         await panel.confirm("y")
         await panel.press("tab")
