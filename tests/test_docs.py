@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import socket
 import subprocess
 from pathlib import Path
@@ -11,12 +12,16 @@ import pytest
 from support import ENCLAVE, enclave, linux_only, live_shell, on_host, repository, wait_for, write
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # What the examples start. Each stand-in only succeeds.
 PROGRAMS = ("claude", "codex", "make", "open", "playwright")
 # These examples show a failure, or need what a scratch home lacks.
 FAILING = ("--lint", "--judge", "enclave trust", "touch ~/x")
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def blocks(page, *languages):
@@ -35,7 +40,7 @@ def examples(page):
 
 
 def pages_with(find):
-    return pytest.mark.parametrize("page", list(filter(find, PAGES)), ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", list(filter(find, PAGES)), ids=name_of)
 
 
 @pytest.fixture
@@ -102,7 +107,9 @@ def test_settings(page, home, monkeypatch):
 
 @linux_only
 def test_the_script_that_answers_requests(scratch):
-    (loop,) = (text for text in blocks(ROOT / "docs/requests.md", "sh") if "while" in text)
+    (loop,) = (
+        text for text in blocks(ROOT / "docs/reference/requests.md", "sh") if "while" in text
+    )
     with subprocess.Popen(["sh", "-c", loop], start_new_session=True) as script:
         try:
             wait_for(lambda: list(scratch.glob("run/enclave/*.panel")))
@@ -132,10 +139,24 @@ def test_links():
             name, _, anchor = link.partition("#")
             target = page.parent / name if name else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
+                broken.append(f"{name_of(page)}: {link}")
     assert broken == []
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in readme] == []
+    assert [name for name in map(name_of, PAGES[2:]) if f"({name})" not in readme] == []
+
+
+def test_the_generated_reference_is_current():
+    pages = dict(runpy.run_path(str(ROOT / "scripts/reference.py"))["pages"]())
+    assert {page for page in PAGES if "scripts/reference.py. -->" in page.read_text()} == set(pages)
+    for page, text in pages.items():
+        assert page.read_text() == text, "run .venv/bin/python scripts/reference.py"
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = [*ROOT.glob("enclave_tui/**/*.py"), *ROOT.glob("presets/**/*.toml")]
+    sources.append(ROOT / "enclave_tui/agents/SKILL.md")
+    named = {name for each in sources for name in re.findall(r"docs/[\w/]+\.md", each.read_text())}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

@@ -1,4 +1,4 @@
-"""The kinds of request. docs/requests.md lists each one's fields."""
+"""The kinds of request. docs/reference/requests.md is generated from their fields."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

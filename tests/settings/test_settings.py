@@ -1,5 +1,4 @@
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -147,12 +146,8 @@ def test_what_cannot_be_enforced_is_named_with_its_file():
     assert merged('preset = "reviewed"', denial).unenforced() == []
 
 
-def test_the_reference_page_is_current():
-    script = runpy.run_path(str(ROOT / "scripts/settings_reference.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run scripts/settings_reference.py"
-
-
 def test_the_pages_example_can_launch():
-    (example,) = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/settings.md").read_text())
+    page = (ROOT / "docs/reference/settings.md").read_text()
+    (example,) = re.findall(r"(?s)```toml\n(.*?)```", page)
     settings = merged(example)
     assert settings["unboxexec_allowed_commands"] and settings.unenforced() == []
