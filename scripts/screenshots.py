@@ -2,7 +2,8 @@
 
 Usage: screenshots.py [FOLDER]
 
-It runs with an empty /home/you, and with a server on loopback as the proxy for every host.
+It runs with an empty /home/you and no network. Servers on loopback play every host, and a scripted
+model drives the real Claude Code, which comes from PATH or from $ENCLAVE_AGENTS/bin.
 """
 
 import asyncio
@@ -11,21 +12,31 @@ import os
 import re
 import shutil
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+
+from pytest import MonkeyPatch
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
+from agent_support import FINISHED, KEY, Claude, Model  # noqa: E402
+from agent_support import _Handler as ModelHandler  # noqa: E402
+from credential_support import behind_every_name  # noqa: E402
+from git_support import PASSWORD, Backend, git  # noqa: E402
 from panel_support import CROSS, open_panel  # noqa: E402
-from support import repository, write  # noqa: E402
+from support import LoopbackServer, repository, serving, write  # noqa: E402
 
 HOME, RUNTIME = Path("/home/you"), "/run/user/1000"
+INSTALLED, SERVED = HOME / ".local/share/pipx/venvs/enclave-tui", Path("/run/served")
+# No picture may show these.
+PRIVATE = (str(ROOT), *([] if sys.base_prefix.startswith("/usr") else [sys.base_prefix]))
 TALL, USUAL, SHORT = (140, 44), (132, 34), (120, 29)
 FILES = {
     ".bashrc": r"PS1='\[\e[1;34m\]\W\[\e[0m\] $ '",
     ".ssh/id_ed25519": "made up",
+    ".git-credentials": f"https://ann:{PASSWORD}@github.com\n",
+    ".claude/settings.json": '{"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash"]}}',
     "notes/todo.md": "",
     ".config/enclave/config.toml": (
         '[network]\nallowed_domains = ["cdn.shop.test", "api.shop.test"]\n\n'
@@ -46,16 +57,26 @@ FILES = {
         "    def test_total(self):\n        self.assertEqual(total([2, 3]), 5)\n"
     ),
 }
-# Each line, and what shows once it is done.
-WORK = (
-    ("curl -sO --output-dir data 'cdn.shop.test/{prices,stock}.csv'; ls data", "stock.csv\n"),
-    ("curl -s api.shop.test/health", '"ok"'),
-    ("sed -i 's/sum(prices)/round(&, 2)/' cart.py && git diff", "+    return round"),
-    ("python3 -m unittest", "OK"),
-    ("git commit -am 'Round the total'", "1 file changed"),
-    ("cat ~/.ssh/id_ed25519", "id_ed25519: No such"),
-    ("echo 'ship the cart' >> ~/notes/todo.md", "todo.md: "),
+PROMPT = "Round the cart's total to cents, test it and push a branch."
+COMMANDS = (
+    "curl -s api.shop.test/health",
+    "python3 -m unittest 2>&1 | tail -n 3",
+    "echo 'Ship the cart' >> ~/notes/todo.md",
+    "git switch -qc round && git commit -qam 'Round the total'",
+    "git push -u origin round",
 )
+
+
+class Sites(Backend, ModelHandler):
+    """Plays GitHub and the model."""
+
+    def do_GET(self) -> None:
+        if self.headers["Host"] == "github.com":
+            return super().do_GET()
+        self.close_connection = True
+        return ModelHandler.do_POST(self) if self.command == "POST" else self.send_error(404)
+
+    do_HEAD = do_POST = do_GET
 
 
 class Hosts(BaseHTTPRequestHandler):
@@ -78,8 +99,8 @@ class Camera:
         await self.panel.sees(*texts)
         await self.panel.pilot.pause(1.5)
         svg = self.panel.app.export_screenshot(title="enclave-tui")
-        if str(ROOT) in html.unescape(svg):
-            sys.exit(f"{name}.svg would show {ROOT}:\n{self.panel.text()}")
+        if shown := [path for path in PRIVATE if path in html.unescape(svg)]:
+            sys.exit(f"{name}.svg would show {shown[0]}:\n{self.panel.text()}")
         # Viewers would otherwise fetch fonts from a third party, and some would drop the spaces.
         svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
         svg = svg.replace("<text ", '<text xml:space="preserve" ')
@@ -104,40 +125,60 @@ async def at_work(camera: Camera) -> None:
     panel = camera.panel
     await panel.sees("your shell")
     await panel.press("enter")
-    await panel.sees("shop $")
+    for question, key in (("use this API key?", "up"), ("Make auto mode your default", "down")):
+        await panel.sees(question)
+        await panel.pilot.pause(1)
+        await panel.press(key, "enter")
+    await panel.sees(Claude.ready)
     await camera.new_pane("blog")
-    await panel.press("down")
+    await panel.press("down", "down")
     await panel.enter("python3 -m http.server -b 127.0.0.1")
     await panel.sees("port 8000")
+
+    await panel.click("claude · shop")
+    await panel.sees(Claude.ready)
+    panel.send(*PROMPT)
+    await panel.sees(PROMPT)
+    await panel.pilot.pause(1)
+    await panel.press("enter")
+    await panel.waiting(1)
+    await panel.answer("A")
+    await panel.sees("PUSH")
+    await camera.shot("run", "Round the total", "api.shop.test", "opens   ~/notes")
+    await panel.answer("a")
+    await panel.sees(FINISHED)
+
+
+async def in_shells(camera: Camera) -> None:
+    panel = camera.panel
+    await panel.press("escape")
     await camera.new_pane("api")
     await panel.press("alt+s")
     await panel.click("protected")
     await panel.sees("preset  protected")
-    await panel.press("enter")
+    await panel.press("down", "enter")
     await camera.type("ls && git status --short", "build/")
     await camera.type("rm -rf build")
     await panel.waiting(1)
-
-    await panel.click("bash · shop")
-    for line, outcome in WORK:
-        await camera.type(line, outcome)
-    await camera.type("enclave unboxexec -- git push origin main")
-    await panel.waiting(2)
-    await panel.press(CROSS, "b", CROSS, "down")
-    await camera.shot("run", "RUN ON HOST", "api.shop.test", "opens   ~/notes")
-
     await panel.pilot.resize_terminal(*SHORT)
-    await panel.answer("d")
-    await panel.waiting(1)
-    await panel.press("[")
+    await panel.press(CROSS)
     await camera.shot("review", "RUN COMMAND", "at exec")
     await panel.answer("a")
     await panel.waiting(0)
-    await panel.press("]", "escape")
+
+    await panel.press("escape")
+    await camera.new_pane("shop")
+    await panel.click("your shell")
+    await camera.type("enclave unboxexec -- docker compose up")
+    await panel.answer("d")
+    await panel.waiting(0)
+    await panel.press("escape")
+    await camera.type("cat ~/.ssh/id_ed25519", "id_ed25519: No such")
     await camera.type("curl -s docs.shop.test/status")
     await panel.answer("A")
     await panel.waiting(0)
     await panel.press("escape")
+    await camera.type("curl -sO --output-dir data cdn.shop.test/stock.csv; ls data", "stock.csv\n")
     await camera.type("echo 'alias ship=make' >> ~/.bashrc", ".bashrc: ")
     await camera.type("mkdir -p ~/exports/2027", "exports")
     await camera.type("for f in data/*; do cp $f ~/notes; done", "notes/stock.csv")
@@ -149,7 +190,7 @@ async def at_work(camera: Camera) -> None:
 async def other_tabs(camera: Camera) -> None:
     panel = camera.panel
     await panel.press("4")
-    await camera.shot("activity", "git push origin main")
+    await camera.shot("activity", "docker compose up")
     await panel.press("2")
     await panel.sees("Seatbelt")
     await panel.press("a")
@@ -178,21 +219,40 @@ async def take(folder: Path) -> None:
     async with open_panel(size=TALL) as panel:
         camera = Camera(panel, folder)
         await at_work(camera)
+        await in_shells(camera)
         await changes(camera)
         await other_tabs(camera)
 
 
 def enter_empty_home(folder: Path) -> None:
     """Starts this script again. What it needs from the real /home stays where it is."""
-    mounts = ["--dev-bind", "/", "/", "--tmpfs", "/home", "--dir", HOME, "--tmpfs", "/run"]
-    mounts += ["--perms", "0700", "--dir", RUNTIME]
-    for needed in (ROOT, folder, sys.base_prefix):
-        mounts += ["--bind", needed, needed]
-    environment = {"HOME": HOME, "XDG_RUNTIME_DIR": RUNTIME, "SHELL": "/bin/bash"}
-    environment |= {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "COLORTERM": "truecolor"}
     bwrap = shutil.which("bwrap") or sys.exit("The screenshots need Linux and bubblewrap.")
-    command = [sys.executable, __file__, folder, "--inside"]
-    os.execve(bwrap, [bwrap, "--die-with-parent", *mounts, "--", *command], environment)
+    agents = os.environ.get("ENCLAVE_AGENTS")
+    claude = shutil.which("claude", path=agents and f"{agents}/bin") or sys.exit(
+        "The screenshots need Claude Code. Put it on PATH, or name its prefix in ENCLAVE_AGENTS."
+    )
+    flags = ["--die-with-parent", "--unshare-net", "--unshare-user", "--uid", "1000"]
+    flags += ["--dev-bind", "/", "/", "--tmpfs", "/home", "--dir", HOME, "--tmpfs", "/run"]
+    flags += ["--perms", "0700", "--dir", RUNTIME]
+    for needed in (ROOT, folder, sys.base_prefix):
+        flags += ["--bind", needed, needed]
+    flags += ["--ro-bind", sys.prefix, INSTALLED, "--ro-bind", claude, HOME / ".local/bin/claude"]
+    environment = {"HOME": HOME, "XDG_RUNTIME_DIR": RUNTIME, "SHELL": "/bin/bash"}
+    environment |= {"PATH": f"{HOME}/.local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+    environment |= {"COLORTERM": "truecolor"}
+    command = [INSTALLED / "bin/python", __file__, folder, "--inside"]
+    os.execve(bwrap, [bwrap, *flags, "--", *command], environment)
+
+
+def make_projects() -> None:
+    for name, text in FILES.items():
+        write(HOME / name, text)
+    for name in ("blog", "api", "shop"):
+        os.chdir(repository(HOME / "src" / name))
+    write(HOME / "src/api/build/server.o", "")
+    git(f"git clone -q --bare . {SERVED}/you/shop.git")
+    git("git remote add origin https://github.com/you/shop.git")
+    git("git config --global credential.helper store")
 
 
 def main() -> None:
@@ -200,15 +260,22 @@ def main() -> None:
     if sys.argv[2:] != ["--inside"]:
         folder.mkdir(exist_ok=True)
         enter_empty_home(folder)
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Hosts)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    os.environ["HTTP_PROXY"] = os.environ["HTTPS_PROXY"] = f"http://127.0.0.1:{server.server_port}"
-    for name, text in FILES.items():
-        write(HOME / name, text)
-    for name in ("blog", "api", "shop"):
-        os.chdir(repository(HOME / "src" / name))
-    write(HOME / "src/api/build/server.o", "")
-    asyncio.run(take(folder))
+    make_projects()
+    model, patch = Model(), MonkeyPatch()
+    model.RequestHandlerClass, model.root, model.pauses, model.seen = Sites, str(SERVED), False, []
+    model.private = {}
+    claude = Claude(model, "")
+    claude.set_up(patch)
+    patch.delenv("ANTHROPIC_BASE_URL")
+    edit = claude.edit(HOME / "src/shop/cart.py", "sum(prices)", "round(sum(prices), 2)")
+    model.play(*edit, *map(claude.bash, COMMANDS))
+    names = ("api.anthropic.com", "github.com")
+    with (
+        behind_every_name(model, SERVED / "tls", patch, *names),
+        serving(LoopbackServer(Hosts)) as web,
+    ):
+        os.environ.update(HTTP_PROXY=web.url, ANTHROPIC_API_KEY=KEY)
+        asyncio.run(take(folder))
 
 
 if __name__ == "__main__":
