@@ -36,7 +36,9 @@ FILES = {
     ".bashrc": r"PS1='\[\e[1;34m\]\W\[\e[0m\] $ '",
     ".ssh/id_ed25519": "made up",
     ".git-credentials": f"https://ann:{PASSWORD}@github.com\n",
-    ".claude/settings.json": '{"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash"]}}',
+    ".claude/settings.json": (
+        '{"tui": "default", "permissions": {"defaultMode": "acceptEdits", "allow": ["Bash"]}}'
+    ),
     "notes/todo.md": "",
     ".config/enclave/config.toml": (
         '[network]\nallowed_domains = ["cdn.shop.test", "api.shop.test"]\n\n'
@@ -144,6 +146,8 @@ async def at_work(camera: Camera) -> None:
     await panel.waiting(1)
     await panel.answer("A")
     await panel.sees("PUSH")
+    await panel.press("b")
+    await panel.click("1 waiting")
     await camera.shot("run", "Round the total", "api.shop.test", "opens   ~/notes")
     await panel.answer("a")
     await panel.sees(FINISHED)
@@ -169,7 +173,7 @@ async def in_shells(camera: Camera) -> None:
     await panel.press("escape")
     await camera.new_pane("shop")
     await panel.click("your shell")
-    await camera.type("enclave unboxexec -- docker compose up")
+    await camera.type("enclave unboxexec -- git push --tags")
     await panel.answer("d")
     await panel.waiting(0)
     await panel.press("escape")
@@ -190,7 +194,7 @@ async def in_shells(camera: Camera) -> None:
 async def other_tabs(camera: Camera) -> None:
     panel = camera.panel
     await panel.press("4")
-    await camera.shot("activity", "docker compose up")
+    await camera.shot("activity", "git push --tags")
     await panel.press("2")
     await panel.sees("Seatbelt")
     await panel.press("a")

@@ -1,6 +1,5 @@
 """Random trees are damaged and undone, also with a kill or a full disk at every step."""
 
-import errno
 import itertools
 import os
 import random
@@ -9,8 +8,8 @@ import stat
 import sys
 
 import pytest
+from fault_support import interrupted
 
-from enclave_tui.base.errors import EnclaveError
 from enclave_tui.checkpoints import objects, retention
 
 NAMES = [
@@ -21,8 +20,6 @@ NAMES = [
     "line\nbreak",
     os.fsdecode(b"\xff" if sys.platform == "linux" else b"f"),
 ]
-STEPS = ["pwrite", "ftruncate", "fsync", "rename", "replace", "unlink", "mkdir", "rmdir", "symlink"]
-NEED_ROOM = {"pwrite", "fsync", "mkdir", "symlink"}
 
 
 def remove(path):
@@ -86,39 +83,6 @@ def test_watching_sees_all_that_a_full_scan_does(project, seed):
         taken = store.take("manual", "", dirty=watcher.take_dirty())
         assert taken.root == project.history.now()
     os.close(watcher.descriptor)
-
-
-def interrupted(work, at, fault):
-    """Runs `work` in a child that meets the fault at one step. Returns whether it got that far."""
-    if not (pid := os.fork()):
-        count = itertools.count()
-
-        def guard(name, call):
-            def guarded(*words, **options):
-                if fault == "kill" and next(count) == at:
-                    if name == "pwrite":
-                        call(words[0], words[1][: len(words[1]) // 2], words[2])
-                    os._exit(9)
-                if fault == "full" and name in NEED_ROOM and next(count) >= at:
-                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-                # Only a power failure would show the difference, and it is slow.
-                return None if name == "fsync" else call(*words, **options)
-
-            return guarded
-
-        for name in (*STEPS, "fchmod"):
-            setattr(os, name, guard(name, getattr(os, name)))
-        status = 1
-        try:
-            work()
-            status = 0
-        except (OSError, EnclaveError):
-            status = 9 if fault == "full" else 1
-        finally:
-            os._exit(status)
-    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    assert status in (0, 9)
-    return status == 9
 
 
 def each_fault(project, home, work, fault, monkeypatch):

@@ -57,3 +57,17 @@ files.write_atomically(locations.config_folder() + "/config.toml", b"# new" * 50
         enclave grants""")
     assert output.count("No space left") == 2 and "refused\nconfig.toml\n# old\n" in output
     assert "write ~/first" in output and "write ~/second" not in output
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_a_planted_file_is_renamed_when_the_quarantine_has_no_room(on_small_disk, workspace, when):
+    wait = "while [ ! -e {} ]; do sleep 0.02; done".format
+    plant = f"touch started; {wait('full')}; echo planted > .mcp.json"
+    output = on_small_disk(f"""
+        {"fill" if when == "before" else ""}
+        enclave run --set=checkpoints.enabled=false sh -c '{plant}' &
+        {wait("started")}
+        {"fill" if when == "during" else ""}
+        touch full; wait""")
+    assert "was renamed to" in output and not (workspace / ".mcp.json").exists()
+    assert [path.read_text() for path in workspace.glob(".mcp.json.*")] == ["planted\n"]
