@@ -41,7 +41,7 @@ FILES = {
     ),
     "notes/todo.md": "",
     ".config/enclave/config.toml": (
-        '[network]\nallowed_domains = ["cdn.shop.test", "api.shop.test"]\n\n'
+        '[network]\nallowed_domains = ["cdn.shop.test"]\n\n'
         '[filesystem]\nallow_read = ["~/.bashrc", "~/notes"]\n\n'
         '[env]\nset = { GIT_PAGER = "cat" }\n'
     ),
@@ -61,7 +61,6 @@ FILES = {
 }
 PROMPT = "Round the cart's total to cents, test it and push a branch."
 COMMANDS = (
-    "curl -s api.shop.test/health",
     "python3 -m unittest 2>&1 | tail -n 3",
     "echo 'Ship the cart' >> ~/notes/todo.md",
     "git switch -qc round && git commit -qam 'Round the total'",
@@ -105,6 +104,8 @@ class Camera:
             sys.exit(f"{name}.svg would show {shown[0]}:\n{self.panel.text()}")
         # Viewers would otherwise fetch fonts from a third party, and some would drop the spaces.
         svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+        # Few fonts have these two symbols of Claude Code's.
+        svg = svg.replace("⎿", "└").replace("⏵", "▸")
         svg = svg.replace("<text ", '<text xml:space="preserve" ')
         (self._folder / f"{name}.svg").write_text(svg)
 
@@ -148,7 +149,7 @@ async def at_work(camera: Camera) -> None:
     await panel.sees("PUSH")
     await panel.press("b")
     await panel.click("1 waiting")
-    await camera.shot("run", "Round the total", "api.shop.test", "opens   ~/notes")
+    await camera.shot("run", "Claude Code", "Round the total", "opens   ~/notes")
     await panel.answer("a")
     await panel.sees(FINISHED)
 

@@ -10,7 +10,7 @@ STEPS = ["pwrite", "ftruncate", "fsync", "rename", "replace", "unlink", "mkdir",
 NEED_ROOM = {"pwrite", "fsync", "mkdir", "symlink"}
 
 
-def interrupted(work, at, fault):
+def interrupted(work, at, fault, *, tears=True):
     """Runs `work` in a child that meets the fault at one step. Returns whether it got that far."""
     if not (pid := os.fork()):
         count = itertools.count()
@@ -18,7 +18,7 @@ def interrupted(work, at, fault):
         def guard(name, call):
             def guarded(*words, **options):
                 if fault == "kill" and next(count) == at:
-                    if name == "pwrite":
+                    if name == "pwrite" and tears:
                         call(words[0], words[1][: len(words[1]) // 2], words[2])
                     os._exit(9)
                 if fault == "full" and name in NEED_ROOM and next(count) >= at:

@@ -1,4 +1,4 @@
-"""What 0.2.0 stored and printed still opens, and what is written now keeps its fields.
+"""What earlier releases stored and printed still opens, and what is written now keeps its fields.
 
 Imports nothing from the package. Never edit the copies: to record another release, run this
 file with its pytest and PYTEST_RECORD_FORMATS=FOLDER. The preset was saved in the Presets tab.
@@ -60,8 +60,8 @@ def places():
     }
 
 
-def copy(name):
-    text = (COPIES / name).read_text()
+def copy(name, copies=COPIES):
+    text = (copies / name).read_text()
     for placeholder, place in places().items():
         text = text.replace(placeholder, place)
     return text
@@ -120,10 +120,10 @@ def furnish(*, trust=True):
         assert enclave("trust", "--yes").returncode == 0
 
 
-def restore():
+def restore(copies=COPIES):
     furnish(trust=False)
-    for file in COPIES.glob("state/**/*.json*"):
-        write(state() / file.relative_to(COPIES / "state"), copy(file.relative_to(COPIES)), 0o600)
+    for file in copies.glob("state/**/*.json*"):
+        write(state() / file.relative_to(copies / "state"), copy(file, copies), 0o600)
 
 
 @linux_only
@@ -192,6 +192,21 @@ def test_old_trust_and_grants_act():
     assert json.loads(enclave(*why).stdout)["verdict"] != "allow"
     write("enclave.toml", SETTINGS.replace("trusted", "changed"))
     assert enclave("config").returncode == 125
+
+
+@linux_only
+def test_what_the_first_release_stored_is_listed_and_acts(home):
+    restore(first := COPIES.with_name("0.1.0"))
+    write("enclave.toml", 'unboxexec_allowed_commands = ["^echo "]\nenv.set.SHOP = "trusted"\n')
+    for words, loose in ((["log", "--all"], ()), (["grants"], PROSE)):
+        listed = lines(enclave(*words, "--json").stdout)
+        for old in lines(copy(f"{words[0]}.jsonl", first)):
+            assert any(keeps(old, new, loose) for new in listed), old
+    script = "echo $SHOP; enclave unboxexec ./tool; enclave unboxexec echo hi; echo a >~/notes/a"
+    assert enclave("run", "sh", "-c", script).stdout == "trusted\ntool ran\nhi\n"
+    assert (home / "notes/a").read_text() == "a\n"
+    write("tool", f"{TOOL}echo changed\n")
+    assert enclave("run", "enclave", "unboxexec", "./tool").stdout == ""
 
 
 def test_an_old_preset_acts(home):

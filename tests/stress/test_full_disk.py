@@ -61,9 +61,10 @@ files.write_atomically(locations.config_folder() + "/config.toml", b"# new" * 50
 
 @pytest.mark.parametrize("when", ["before", "during"])
 def test_a_planted_file_is_renamed_when_the_quarantine_has_no_room(on_small_disk, workspace, when):
-    wait = "while [ ! -e {} ]; do sleep 0.02; done".format
+    wait = "for _ in $(seq 500); do [ -e {} ] && break; sleep 0.04; done".format
     plant = f"touch started; {wait('full')}; echo planted > .mcp.json"
     output = on_small_disk(f"""
+        enclave run true
         {"fill" if when == "before" else ""}
         enclave run --set=checkpoints.enabled=false sh -c '{plant}' &
         {wait("started")}

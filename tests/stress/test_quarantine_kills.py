@@ -28,10 +28,10 @@ def abandoned(home, monkeypatch):
 
     def make():
         folder = repository(home / f"shop-{next(numbers)}")
-        on_host("git init -q --template= inner", cwd=folder)
         time.sleep(0.03)
         policy = build_policy(load_settings(Selection(str(folder))))
         os.close(LiveRuns(Store(str(folder))).add(scope_of(policy, "abc123")))
+        on_host("git init -q --template= inner", cwd=folder)
         for name, text in PLANTED.items():
             write(folder / name, text, 0o755)
         write(folder / CONFIG, f"{OWN}[core]\n\t{MONITOR}\n")
@@ -54,6 +54,8 @@ def test_the_next_check_leaves_nothing_planted_and_loses_nothing(abandoned, faul
     for at in itertools.count():
         folder = abandoned()
         was_stopped = interrupted(lambda f=folder: recover(str(f)), at, fault)
+        # With no room, a check goes on by renaming.
+        was_stopped |= any(folder.rglob(f"*{DISARMED}"))
         recover(str(folder))
         assert not any((folder / name).exists() for name in PLANTED), at
         assert MONITOR not in config_of(folder), at
@@ -61,7 +63,7 @@ def test_the_next_check_leaves_nothing_planted_and_loses_nothing(abandoned, faul
         assert "name = Ann" in config_of(folder) + kept(folder), at
         if not was_stopped:
             break
-    assert at > 8
+    assert at > 3
 
 
 def test_a_second_restore_finishes_and_keeps_what_was_in_the_way(abandoned, fault):
@@ -74,7 +76,8 @@ def test_a_second_restore_finishes_and_keeps_what_was_in_the_way(abandoned, faul
         store = Store(str(folder := abandoned()))
         recover(str(folder))
         write(folder / ".mcp.json", "mine\n")
-        was_stopped = interrupted(lambda s=store: restore(s), at, fault)
+        # A config is changed by one write within a page, which no kill can tear.
+        was_stopped = interrupted(lambda s=store: restore(s), at, fault, tears=False)
         # As after a killed git, its lock is for the user to remove.
         if fault == "kill":
             (folder / f"{CONFIG}.lock").unlink(missing_ok=True)

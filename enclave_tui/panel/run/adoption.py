@@ -68,6 +68,14 @@ def newly_detached(run: RunInfo) -> LivePane | None:
 
 
 def first_to_show(found: Sequence[LivePane], workspace: str) -> LivePane | None:
-    """Choose the workspace's latest pane. In the home folder, as after logging in, any will do."""
-    anywhere = workspace == locations.home()
-    return next((p for p in reversed(found) if anywhere or p.record.workspace == workspace), None)
+    """Choose the latest pane of the workspace, or of one of its worktrees.
+
+    In the home folder, as after logging in, any will do.
+    """
+    for pane in found[::-1]:
+        folder = pane.record.workspace
+        # A damaged record must not keep the panel from opening.
+        with suppress(EnclaveError):
+            if workspace in (locations.home(), folder) or workspace == locations.project_of(folder):
+                return pane
+    return None
