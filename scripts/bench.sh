@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 folder=$(pwd -P)/build/bench
-[ $# -gt 0 ] || set -- launch scale undo proxy blocked guard hook pane feed panel activity presets_tab studio
+[ $# -gt 0 ] || set -- launch scale undo proxy credentials blocked guard hook pane feed panel activity presets_tab studio
 
 # An editable install makes Python start more slowly, which would flatter every ratio.
 .venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$folder/venv"
