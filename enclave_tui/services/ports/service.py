@@ -138,8 +138,10 @@ class Ports(Service):
         ours, before = len(self.run.launched.listeners), -1
         for turn in itertools.count():
             count = tcp_sockets(self._init_pid)
-            # Now and then even so, as a listener may have come just when a connection went.
-            if count != before or (count > ours and turn % _THOROUGH_EVERY == 0):
+            # Now and then even so, as a listener may have come just when a connection went, or
+            # have come, been listed and gone between two counts.
+            may_differ = count > ours or bool(self._told)
+            if count != before or (may_differ and turn % _THOROUGH_EVERY == 0):
                 self._tell()
             before = count
             await asyncio.sleep(POLL_SECONDS)
