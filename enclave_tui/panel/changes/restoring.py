@@ -55,7 +55,7 @@ def _plan_text(plan: UndoPlan, changes: Sequence[Change]) -> Content:
     parts += _left(f"These stay as they are{forcing}:", plan.left)
     steps = [
         Content.assemble((f"{VERBS[c.change]:<9}", _STYLES[c.change]), named_with_events(c))
-        for c in changes[: text.MAX_LISTED]
+        for c in map(text.for_display, changes[: text.MAX_LISTED])
     ]
     return Content("\n\n").join(filter(None, [*parts, text.listed(steps, len(changes))]))
 

@@ -46,7 +46,13 @@ def line_counts(diff: Diff | None) -> Content:
     return Content(" ").join(Content.styled(f"{s}{n:,}", STYLES[k]) for s, n, k in sides if n)
 
 
+def for_display(change: Change) -> Change:
+    """Call a git folder outside the workspace `.git`, since a worktree's path to it is long."""
+    return change._replace(path=".git") if change.git and change.path.startswith("../") else change
+
+
 def change_line(change: Change, diff: Diff | None, width: int) -> Content:
+    change = for_display(change)
     mark = Content.styled(f"{change.change[0].upper()} ", f"bold {STYLES[change.change]}")
     if change.git:
         event, more = change.git[0], len(change.git) - 1

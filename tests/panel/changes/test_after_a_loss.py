@@ -48,3 +48,15 @@ async def test_the_base_row_shows_the_way_to_an_undo(folder):
         await panel.sees("restore  src/0.txt")
         await panel.confirm("y")
         await panel.until((folder / "src/0.txt").exists)
+
+
+async def test_the_shared_git_folder_has_a_short_name(folder):
+    with OutsideRun("git", "commit", "--allow-empty", "-m", "work", cwd=folder) as run:
+        await run.output()
+    async with open_panel(size=NARROW, workspace=folder) as panel:
+        await panel.press("6")
+        await panel.sees("▸base main")
+        await panel.press("U", "end")
+        await panel.sees("M git: agent-1", "─ .git/ ─")
+        await panel.press("U")
+        await panel.sees("revert   .git/  (agent-1")
