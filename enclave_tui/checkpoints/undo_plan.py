@@ -237,9 +237,12 @@ class _Planner:
             if has_own and git.startswith("../"):
                 parts += _OF_MAIN_WORKTREE
                 heads.append("HEAD")
+            remotes = trees.children(trees.below(trees.below(folder, "refs"), "remotes"))
             for head in heads:
                 if branch := text_at(trees, folder, head).partition("ref: ")[2]:
-                    parts += [branch, f"logs/{branch}"]
+                    name = branch.removeprefix("refs/heads/")
+                    refs = [branch, *(f"refs/remotes/{remote}/{name}" for remote in remotes)]
+                    parts += [*refs, *(f"logs/{ref}" for ref in refs)]
             self._others[git] = parts
         return self._others[git]
 

@@ -89,6 +89,17 @@ def test_a_worktrees_shared_folder_is_covered_but_not_the_others_work(project):
     assert heads.split() == ["mine", "one", "one"]
 
 
+def test_what_another_worktree_has_pushed_still_counts_as_pushed(project):
+    project.sh(f"{REPOSITORY}; git init -q --bare ../served; git remote add origin ../served")
+    project.sh("git push -qu origin main; git worktree add -q ../side")
+    side = project.at(project.folder.parent / "side")
+    with side.run():
+        side.sh("rm a")
+        project.sh("git commit -qm mine --allow-empty; git push -q")
+    side.undo()
+    assert project.sh("git status -sb") == "## main...origin/main"
+
+
 @pytest.mark.parametrize("paths", [(), ("src/a",)])
 def test_no_link_is_followed(project, home, paths):
     project.sh("mkdir src ~/outside; echo 0 > src/a; echo 0 > b; echo private > ~/outside/a")

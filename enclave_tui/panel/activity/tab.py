@@ -186,6 +186,8 @@ column, and `!word` excludes.
         live = [run.workspace for run in self.runs.live.values()]
         places = dict.fromkeys([self.session.selection.workspace, *live])
         found = [(place, grant) for place in places for grant in await control.list_grants(place)]
+        # A project's worktrees share its grants.
+        found = list({grant.id: (place, grant) for place, grant in found}.values())
         known = {grant.id: grant for grant in self._grants.items}
         # The summary of a huge command takes a while.
         granted = await asyncio.to_thread(

@@ -120,7 +120,7 @@ def _lasts(grant: Granted) -> str:
 def grant_line(grant: Granted) -> Content:
     return Content.assemble(
         (f"{_lasts(grant):<9}", "$text-accent"),
-        (f"{visible(kind_name(grant.kind)):<8}", "$text-secondary"),
+        (f"{visible(kind_name(grant.kind)):<7} ", "$text-secondary"),
         _what(grant.kind, grant.summary),
     )
 

@@ -1,0 +1,24 @@
+"""The Activity tab while several worktrees of one project have runs."""
+
+from panel_support import OutsideRun, open_panel
+from support import enclave, repository
+
+from enclave_tui.integrations.worktrees.making import open_worktree
+from enclave_tui.panel.activity.text import Granted, grant_line
+from enclave_tui.settings.scopes import Selection
+
+
+async def test_a_grant_that_they_share_is_listed_once(workspace):
+    worktree, _ = open_worktree(Selection(str(repository(workspace))), "agent-1")
+    assert enclave("allow", "--domain", "shop.test", "--always").returncode == 0
+    async with open_panel() as panel:
+        with OutsideRun("sh", "-c", "read x", cwd=worktree.folder):
+            await panel.until(lambda: panel.app.runs.live)
+            await panel.press("4")
+            await panel.sees("always   network shop.test")
+            assert panel.text().count("always   network shop.test") == 1
+
+
+def test_a_long_kind_stays_apart_from_what_it_allows():
+    grant = Granted("/", "1", "always", "credential", "git's login", 0)
+    assert grant_line(grant).plain == "always   credential git's login"
