@@ -55,7 +55,8 @@ class Backend(Handler):
             "GIT_PROTOCOL": self.headers["Git-Protocol"] or "",
         }
         done = subprocess.run(
-            ["git", "http-backend"],
+            # With the folder in its arguments, a test can wait for it to end.
+            ["git", "-C", self.server.root, "http-backend"],
             input=self.body,
             env=os.environ | variables,
             capture_output=True,
