@@ -22,5 +22,7 @@ async def test_a_pasted_image_is_attached(agent, monkeypatch):
     assignments = tuple(flag.removeprefix("--set=") for flag in agent.flags(None))
     async with open_panel(agent.interactive, assignments=assignments) as panel:
         await panel.sees(agent.ready)
+        # The image goes into the run's folder, so the panel must have found the run.
+        await panel.until(lambda: panel.app.run_tab.pane.run)
         await panel.press("ctrl+v")
         await panel.sees("[Image")
