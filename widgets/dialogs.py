@@ -14,6 +14,7 @@ from textual.widgets import Button, Input, Static
 
 from enclave_tui.base.text import visible
 from enclave_tui.widgets.keys import Hints, clickable, pressable
+from enclave_tui.widgets.textual_internals import OrderlyScreen
 
 Result = TypeVar("Result")
 
@@ -32,7 +33,7 @@ def close_hint(words: str) -> Content:
     return clickable(Content(words), "screen.dismiss")
 
 
-class Modal(ModalScreen[Result]):
+class Modal(ModalScreen[Result], OrderlyScreen[Result]):
     DEFAULT_CSS = "Modal { align: center middle; }"
     # Set where there is nothing to lose by a stray click.
     CLOSES_ON_OUTSIDE_CLICK: ClassVar[bool] = False

@@ -1,29 +1,109 @@
 """Every use of Textual's private members and modules. Check these when Textual is upgraded."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from weakref import WeakSet
 
 from textual import events
+from textual._context import active_message_pump
 from textual._xterm_parser import XTermParser
 from textual.app import App
+from textual.await_remove import AwaitRemove
 from textual.binding import Binding
 from textual.content import Content
 from textual.dom import DOMNode
 from textual.drivers import linux_driver
+from textual.message_pump import MessagePump
+from textual.screen import Screen
 from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import OptionList
+from textual.worker import Worker
+from textual.worker_manager import WorkerManager
 
 if TYPE_CHECKING:
     from textual.widgets import TextArea
 
+Result = TypeVar("Result")
+# The widgets whose removal has begun. It takes many turns of the event loop.
+_REMOVED: WeakSet[MessagePump] = WeakSet()
 
-class AppWithShutdownHook(App[None]):
+
+def is_removed(node: MessagePump) -> bool:
+    """Tell whether the node is gone or on its way out, alone or with the whole app."""
+    chain = node.ancestors_with_self if isinstance(node, DOMNode) else [node]
+    return any(each in _REMOVED for each in chain)
+
+
+class _Workers(WorkerManager):
+    def add_worker(self, worker: Worker[Any], start: bool = True, exclusive: bool = True) -> None:
+        super().add_worker(worker, start, exclusive)
+        if is_removed(worker.node):
+            worker.cancel()
+
+    def _remove_worker(self, worker: Worker[Any]) -> None:
+        super()._remove_worker(worker)
+        # A worker that is cancelled before its first step never awaits its coroutine.
+        if inspect.iscoroutine(worker._work):
+            worker._work.close()
+
+
+class OrderlyScreen(Screen[Result]):
+    """A screen that skips the `call_after_refresh` of a widget that has been removed since."""
+
+    def _invoke_later(self, callback: Callable[[], Any], sender: MessagePump) -> None:
+        owner = active_message_pump.get()
+        super()._invoke_later(lambda: None if is_removed(owner) else callback(), sender)
+
+
+class OrderlyApp(App[None]):
+    """An app in which a widget's code runs only while the widget has all of its children.
+
+    Textual cancels a widget's workers after its children have gone, and sends Mount to a widget
+    that it has kept from composing. Here the workers end first, and composing is always finished.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._workers = _Workers(self)
+
+    def get_default_screen(self) -> Screen[Any]:
+        return OrderlyScreen(id="_default")
+
     def before_shutdown(self) -> None:
-        """Runs while the widgets exist and the driver still writes. Unmount is too late."""
+        """Act while the widgets exist and the driver still writes. Unmount is too late."""
+
+    def _register_child(self, parent: DOMNode, child: Widget, *place: Any, **more: Any) -> None:
+        _REMOVED.discard(child)
+        super()._register_child(parent, child, *place, **more)
+
+    def _prune(self, *nodes: Widget, parent: DOMNode | None = None) -> AwaitRemove:
+        removal = super()._prune(*nodes, parent=parent)
+        for top in nodes:
+            for node in top.walk_children(Widget, with_self=True):
+                _REMOVED.add(node)
+                self.workers.cancel_node(node)
+                node._pruning = node.is_mounted
+            if isinstance(top, Screen) and self._running:
+                # A dialog also holds the callbacks of the widgets below it.
+                self.screen._callbacks += top._callbacks
+                top._callbacks = []
+                self.screen.check_idle()
+        return removal
+
+    def exit(self, result: None = None, return_code: int = 0, message: Any = None) -> None:
+        super().exit(result, return_code, message)
+        # This would keep widgets from composing, so it waits for the shutdown.
+        self._exit = False
 
     async def _shutdown(self) -> None:
+        _REMOVED.add(self)
+        self.workers.cancel_all()
+        while composing := [node for node in self._registry if node._task and not node._is_mounted]:
+            await composing[0]._mounted_event.wait()
+        self._exit = True
         self.before_shutdown()
         await super()._shutdown()
 

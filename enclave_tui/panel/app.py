@@ -34,7 +34,7 @@ from enclave_tui.protocol import control_client as control
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.widgets.dialogs import Modal, close_hint
 from enclave_tui.widgets.keys import PANEL_KEY, panel_key_name
-from enclave_tui.widgets.textual_internals import AppWithShutdownHook
+from enclave_tui.widgets.textual_internals import OrderlyApp
 
 MAX_PANES = 32
 
@@ -65,7 +65,7 @@ class HelpScreen(Modal[None]):
             yield Markdown(self._text.replace("ctrl+]", panel_key_name(self)), open_links=False)
 
 
-class PanelApp(AppWithShutdownHook):
+class PanelApp(OrderlyApp):
     TITLE = "enclave"
     AUTO_FOCUS = None
     ENABLE_COMMAND_PALETTE = False
@@ -146,8 +146,6 @@ class PanelApp(AppWithShutdownHook):
 
     def before_shutdown(self) -> None:
         self._chrome.attention.restore_title()
-        # Textual would cancel them only after removing the widgets that they use.
-        self.workers.cancel_all()
 
     async def on_event(self, event: events.Event) -> None:
         chosen = self._panel_key.replace("]", "right_square_bracket")

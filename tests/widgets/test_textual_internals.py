@@ -32,7 +32,7 @@ class Area(internals.TextChangeHook, TextArea):
         self.changes += 1
 
 
-class Sample(internals.AppWithShutdownHook):
+class Sample(internals.OrderlyApp):
     CSS = "Area { width: 12; height: 6; } ChoiceList { height: 0; }"
     widgets_at_shutdown = 0
 

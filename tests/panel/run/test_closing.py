@@ -1,0 +1,31 @@
+"""A pane may be closed at any moment of its work."""
+
+import asyncio
+
+import pytest
+from panel_support import open_panel
+
+from enclave_tui.panel.run.preflight import Preflight
+
+
+@pytest.mark.parametrize("ends_with", ["#switches", "#obstacle", "Launcher"])
+async def test_the_trial_of_the_sandbox_ends_while_its_pane_is_closed(monkeypatch, ends_with):
+    trials = []
+
+    async def check_sandbox(_):
+        trials.append(asyncio.Event())
+        await trials[-1].wait()
+
+    monkeypatch.setattr(Preflight, "check_sandbox", check_sandbox)
+    async with open_panel() as panel:
+        await panel.until(lambda: trials)
+        await panel.press("+")
+        await panel.until(lambda: len(trials) == 2)
+        pane = panel.app.run_tab.pane
+        part = pane.query_one(ends_with)
+        panel.send("X")
+        while part.parent:
+            await asyncio.sleep(0)
+        trials[1].set()
+        await panel.until(lambda: not pane.parent)
+        await panel.sees("What should run?")
