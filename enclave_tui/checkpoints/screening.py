@@ -17,14 +17,14 @@ class Screening:
         """`is_live` tells that a run is going, whose quarantine must learn what is the user's."""
         self._workspace, self._run, self._quarantine = workspace, run, Store(workspace)
         self._own, self._is_live = own, is_live
+        self._classifier = rules.Classifier(workspace)
 
     def screen(
         self, objects: Objects, path: str, old: Entry, now: Entry | None
     ) -> tuple[str, bytes | None]:
         """Returns why it was set aside, if it was, and the harmless part of a git config."""
         workspace, quarantine, is_link = self._workspace, self._quarantine, S_ISLNK(old.mode)
-        # A link counts wherever any content would, so this rules most paths out unread.
-        if not (reason := rules.would_run(workspace, path, b"", is_link=True)):
+        if not self._classifier.may_run(path):
             return "", None
         is_own = old == self._own.entry(path)
         if old.size > MAX_BYTES:
@@ -33,7 +33,7 @@ class Screening:
             raise OSError(0, "the host might run it, and it is too large for the quarantine")
         content = content_of(objects, old)
         place = os.path.normpath(os.path.join(workspace, path))
-        if not rules.would_run(workspace, path, content.data, is_link=is_link):
+        if not (reason := self._classifier.would_run(path, content.data, is_link=is_link)):
             return "", None
         if quarantine.is_accepted(place, content):
             return "", None

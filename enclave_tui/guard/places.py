@@ -9,8 +9,9 @@ from enclave_tui.base.files import read_bytes
 from enclave_tui.base.paths import MAX_PATH, lineage
 from enclave_tui.guard.command import Command
 from enclave_tui.guard.programs import Programs
-from enclave_tui.policy.git_config import GitConfig, git_text
+from enclave_tui.policy.git_config import global_config
 from enclave_tui.policy.rules import Access
+from enclave_tui.quarantine.repository import Repository, repository_at
 
 _MAX_FOLDERS = 32
 # The keys whose programs a git that only reads may start, and includes, which may hold more.
@@ -51,26 +52,21 @@ def steers_git(programs: Programs, folders: list[str]) -> bool:
         return True  # We don't see what the sandbox has there.
     # Git passes over a folder that only looks like a repository, so every ancestor counts.
     for top in {top for folder in real for top in lineage(folder)}:
-        own = f"{top}/.git"
-        if os.path.isfile(own):
-            own = os.path.join(top, git_text(own).removeprefix("gitdir: "))
-        for each in (own, top):
+        for each in (repository_at(top).own, top):
             has_head = os.access(f"{each}/HEAD", os.F_OK, follow_symlinks=False)
-            if has_head and _steers(programs, top, each):
+            if has_head and _steers(programs, Repository(each, top)):
                 return True
     return False
 
 
-def _steers(programs: Programs, top: str, own: str) -> bool:
-    common = os.path.join(own, git_text(f"{own}/commondir"))
-    configs = (os.path.join(common, "config"), f"{own}/config.worktree")
+def _steers(programs: Programs, repository: Repository) -> bool:
+    planted = (path for path in repository.config_files if _is_planted(programs, path))
     try:
-        texts = [read_bytes(path) for path in configs if _is_planted(programs, path)]
+        texts = [read_bytes(path) for path in planted]
     except SettingsError:
         return True
-    folders = [os.path.join(common, "hooks"), *GitConfig(*configs)["core.hookspath"]]
     # `git status` refreshes the index.
-    hooks = (os.path.join(top, each, "post-index-change") for each in folders)
+    hooks = (f"{each}/post-index-change" for each in repository.hook_folders(global_config()))
     return any(_NAMES_A_PROGRAM.search(text or b"") for text in texts) or any(
         _is_planted(programs, hook) for hook in hooks
     )

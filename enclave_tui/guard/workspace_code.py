@@ -5,11 +5,12 @@ import os
 from enclave_tui.base import data
 from enclave_tui.base.paths import MAX_PATH
 from enclave_tui.base.text import short_path
-from enclave_tui.policy.git_config import GitConfig, git_text, global_config
+from enclave_tui.policy.git_config import git_text, global_config
 from enclave_tui.policy.policy import Policy
 from enclave_tui.quarantine.expected import git_subcommand
 from enclave_tui.quarantine.hook_managers import hook_names
-from enclave_tui.quarantine.references import repository_of, work_tree_of
+from enclave_tui.quarantine.references import work_tree_of
+from enclave_tui.quarantine.repository import repository_at
 
 _MAX_WORDS = 200
 
@@ -59,13 +60,12 @@ def _by_program(policy: Policy, argv: list[str], folder: str) -> str:
 def _by_git(policy: Policy, arguments: list[str], folder: str) -> str:
     lists = data.load("builtin/host_commands")["git"]
     (subcommand, *_), folder = git_subcommand(arguments, folder)
-    tree, repository = work_tree_of(folder), repository_of(folder)
-    if subcommand in lists["without_hooks"].split() or not repository:
+    tree = work_tree_of(folder)
+    if subcommand in lists["without_hooks"].split() or not tree:
         return ""
     if not policy.can_influence(folder) and not policy.can_influence(tree):
         return ""
-    chosen = global_config()["core.hookspath"] + GitConfig(f"{repository}/config")["core.hookspath"]
-    for place in [os.path.join(tree, each) for each in chosen] or [f"{repository}/hooks"]:
+    for place in repository_at(tree).hook_folders(global_config()):
         for hook in lists["hooks"].get(subcommand, "").split() or sorted(hook_names()):
             if os.access(f"{place}/{hook}", os.X_OK) and not _is_only_lfs(f"{place}/{hook}"):
                 return (

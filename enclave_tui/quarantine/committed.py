@@ -21,9 +21,9 @@ _UNCHECKED = "This run's commits could not be checked. Read them before you chec
 def notices_of_commits(store: Store, scope: Scope) -> list[str]:
     """Returns a notice for each such file, unless the user has accepted it or it may stay."""
     tree, notices = work_tree_of(store.workspace), dict[str, str]()
+    classifier = rules.Classifier(tree)
     try:
-        # A link counts wherever any content would, so this rules most paths out unread.
-        files = [f for f in _new_files(scope) if rules.would_run(tree, f[1], b"", is_link=True)]
+        files = [f for f in _new_files(scope) if classifier.may_run(f[1])]
         if not files:
             return []
         with closing(History(store, scope)) as history:
@@ -31,7 +31,7 @@ def notices_of_commits(store: Store, scope: Scope) -> list[str]:
                 if path in notices:
                     continue
                 content = Content(history.blob(blob) or b"", LINK if is_link else 0o644)
-                reason = rules.would_run(tree, path, content.data, is_link=is_link)
+                reason = classifier.would_run(path, content.data, is_link=is_link)
                 if reason and not _is_known(store, history, f"{tree}/{path}", content):
                     notices[path] = (
                         f"The new commit {commit[:7]} holds {short_path(path)}: {reason}. "

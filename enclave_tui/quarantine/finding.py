@@ -4,17 +4,16 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.files import read_bytes
 from enclave_tui.base.folder_search import listing, search
 from enclave_tui.base.paths import PathSet, lineage, real_path
 from enclave_tui.base.spelling import fold
-from enclave_tui.policy.git_config import GitConfig, global_config
+from enclave_tui.policy.git_config import global_config
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import DISARMED
 from enclave_tui.quarantine.hook_managers import hook_names, read_by_hooks
 from enclave_tui.quarantine.push_targets import push_targets
 from enclave_tui.quarantine.references import work_tree_of
+from enclave_tui.quarantine.repository import Repository, pointer_target
 from enclave_tui.quarantine.rules import Kind
 from enclave_tui.quarantine.scope import Places
 
@@ -94,7 +93,7 @@ class Finder:
             for name in listing(root)[0]
             if fold(name) in self._wanted
         ]
-        self._global_hooks = global_config()["core.hookspath"]
+        self._user_config = global_config()
         for mark in dict.fromkeys([*tops, *self._marks]):
             folder, _, name = mark.rpartition("/")
             if name == "HEAD":
@@ -166,21 +165,21 @@ class Finder:
         if not os.path.isdir(own) or not self._is_new(own, tree):
             return
         self._file(f"{own}/commondir", "pointer", "")
-        common = pointer_target(f"{own}/commondir") or own
+        repository = Repository(own, tree)
+        common = repository.common
         bare = "" if common.endswith("/.git") else common
-        configs = [f"{common}/config", f"{own}/config.worktree"]
-        for path in configs:
+        for path in repository.config_files:
             self._file(path, "config", bare)
-        config = GitConfig(*configs)
+        # The config is read only now, without what was just set aside.
+        config = repository.config
         for path in config.files:
-            if path not in configs:
+            if path not in repository.config_files:
                 self._file(_real_folder(path), "config", bare)
-        chosen = self._global_hooks + config["core.hookspath"]
-        self._hooks(f"{common}/hooks", bare)
-        folders = [os.path.normpath(os.path.join(tree or own, path)) for path in chosen]
-        for folder in folders:
+        default, *chosen = map(os.path.normpath, repository.hook_folders(self._user_config))
+        self._hooks(default, bare)
+        for folder in chosen:
             self._hooks(folder, "")
-        for path in read_by_hooks([f"{common}/hooks", *folders], tree) if tree else ():
+        for path in read_by_hooks([default, *chosen], tree) if tree else ():
             if root := next(self._above(path), ""):
                 self._descend(root, path[len(root) :].split("/")[1:], "managed")
         for target in map(pointer_target, push_targets(config.files, common, tree or own)):
@@ -219,17 +218,3 @@ class Finder:
 
 def _real_folder(path: str) -> str:
     return os.path.join(real_path(os.path.dirname(path)), os.path.basename(path))
-
-
-def pointer_target(path: str) -> str:
-    """Returns the folder that a .git or a commondir leads to, or "" if there is none."""
-    if os.path.isdir(path):
-        return real_path(path)
-    try:
-        data = read_bytes(path) or b""
-    except EnclaveError:
-        return ""
-    # As git reads it: spaces count, and a zero byte ends it.
-    if not (text := os.fsdecode(data.rstrip(b"\r\n").partition(b"\0")[0])):
-        return ""
-    return real_path(os.path.join(os.path.dirname(path), text.removeprefix("gitdir: ")))

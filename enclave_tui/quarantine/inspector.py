@@ -14,8 +14,9 @@ from enclave_tui.base.text import short_path
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import MAX_BYTES, Content, Entry
 from enclave_tui.quarantine.expected import is_expected
-from enclave_tui.quarantine.finding import Finder, pointer_target
+from enclave_tui.quarantine.finding import Finder
 from enclave_tui.quarantine.references import branch_tips
+from enclave_tui.quarantine.repository import pointer_target
 from enclave_tui.quarantine.rules import Kind
 from enclave_tui.quarantine.scope import LiveRuns, Places, Scope
 from enclave_tui.quarantine.store import Store, setting_content

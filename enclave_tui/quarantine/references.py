@@ -2,9 +2,10 @@
 
 import os
 
-from enclave_tui.base.paths import lineage, real_path
+from enclave_tui.base.paths import lineage
 from enclave_tui.policy.git_config import git_text
 from enclave_tui.quarantine.entries import Entry
+from enclave_tui.quarantine.repository import repository_at
 
 
 def work_tree_of(folder: str) -> str:
@@ -15,10 +16,7 @@ def repository_of(folder: str) -> str:
     """Returns the git folder with the config and branches for a folder, or ""."""
     if not (tree := work_tree_of(folder)):
         return ""
-    own = f"{tree}/.git"
-    if not os.path.isdir(own):
-        own = os.path.join(tree, git_text(own).removeprefix("gitdir: "))
-    common = real_path(os.path.join(own, git_text(f"{own}/commondir")))
+    common = repository_at(tree).common
     return common if os.path.isfile(f"{common}/config") else ""
 
 

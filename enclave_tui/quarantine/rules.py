@@ -5,9 +5,12 @@ from functools import cache
 
 from enclave_tui.base import data
 from enclave_tui.base.fast_imports import Literal
-from enclave_tui.base.paths import ends_with, is_within, real_path
+from enclave_tui.base.paths import PathSet, ends_with, is_within, real_path
 from enclave_tui.base.spelling import fold
+from enclave_tui.policy.git_config import global_config
 from enclave_tui.quarantine.hook_managers import hook_names, read_by_hooks, usual_names
+from enclave_tui.quarantine.references import work_tree_of
+from enclave_tui.quarantine.repository import repository_at
 
 # `always` counts whatever it holds; the others depend on the content.
 Kind = Literal["always", "plugins", "markdown", "hook", "managed", "config", "pointer"]
@@ -95,53 +98,57 @@ def _declares_hooks(content: bytes) -> bool:
     return bool(re.search(_DECLARES, front_matter))
 
 
-def would_run(workspace: str, path: str, content: bytes, *, is_link: bool = False) -> str:
-    """Returns why the host would run this content at a path relative to the workspace, or ""."""
-    kind = _git_kind(workspace, path)
-    has_a_name = not first_names().isdisjoint(fold(path).split("/"))
-    if not kind and has_a_name and not is_in_a_package(path):
-        kind = kind_of(path)
-        ways = (way for name in named() for way in ways_to(name))
-        if not kind and is_link and any(f"/{fold(path)}".endswith(f"/{way}") for way in ways):
-            kind = "always"
-    return REASONS[kind] if kind and (is_link or is_active(kind, content)) else ""
-
-
 def ways_to(name: str) -> list[str]:
     """Lists each folder on the way to a relative name, and then the name."""
     parts = name.split("/")
     return ["/".join(parts[: count + 1]) for count in range(len(parts))]
 
 
-def _hook_folders(workspace: str) -> tuple[str, list[str]]:
-    """Returns the workspace's work tree, and the folders in which git may look for its hooks."""
-    from enclave_tui.policy.git_config import GitConfig, global_config
-    from enclave_tui.quarantine.references import repository_of, work_tree_of
+class Classifier:
+    """Judges many paths of one workspace, for one undo, merge or look at new commits."""
 
-    tree = work_tree_of(workspace) or workspace
-    repository = repository_of(workspace) or f"{tree}/.git"
-    configs = (global_config(), GitConfig(f"{repository}/config"))
-    chosen = (os.path.join(tree, each) for c in configs for each in c["core.hookspath"])
-    return tree, [f"{repository}/hooks", *map(real_path, chosen)]
+    def __init__(self, workspace: str) -> None:
+        self._workspace, self._tree = workspace, work_tree_of(workspace) or workspace
+        self._user_config = global_config()
+        files = [*self._user_config.files, *repository_at(self._tree).config.files]
+        self._config_files = PathSet(map(real_path, files))
 
+    def would_run(self, path: str, content: bytes, *, is_link: bool = False) -> str:
+        """Returns why the host would run this content at a path in the workspace, or ""."""
+        kind = self._git_kind(path)
+        has_a_name = not first_names().isdisjoint(fold(path).split("/"))
+        if not kind and has_a_name and not is_in_a_package(path):
+            kind = kind_of(path)
+            ways = (way for name in named() for way in ways_to(name))
+            if not kind and is_link and any(f"/{fold(path)}".endswith(f"/{way}") for way in ways):
+                kind = "always"
+        if not kind and os.path.normpath(f"{self._workspace}/{path}") in self._config_files:
+            kind = "config"
+        return REASONS[kind] if kind and (is_link or is_active(kind, content)) else ""
 
-def _git_kind(workspace: str, path: str) -> "Kind | None":
-    folder, name = os.path.split(whole := os.path.normpath(os.path.join(workspace, path)))
-    name = fold(name)
-    if name == ".git":
-        return "pointer"
-    if not usual_names().isdisjoint(fold(path).split("/")):
-        tree, folders = _hook_folders(workspace)
-        is_in_git = ends_with(folder, "hooks") and _is_git(os.path.dirname(folder))
-        if name in hook_names() and (is_in_git or real_path(folder) in folders):
-            return "hook"
-        if any(is_within(whole, place) for place in read_by_hooks(folders, tree)):
-            return "managed"
-    if name == "commondir" and (".git/" in f"{fold(folder)}/" or _is_git(folder)):
-        return "pointer"
-    if name in ("config", "config.worktree") and _is_git(folder):
-        return "config"
-    return "pointer" if name == "hooks" and _is_git(folder) else None
+    def may_run(self, path: str) -> bool:
+        """Rules most paths out unread, since a link counts wherever any content would."""
+        return bool(self.would_run(path, b"", is_link=True))
+
+    def _git_kind(self, path: str) -> "Kind | None":
+        folder, name = os.path.split(whole := os.path.normpath(os.path.join(self._workspace, path)))
+        name = fold(name)
+        if name == ".git":
+            return "pointer"
+        if not usual_names().isdisjoint(fold(path).split("/")):
+            # These are looked up each time, since an undo may have just put the config back.
+            found = repository_at(self._tree).hook_folders(self._user_config)
+            folders = list(map(real_path, found))
+            is_in_git = ends_with(folder, "hooks") and _is_git(os.path.dirname(folder))
+            if name in hook_names() and (is_in_git or real_path(folder) in folders):
+                return "hook"
+            if any(is_within(whole, place) for place in read_by_hooks(folders, self._tree)):
+                return "managed"
+        if name == "commondir" and (".git/" in f"{fold(folder)}/" or _is_git(folder)):
+            return "pointer"
+        if name in ("config", "config.worktree") and _is_git(folder):
+            return "config"
+        return "pointer" if name == "hooks" and _is_git(folder) else None
 
 
 def _is_git(folder: str) -> bool:

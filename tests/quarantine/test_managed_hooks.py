@@ -6,7 +6,7 @@ import pytest
 from quarantine.test_in_a_run import HOOK, held, host, put, runs_on_the_host, succeeds
 from support import enclave, follower, linux_only, live_shell, repository, wait_for, write
 
-from enclave_tui.quarantine.rules import would_run
+from enclave_tui.quarantine.rules import Classifier
 from enclave_tui.quarantine.store import Store
 
 COMMIT = "git commit -q --allow-empty -m x"
@@ -47,7 +47,7 @@ def test_a_change_to_a_managers_file_waits_for_a_yes(repo, folder, mark, file):
 def test_they_are_ordinary_files_while_no_hook_reads_them(repo):
     script = "; ".join(put(file, "x") for _, _, file in MANAGERS)
     assert succeeds(script).stderr == "" and not held()
-    assert not would_run(str(repo), "lefthook.yml", b"x")
+    assert not Classifier(str(repo)).would_run("lefthook.yml", b"x")
 
 
 def test_a_merge_or_an_undo_knows_them_too_also_in_a_linked_work_tree(repo):
@@ -55,8 +55,8 @@ def test_a_merge_or_an_undo_knows_them_too_also_in_a_linked_work_tree(repo):
     host("git config core.hooksPath .githooks; git worktree add -q ../linked")
     for tree in (repo, repo.parent / "linked"):
         for path in ("lefthook-local.yml", ".githooks/pre-push"):
-            assert would_run(str(tree), path, b"x")
-        assert not would_run(str(tree), ".config/other.yml", b"x")
+            assert Classifier(str(tree)).would_run(path, b"x")
+        assert not Classifier(str(tree)).would_run(".config/other.yml", b"x")
 
 
 def test_a_package_cannot_change_what_its_repositorys_hooks_run(repo):

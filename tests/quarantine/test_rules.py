@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import on_host, repository
 
 from enclave_tui.quarantine.git_settings import is_harmless, settings_in, split
-from enclave_tui.quarantine.rules import would_run
+from enclave_tui.quarantine.rules import Classifier
 
 HOOKED = "---\nname: x\nhooks:\n  Stop: []\n---\nText\n"
 
@@ -44,7 +44,7 @@ HOOKED = "---\nname: x\nhooks:\n  Stop: []\n---\nText\n"
 )
 def test_would_run(workspace, path, text, runs):
     on_host("git config core.hooksPath chosen", cwd=repository(workspace))
-    assert bool(would_run(str(workspace), path, text.encode())) == runs
+    assert bool(Classifier(str(workspace)).would_run(path, text.encode())) == runs
 
 
 @pytest.mark.parametrize(

@@ -109,14 +109,14 @@ def _require_base(main: Git, found: Comparison) -> None:
 
 
 def _host_would_run(main: Git, commit: str, paths: list[str]) -> list[str]:
-    # A link counts wherever any content would, so this rules most paths out unread.
-    suspects = {path for path in paths if rules.would_run(main.tree, path, b"", is_link=True)}
+    classifier = rules.Classifier(main.tree)
+    suspects = set(filter(classifier.may_run, paths))
     return [
         path
         for path, entry in entries_in(main, commit, suspects).items()
         if entry.size > MAX_BYTES
         or stat.S_ISLNK(entry.mode)
-        or rules.would_run(main.tree, path, main.output("cat-file", "blob", entry.ref))
+        or classifier.would_run(path, main.output("cat-file", "blob", entry.ref))
     ]
 
 

@@ -144,13 +144,12 @@ def _content(top: str, path: str) -> Content | None:
 def _set_aside(worktree: Worktree, git: Git, tracked: list[str]) -> list[str]:
     """Quarantines what the host would run and the main checkout lacks: a sandbox can commit it."""
     folder, held = worktree.folder, []
-    for path in tracked:
-        if not rules.would_run(folder, path, b"", is_link=True):
-            continue
+    classifier = rules.Classifier(folder)
+    for path in filter(classifier.may_run, tracked):
         new, known = _content(folder, path), _content(worktree.project, path)
         if not new or (known and (known.data, known.is_link) == (new.data, new.is_link)):
             continue
-        if reason := rules.would_run(folder, path, new.data, is_link=new.is_link):
+        if reason := classifier.would_run(path, new.data, is_link=new.is_link):
             Store(folder).hold(f"{folder}/{path}", new, reason, "")
             os.unlink(f"{folder}/{path}")
             held.append(path)
