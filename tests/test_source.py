@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import ENCLAVE, flags
 
+from enclave_tui.base import locations
 from enclave_tui.sandbox.prepare import isolated_python
 
 PACKAGE = Path(__file__).parent.parent / "enclave_tui"
@@ -24,11 +25,15 @@ def imported(stderr):
 def test_a_run_imports_nothing_heavy(monkeypatch):
     # In a clone under /tmp, our own environment would be a hidden toolchain to look into.
     monkeypatch.setenv("PATH", os.environ["PATH"].partition(":")[2])
+    config = Path(locations.config_folder(), "config.toml")
+    config.parent.mkdir(parents=True, exist_ok=True)
+    config.write_text('[network]\nallowed_domains = ["docs.python.org"]\n')
     # Without `site` and pip's script, which import `re` whatever we do.
     python, *words = isolated_python("enclave_tui.cli")
     argv = [python, "-X", "importtime", *words, "run", "--", "true"]
-    # The first run also compiles: Python's bytecode, and our TOML.
-    subprocess.run(argv, capture_output=True, check=True)
+    # The first run also compiles: Python's bytecode, and our TOML. The second keeps the settings.
+    for _ in range(2):
+        subprocess.run(argv, capture_output=True, check=True)
     modules = imported(subprocess.run(argv, capture_output=True, text=True, check=True).stderr)
     assert "enclave_tui" in modules and not modules & TOO_SLOW
 

@@ -60,7 +60,11 @@ def main() -> int:
 
         # Collections during the imports find nothing and take 3 ms. The servers turn it back on.
         gc.disable()
+        _fill_closed_streams()
         _pin_code()
+        from enclave_tui.credentials.anchor import start_anchor_if_likely
+
+        start_anchor_if_likely(words[1:])
         if words[1:] and (words[1] == "--" or not words[1].startswith("-")):
             from enclave_tui.cli.run import main_without_options
 
@@ -77,6 +81,13 @@ def panel_main() -> int:
     from enclave_tui.cli.dispatch import dispatch_panel
 
     return dispatch_panel(sys.argv[1:])
+
+
+def _fill_closed_streams() -> None:
+    """Open the closed streams, or one of our own channels would take a stream's number."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def _pin_code() -> None:

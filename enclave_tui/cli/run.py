@@ -79,7 +79,6 @@ def _start(
         raise EnclaveError("No command was given. Try `enclave run -- bash`.")
     if os.environ.get("ENCLAVE_SANDBOX"):
         raise nested()
-    _fill_closed_streams()
     if detached:
         from enclave_tui.cli.detach import detach
 
@@ -147,10 +146,3 @@ def _restart(run: Run, settings: Settings, *, resume: bool) -> None:
         settings, run.command, argv, conversation, resume, info.trace, grants, info.first_id
     )
     become(isolated_python("enclave_tui.cli.restarted"), handover)
-
-
-def _fill_closed_streams() -> None:
-    """Open the closed streams, or one of our own channels would take a stream's number."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(descriptor, True)
-    os.close(descriptor)

@@ -1,47 +1,56 @@
-"""The root of a run's authority. Its key is never in a file."""
+"""The root of a run's authority. Its key is never in a file.
 
-from datetime import UTC, datetime, timedelta
+Importing `cryptography` takes half as long as a launch, so a helper makes the root meanwhile.
+"""
+
+import os
+from collections.abc import Sequence
 from functools import cache
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from enclave_tui.base import data
+from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.process.channel import receive, send
+from enclave_tui.process.forks import fork_quiet_helper
 
-NAME = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "enclave, for one run")])
-# What OpenSSL calls a root with that name in a folder of roots: `openssl x509 -hash`.
+# What OpenSSL calls our root in a folder of roots: `openssl x509 -hash`.
 FILE_NAME = "adf628c8.0"
 
 
-class Anchor:
-    def __init__(self) -> None:
-        self.key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-        self.key_id = x509.SubjectKeyIdentifier.from_public_key(self.key.public_key())
-        only_signs = x509.KeyUsage(
-            digital_signature=False,
-            content_commitment=False,
-            key_encipherment=False,
-            data_encipherment=False,
-            key_agreement=False,
-            key_cert_sign=True,
-            crl_sign=True,
-            encipher_only=False,
-            decipher_only=False,
-        )
-        self.pem = (
-            x509.CertificateBuilder()
-            .issuer_name(NAME)
-            .subject_name(NAME)
-            .public_key(self.key.public_key())
-            .serial_number(x509.random_serial_number())
-            .not_valid_before(now - timedelta(days=2))
-            .not_valid_after(now + timedelta(days=800))
-            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(only_signs, critical=True)
-            .add_extension(self.key_id, critical=False)
-            .sign(self.key, hashes.SHA256())
-            .public_bytes(serialization.Encoding.PEM)
-        )
+class Anchor(NamedTuple):
+    pem: bytes
+    key_pem: bytes
 
 
-# A run is one process, so this is one authority for each run.
-run_anchor = cache(Anchor)
+@cache
+def start_anchor() -> int:
+    """Starts the helper that makes this run's root, once. Returns its channel."""
+
+    def main(channel: int) -> None:
+        from enclave_tui.credentials.root_certificate import new_root
+
+        send(channel, *new_root())
+
+    return fork_quiet_helper(main)
+
+
+def start_anchor_if_likely(words: Sequence[str]) -> None:
+    """Starts the helper if the words name an agent and a key is set. A wrong guess costs time."""
+    if any(os.path.basename(word) in data.built_in_agents() for word in words):
+        keys = " ".join(each["keys"] for each in data.load("builtin/keys")["providers"])
+        if any(map(os.environ.get, keys.split())):
+            start_anchor()
+
+
+@cache
+def run_anchor() -> Anchor:
+    """Returns this run's root. A run is one process, so there is one for each run."""
+    made = receive(channel := start_anchor())
+    os.close(channel)
+    start_anchor.cache_clear()
+    if not made:
+        raise EnclaveError(
+            "The proxy's certificate authority couldn't be made.\n"
+            "Fix: install enclave-tui again, since its `cryptography` package may be broken"
+        )
+    return Anchor(*made)

@@ -39,31 +39,43 @@ def as_pem(certificates: list[bytes]) -> bytes:
     return b"".join(_BEGIN + each + _END + b"\n" for each in certificates)
 
 
-def write_trust(policy: Policy) -> dict[str, str]:
-    """Writes the files into the run's folder, and returns the variables that name them."""
-    given, ours = policy.environment, run_anchor().pem.partition(_BEGIN)[2].partition(_END)[0]
-    configured = configured_roots(policy)
-    wanted = [name for name in _IF_SET if given.get(name) or configured.get(name)]
-    files: dict[tuple[object, ...], str] = {}
-    variables = {}
-    for name in (*_REPLACING, *wanted, *_ADDING):
-        own, more = given.get(name, ""), configured.get(name, [])
-        if (key := (own, name in _ADDING, *more)) not in files:
-            others = _certificates(os.path.join(policy.workspace, own)) if own else []
-            usual = [] if others or name in _ADDING else roots()
-            others += [each for path in more for each in _certificates(path)]
-            path = f"{policy.run_folder}/roots-{len(files)}.pem"
-            files[key] = _write(path, as_pem([ours, *others, *usual]))
-        variables[name] = files[key]
-    store = _write(f"{policy.run_folder}/roots.jks", _java_store([ours, *roots()]))
-    for name in _JAVA_OPTIONS:
-        if given.get(name) != "":
-            variables[name] = f"-Djavax.net.ssl.trustStore={store} {given.get(name, '')}".strip()
-    if policy.system == "darwin":
-        # Without this, Go asks only the keychain.
-        switches = ("x509sslcertoverrideplatform=1", given.get("GODEBUG"))
-        variables["GODEBUG"] = ",".join(filter(None, switches))
-    return variables
+class Trust:
+    """The files of roots in a run's folder, and the variables that name them."""
+
+    def __init__(self, policy: Policy) -> None:
+        given, configured = policy.environment, configured_roots(policy)
+        wanted = [name for name in _IF_SET if given.get(name) or configured.get(name)]
+        paths: dict[tuple[object, ...], str] = {}
+        # The roots that each file holds after ours.
+        self._files: dict[str, list[bytes]] = {}
+        variables: dict[str, str] = {}
+        self.variables = variables
+        for name in (*_REPLACING, *wanted, *_ADDING):
+            own, more = given.get(name, ""), configured.get(name, [])
+            if (key := (own, name in _ADDING, *more)) not in paths:
+                others = _certificates(os.path.join(policy.workspace, own)) if own else []
+                usual = [] if others or name in _ADDING else roots()
+                others += [each for path in more for each in _certificates(path)]
+                paths[key] = f"{policy.run_folder}/roots-{len(paths)}.pem"
+                self._files[paths[key]] = [*others, *usual]
+            variables[name] = paths[key]
+        self._store = f"{policy.run_folder}/roots.jks"
+        for name in _JAVA_OPTIONS:
+            if given.get(name) != "":
+                option = f"-Djavax.net.ssl.trustStore={self._store}"
+                variables[name] = f"{option} {given.get(name, '')}".strip()
+        if policy.system == "darwin":
+            # Without this, Go asks only the keychain.
+            switches = ("x509sslcertoverrideplatform=1", given.get("GODEBUG"))
+            variables["GODEBUG"] = ",".join(filter(None, switches))
+
+    def write(self) -> dict[str, str]:
+        """Waits for the run's root, writes the files, and returns the variables."""
+        ours = run_anchor().pem.partition(_BEGIN)[2].partition(_END)[0]
+        for path, others in self._files.items():
+            _write(path, as_pem([ours, *others]))
+        _write(self._store, _java_store([ours, *roots()]))
+        return self.variables
 
 
 def add_root_for_git(policy: Policy) -> None:
@@ -99,7 +111,6 @@ def _java_store(certificates: list[bytes]) -> bytes:
     return b"".join([b"\xfe\xed\xfe\xed\0\0\0\2", len(entries).to_bytes(4), *entries, bytes(20)])
 
 
-def _write(path: str, contents: bytes) -> str:
+def _write(path: str, contents: bytes) -> None:
     with open(path, "wb") as file:
         file.write(contents)
-    return path

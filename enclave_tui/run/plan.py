@@ -55,7 +55,7 @@ class Plan:
         # These are called once the workspace is ready, so that their work overlaps the sandbox's
         # start; and then just before the command starts, which they may prevent by raising.
         self.beside_start: list[Callable[[Run], None]] = []
-        self.before_command: list[Callable[[Run], None]] = []
+        self.before_command: list[Callable[[Run], object]] = []
         # What a `before_start` hook leaves for its service, by the service's name.
         self.prepared: dict[str, Any] = {}
         # These are called once the command and all that it started have ended.

@@ -59,14 +59,18 @@ def create_missing(policy: Policy) -> None:
     for rule in rules:
         if rule.allow and not os.path.lexists(rule.path):
             _create(rule)
-    for path, content in policy.fresh_files.items():
+
+    def write(path: str, content: bytes) -> None:
         # What goes with the run is not worth waiting for the disk.
         durable = not path.startswith(f"{policy.run_folder}/")
         write_atomically(path, content, follow_links=False, durable=durable)
+
+    for path, content in policy.fresh_files.items():
+        write(path, content)
     for new, old in policy.copies.items():
         if not os.path.lexists(new) and os.path.isfile(old):
             with open(old, "rb") as original:
-                write_atomically(new, original.read(), follow_links=False)
+                write(new, original.read())
     for rule in rules:
         if not rule.allow and not os.path.lexists(rule.path):
             _create(rule)

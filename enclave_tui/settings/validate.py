@@ -66,10 +66,10 @@ def parse_settings(text: str, source: str, *, in_workspace: bool = False) -> Val
 def checked_values(
     document: dict[str, Any], text: str, source: str, *, in_workspace: bool, again: bool = False
 ) -> Values:
-    """Checks what a text parsed to. `again` says that it passed before, so its patterns compile."""
+    """Checks what a text parsed to. `again` says that it passed before, to spare imports."""
     values: Values = {}
     for key, value in flatten(document):
-        is_slow = key in TABLE and TABLE[key].item in ("pattern", "command")
+        is_slow = key in TABLE and TABLE[key].item in ("pattern", "command", "domain")
         problem = "" if again and is_slow else problem_with(key, value)
         if not problem and in_workspace and not TABLE[key].in_workspace:
             problem = f"a workspace file may not set {key}. Move it to your user config."

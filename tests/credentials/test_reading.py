@@ -6,12 +6,14 @@ import subprocess
 
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from hypothesis import given
 from hypothesis import strategies as st
 
 from enclave_tui.credentials.anchor import FILE_NAME, Anchor
 from enclave_tui.credentials.echoes import Echoes, FrameScrubber, Inflater, Scrubber
 from enclave_tui.credentials.graphql import change_in
+from enclave_tui.credentials.root_certificate import new_root
 
 SECRET, MASK = b"ababcababd", b"XXXXXXXXXX"
 TEXTS = st.lists(st.sampled_from([SECRET, SECRET[:4], SECRET[:9], b"a", b"\n"])).map(b"".join)
@@ -28,11 +30,12 @@ def cut(data, size):
 
 
 def test_the_root_is_an_authority_with_a_key_of_its_own():
-    anchor = Anchor()
+    anchor = Anchor(*new_root())
     root = x509.load_pem_x509_certificate(anchor.pem)
     assert root.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
     root.verify_directly_issued_by(root)
-    assert anchor.key.public_key() == root.public_key() != Anchor().key.public_key()
+    key = load_pem_private_key(anchor.key_pem, None)
+    assert key.public_key() == root.public_key() and anchor.key_pem != new_root()[1]
     hashed = subprocess.check_output(["openssl", "x509", "-noout", "-hash"], input=anchor.pem)
     assert f"{hashed.decode().strip()}.0" == FILE_NAME
 

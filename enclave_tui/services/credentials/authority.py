@@ -12,16 +12,17 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from enclave_tui.credentials.anchor import NAME, run_anchor
+from enclave_tui.credentials.anchor import run_anchor
+from enclave_tui.credentials.root_certificate import NAME, PEM, key_as_pem
 from enclave_tui.settings.domains import is_address
-
-_PEM = serialization.Encoding.PEM
 
 
 @lru_cache(maxsize=256)
 def context_for(host: str) -> ssl.SSLContext:
     """Returns a server's context whose certificate names this one host."""
-    root, key, now = run_anchor(), ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    root = serialization.load_pem_private_key(run_anchor().key_pem, password=None)
+    assert isinstance(root, ec.EllipticCurvePrivateKey)
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.IPAddress(ipaddress.ip_address(host)) if is_address(host) else x509.DNSName(host)
     certificate = (
         x509.CertificateBuilder()
@@ -35,16 +36,15 @@ def context_for(host: str) -> ssl.SSLContext:
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
         # Python 3.13 refuses a certificate without this.
-        .add_extension(x509.AuthorityKeyIdentifier(root.key_id.digest, None, None), critical=False)
-        .sign(root.key, hashes.SHA256())
-    )
-    private = key.private_bytes(
-        _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(root.public_key()), False)
+        .sign(root, hashes.SHA256())
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.set_alpn_protocols(["http/1.1"])
     with ExitStack() as stack:
-        context.load_cert_chain(_pipe(stack, certificate.public_bytes(_PEM)), _pipe(stack, private))
+        context.load_cert_chain(
+            _pipe(stack, certificate.public_bytes(PEM)), _pipe(stack, key_as_pem(key))
+        )
     return context
 
 

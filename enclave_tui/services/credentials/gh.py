@@ -5,7 +5,7 @@ import re
 
 from enclave_tui.credentials.tokens import Token
 from enclave_tui.credentials.tool_files import GH_VARIABLES, gh_file, own_text
-from enclave_tui.credentials.trust import write_trust
+from enclave_tui.credentials.trust import Trust
 from enclave_tui.decision.credential import CredentialUse
 from enclave_tui.policy.policy import Policy
 from enclave_tui.services.credentials.call import Call
@@ -50,7 +50,7 @@ def gh_setup(policy: Policy, handlers: list[GhHandler]) -> dict[str, object]:
     """Returns the variables and the settings that gh is started with."""
     proxy = f"http://{gh_login(policy)}@127.0.0.1:{policy.proxy_port}"
     # A run that had a credential at launch has its roots already.
-    variables = ({} if TOKENS or REGISTRIES else write_trust(policy)) | {
+    variables = ({} if TOKENS or REGISTRIES else Trust(policy).write()) | {
         **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), proxy),
         "GH_CONFIG_DIR": f"{policy.run_folder}/tmp/enclave-gh",
         "GH_NO_UPDATE_NOTIFIER": "1",

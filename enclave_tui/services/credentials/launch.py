@@ -3,6 +3,7 @@
 import os
 
 from enclave_tui.base.fast_imports import TYPE_CHECKING
+from enclave_tui.credentials.anchor import start_anchor
 from enclave_tui.credentials.tool_files import npm_file, pip_files
 from enclave_tui.run.plan import Plan
 from enclave_tui.services.credentials.git_launch import git_variables
@@ -37,9 +38,12 @@ def add_credentials(plan: Plan) -> None:
 
         REGISTRIES[:] = registries_of(policy)
     if TOKENS or REGISTRIES:
-        from enclave_tui.credentials.trust import write_trust
+        from enclave_tui.credentials.trust import Trust
 
-        variables |= write_trust(policy)
+        start_anchor()
+        trust = Trust(policy)
+        plan.before_command.append(lambda _: trust.write())
+        variables |= trust.variables
         variables |= {token.variable: token.placeholder for token in TOKENS}
         plan.subscriptions.append(("connecting", "credentials"))
     variables |= git_variables(policy._replace(environment=variables))

@@ -10,6 +10,7 @@ from credential_support import HOST, OTHER, SECRET
 from support import sandboxed, write
 
 from enclave_tui.base import data
+from enclave_tui.credentials import anchor
 from enclave_tui.services.credentials.launch import KEY_ENDINGS
 
 PYTHON = """
@@ -90,11 +91,11 @@ def test_a_key_that_the_proxy_cant_deliver_or_that_is_named_is_handed_in(setting
     assert result.stdout == f"{SECRET}\n"
 
 
-def test_only_a_launch_with_a_key_loads_cryptography_and_writes_roots():
+def test_only_a_launch_with_a_key_writes_roots_and_none_imports_cryptography():
     variables = {"ANTHROPIC_API_KEY": SECRET, "PYTHONPROFILEIMPORTTIME": "1"}
     keyed = sandboxed('cat "$NODE_EXTRA_CA_CERTS"', {"agents": ["claude"]}, env=variables)
-    assert "BEGIN CERTIFICATE" in keyed.stdout and "credentials.anchor" in keyed.stderr
-    assert "cryptography" in keyed.stderr and " ssl" not in keyed.stderr
+    assert "BEGIN CERTIFICATE" in keyed.stdout and "credentials.trust" in keyed.stderr
+    assert "cryptography" not in keyed.stderr and " ssl" not in keyed.stderr
     plain = sandboxed("env", env=variables | {"GH_TOKEN": SECRET})
     assert "cryptography" not in plain.stderr
     assert "CERT" not in plain.stdout and "credentials.tokens" not in plain.stderr
@@ -105,3 +106,28 @@ def test_a_launch_would_notice_every_listed_key():
         name for each in data.load("builtin/keys")["providers"] for name in each["keys"].split()
     ]
     assert names and all(name.endswith(KEY_ENDINGS) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("words", "key", "expected"),
+    [
+        (["--", "/usr/bin/claude", "-p"], SECRET, 1),
+        (["--preset", "isolated", "claude"], SECRET, 1),
+        (["claude"], "", 0),
+        (["make", "test"], SECRET, 0),
+    ],
+)
+def test_the_root_is_made_ahead_only_for_an_agent_with_a_key(monkeypatch, words, key, expected):
+    started = []
+    monkeypatch.setattr(anchor, "start_anchor", lambda: started.append(1))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key)
+    anchor.start_anchor_if_likely(words)
+    assert len(started) == expected
+
+
+def test_no_command_starts_when_the_root_cant_be_made(tmp_path):
+    (tmp_path / "cryptography.py").write_text("raise ImportError")
+    variables = {"ANTHROPIC_API_KEY": SECRET, "PYTHONPATH": str(tmp_path)}
+    result = sandboxed("echo started", {"agents": ["claude"]}, env=variables)
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "authority couldn't be made" in result.stderr and "Traceback" not in result.stderr
