@@ -55,6 +55,10 @@ class Guard:
         self.programs = Programs(policy)
         self.allowed, self.denied = rules_of(policy.settings)
 
+    def under(self, policy: Policy) -> "Guard":
+        """Returns the guard for a run's latest Policy, which says what programs it can write."""
+        return self if policy is self.policy else Guard(policy)
+
     def rule_line(self, line: str, folder: str, grants: Iterable[Grant] = ()) -> Ruling:
         from enclave_tui.guard.syntax import commands_in
 

@@ -49,6 +49,8 @@ class Plan:
         self.argv, self.environment = quiet_start(policy, command)
         self.notes = list(policy.notes)
         self.sockets: list[ServiceSocket] = []
+        # Until the servers are loaded, these may deal with what a socket has, and return True.
+        self.shortcuts: dict[int, Callable[[], bool]] = {}
         # Each port to listen on in the sandbox's own network, and the service that gets it.
         self.inner_ports: dict[int, str] = {}
         self.subscriptions: list[tuple[Event, str]] = []
@@ -62,6 +64,8 @@ class Plan:
         self.at_exit: list[Callable[[Run], None]] = []
         # How commands are reviewed, as in RunInfo, and the service that gets each held execve.
         self.review = self.holder = ""
+        # With a holder, this is given the listener for those calls.
+        self.on_holding: Callable[[Run, int], None]
         # Whether the agent has our hooks.
         self.hooked = False
 

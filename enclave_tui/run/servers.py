@@ -36,8 +36,11 @@ def serve(run: Run) -> None:
 async def _serve(services: Services) -> None:
     run, loop, over = services.run, asyncio.get_running_loop(), asyncio.Event()
 
+    unclaimed = {each.descriptor for each in run.plan.sockets}
+
     def hand_on(service: str, descriptor: int, label: str) -> None:
         loop.remove_reader(descriptor)
+        unclaimed.remove(descriptor)
         services.spawn(services.named(service).serve(descriptor, label))
 
     def on_readable(callback: Callable[[], None]) -> None:
@@ -58,7 +61,8 @@ async def _serve(services: Services) -> None:
                 await over.wait()
         except TimeoutError:
             run.maintain()
-    for descriptor in run.readers:
+    # Or the end of a helper would load its service, for nothing.
+    for descriptor in (*run.readers, *unclaimed):
         loop.remove_reader(descriptor)
     run.wind_down()
     for service in services.listening():

@@ -183,8 +183,7 @@ class Run:
     def _take_held_commands(self) -> None:
         match receive(self.launched.reaper):
             case ("holding", ""):
-                listener = receive_fd(self.launched.reaper)
-                self.plan.sockets.append(ServiceSocket(self.plan.holder, listener))
+                self.plan.on_holding(self, receive_fd(self.launched.reaper))
             case message:
                 problem = message[1] if message else "the process that supervises them was killed"
                 self._failure = f"Its commands can't be held for review: {problem}."
@@ -207,10 +206,14 @@ class Run:
                 self.check_up()
                 if pause:
                     self.maintain()
-            elif not self.over and any(each in readable for each in listeners):
+            elif not self.over and self._needs_servers([d for d in readable if d in listeners]):
                 from enclave_tui.run.servers import serve
 
                 serve(self)
+
+    def _needs_servers(self, readable: list[int]) -> bool:
+        shortcuts = self.plan.shortcuts
+        return not all(each in shortcuts and shortcuts[each]() for each in readable)
 
     def check_up(self) -> bool:
         """Mend what no event tells of. Returns whether the control socket is a new one."""

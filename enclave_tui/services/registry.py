@@ -28,10 +28,15 @@ def _prepare_agents(plan: Plan) -> None:
     plan.before_command.append(lambda run: refresh_copies(run.policy))
 
 
-def _import_review() -> None:
+def _import_holding() -> None:
     """Imports what the command's own execve will wait for."""
-    import enclave_tui.run.servers
-    import enclave_tui.services.commands.holding  # noqa: F401
+    import enclave_tui.services.commands.launch  # noqa: F401
+
+
+def _hold_commands(run: Run, listener: int) -> None:
+    from enclave_tui.services.commands.launch import hold_commands
+
+    hold_commands(run, listener)
 
 
 def _add_review(plan: Plan) -> None:
@@ -52,7 +57,7 @@ def _add_review(plan: Plan) -> None:
         plan.review = "hooks"
     elif plan.backend.can_hold_commands:
         plan.review, plan.holder = "execve", "review"
-        plan.backend.while_starting = _import_review
+        plan.on_holding, plan.backend.while_starting = _hold_commands, _import_holding
     elif policy.sandboxed:
         plan.review = "unavailable"
         plan.notes.append(f"Commands are NOT reviewed: {_NO_REVIEW}.")

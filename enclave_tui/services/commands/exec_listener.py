@@ -7,6 +7,7 @@ import select
 import struct
 from typing import NamedTuple
 
+from enclave_tui.base.fast_imports import socket
 from enclave_tui.process.forks import fork_helper
 from enclave_tui.process.linux import libc
 from enclave_tui.process.linux.exec_filter import EXEC_CALLS
@@ -48,10 +49,16 @@ class Listener:
         # This becomes readable when calls have arrived.
         self.channel = fork_helper(_pass_on_calls, [descriptor] * 3)[1]
 
-    def receive(self) -> list[Call]:
+    def receive(self, most: int = 64) -> list[Call]:
         """Returns the calls that have arrived, whole, or none once the helper has ended."""
-        data = os.read(self.channel, 64 * _NOTIFICATION.size)
+        data = os.read(self.channel, most * _NOTIFICATION.size)
         return [_call(*fields) for fields in _NOTIFICATION.iter_unpack(data)]
+
+    def peek(self) -> Call | None:
+        """Returns the next call without taking it, or None once the helper has ended."""
+        with contextlib.closing(socket.socket(fileno=os.dup(self.channel))) as channel:
+            data = channel.recv(_NOTIFICATION.size, socket.MSG_PEEK)
+        return _call(*_NOTIFICATION.unpack(data)) if data else None
 
     def is_waiting(self, call: Call) -> bool:
         """Tells whether a call still waits, which proves that its pid has not been reused."""

@@ -26,9 +26,7 @@ class Review(Service):
 
     @property
     def guard(self) -> Guard:
-        # Widening the sandbox changes which programs it can write.
-        if self._guard.policy is not self.run.policy:
-            self._guard = Guard(self.run.policy)
+        self._guard = self._guard.under(self.run.policy)
         return self._guard
 
     async def query(self, message: dict[str, Any]) -> dict[str, Any]:
@@ -72,9 +70,14 @@ class Review(Service):
 
     async def serve(self, descriptor: int, label: str) -> None:
         """Hold each execve of the command or, with the label "unboxexec", of a host command."""
+        from enclave_tui.services.commands.admitter import Admitter
         from enclave_tui.services.commands.holding import Holder
 
-        await Holder(self, descriptor, allowed=label == "unboxexec").serve()
+        if label == "unboxexec":
+            admitter = Admitter(self.run, descriptor, self.queue.grants())
+        else:
+            admitter = self.run.plan.prepared["review"]
+        await Holder(self, admitter).serve()
 
     def close(self) -> list[str]:
         if self._judge:

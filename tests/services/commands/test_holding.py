@@ -404,3 +404,13 @@ def test_a_caller_that_guards_its_memory_is_never_waved_through(workspace):
         assert "PermissionError" in unattended(PYTHON, "-c", program, preset=preset).stderr
     allowed = unattended("env", "sh", "-c", '"$@"', "-", PYTHON, "-c", program, allowed=["python3"])
     assert (allowed.returncode, os.listdir(workspace)) == (0, ["a"])
+
+
+@both_places
+def test_the_servers_load_only_once_a_command_needs_review(preset, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    quiet = script("ls > /dev/null; cat /dev/null; echo done", preset=preset)
+    assert quiet.stdout == "done\n" and " asyncio\n" not in quiet.stderr
+    asking = script("ls > /dev/null; touch made; cat /dev/null && echo done", preset=preset)
+    assert asking.stdout == "done\n" and " asyncio\n" in asking.stderr
+    assert refused(asking) == ["touch made"] and not Path("made").exists()
