@@ -4,16 +4,13 @@ A folder's change time moves whenever a name in it comes or goes, and no program
 So a stored search that is checked against those times gives exactly what a new one would.
 """
 
-import marshal
 import os
 import stat
 import time
 from collections.abc import Callable
 
-from enclave_tui.base import locations
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base import checked, locations
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.files import write_atomically
 
 _FORMAT = 1
 # Reading fewer entries than this is quicker than storing the result.
@@ -51,7 +48,7 @@ def is_closed(status: os.stat_result) -> bool:
 def search(root: str, query: str, visit: Visit) -> Found:
     """Searches a real folder. `query` must differ whenever `visit` would answer differently."""
     store = f"{locations.state_folder()}/searches/{locations.digest(f'{_FORMAT} {query} {root}')}"
-    stamps, found = _load(store)
+    stamps, found = checked.load(store, ({}, {}))
     pending = _drop_outdated(stamps, found) if stamps else [root]
     closed, entries = [], 0
     settled = time.time_ns() - _SETTLED_NANOSECONDS
@@ -77,7 +74,7 @@ def search(root: str, query: str, visit: Visit) -> Found:
             found[folder] = [f"{start}/{name}" for name in wanted]
         pending += [path for name in entered if (path := f"{start}/{name}") not in stamps]
     if entries > _WORTH_STORING:
-        _save(store, stamps, found)
+        checked.save_cache(store, (stamps, found))
     return Found(sorted(path for paths in found.values() for path in paths), closed)
 
 
@@ -108,19 +105,3 @@ def _drop_outdated(stamps: dict[str, int], found: dict[str, list[str]]) -> list[
     for folder in (*gone, *changed):
         found.pop(folder, None)
     return changed
-
-
-def _load(store: str) -> tuple[dict[str, int], dict[str, list[str]]]:
-    try:
-        with open(store, "rb") as file:
-            stamps, found = marshal.loads(file.read())
-        return stamps, found
-    except (OSError, EOFError, ValueError, TypeError):
-        return {}, {}
-
-
-def _save(store: str, stamps: dict[str, int], found: dict[str, list[str]]) -> None:
-    try:
-        write_atomically(store, marshal.dumps((stamps, found)))
-    except EnclaveError:
-        pass  # The next search is only slower.

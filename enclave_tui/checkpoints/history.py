@@ -15,7 +15,7 @@ from enclave_tui.checkpoints import changes, file_diff
 from enclave_tui.checkpoints.changes import Change, Summary
 from enclave_tui.checkpoints.file_diff import FileDiff
 from enclave_tui.checkpoints.gaps import new_rebuildable, serious_gaps
-from enclave_tui.checkpoints.journal import Checkpoint
+from enclave_tui.checkpoints.journal import ELSEWHERE, Checkpoint
 from enclave_tui.checkpoints.own_files import OwnFiles, taken_outside_runs
 from enclave_tui.checkpoints.preview import Preview
 from enclave_tui.checkpoints.restore import Outcome, Restorer
@@ -45,8 +45,13 @@ class History:
         self._view.trees = self._trees = Trees(self._objects.read)
 
     def checkpoints(self) -> list[Checkpoint]:
-        """Lists them, newest last, without those that only say that the next one's tree settled."""
-        listed = self._view.journal.all()
+        """Lists them, newest last.
+
+        It omits those that only say that the next one's tree settled, and other worktrees' work.
+        """
+        listed = [
+            c for c in self._view.journal.all() if (c.kind, c.label) != ("settled", ELSEWHERE)
+        ]
         shown = [a for a, b in pairwise(listed) if a.kind != "settled" or a.root != b.root]
         return shown + listed[-1:]
 

@@ -16,6 +16,8 @@ _NAME = "enclave-checkpoints"
 _WINDOW = 8192
 # The kinds that open and close a run or an undo. They tell the user's changes from the others.
 OPENING, CLOSING = ("start", "restart", "undo"), ("exit", "undone")
+# The label of a checkpoint that only git in another work tree has caused. It is not listed.
+ELSEWHERE = "in another worktree"
 
 
 class Checkpoint(NamedTuple):

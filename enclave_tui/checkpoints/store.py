@@ -1,16 +1,14 @@
 """A workspace's store, and taking a checkpoint into it."""
 
 import fcntl
-import marshal
 import os
 import time
 from collections.abc import Callable
 
-from enclave_tui.base import locations
+from enclave_tui.base import checked, locations
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.files import write_atomically
-from enclave_tui.checkpoints.journal import Checkpoint, Journal
-from enclave_tui.checkpoints.objects import ROW_BYTES, Objects
+from enclave_tui.checkpoints.journal import ELSEWHERE, Checkpoint, Journal
+from enclave_tui.checkpoints.objects import ROW_BYTES, Missing, Objects
 from enclave_tui.checkpoints.scanner import Scanner
 from enclave_tui.checkpoints.trees import TOO_LARGE, Trees
 from enclave_tui.policy.git import GitPaths
@@ -97,12 +95,22 @@ class Store:
                 root = self._scan(kind, base, dirty if self._open(create=True) else None)
                 if unless_as and root == unless_as.root:
                     return unless_as
+                if unless_as and self._is_others_work(unless_as.root, root):
+                    label = ELSEWHERE
                 return self.journal.append(kind, run, root, label)
             except BaseException:
                 # The scanner may now name contents that never reached the disk.
                 self.objects.reset()
                 self.scanner.rows, self.scanner.root, self._generation = {}, "", ""
                 raise
+
+    def _is_others_work(self, old: str, new: str) -> bool:
+        from enclave_tui.checkpoints.other_worktrees import is_others_work
+
+        try:
+            return is_others_work(self.trees, self.workspace, old, new)
+        except Missing:
+            return False  # The older one has made room.
 
     def look(self, base: Checkpoint | None) -> str:
         """Scans without a checkpoint, for a store whose objects are a Preview."""
@@ -185,23 +193,19 @@ class Store:
 
     def _load_cache(self) -> str:
         scanner = self.scanner
-        try:
-            with open(f"{self.folder}/cache", "rb") as file:
-                key, generation, *state = marshal.loads(file.read())
-            if key == self._cache_key():
-                scanner.root, scanner.tops, scanner.rows, self._has_large = state
-                return str(generation)
-        except (OSError, ValueError, EOFError, TypeError):
-            pass  # Every file is read again.
-        return ""
+        key, generation, *state = checked.load(f"{self.folder}/cache", (None, ""))
+        if key != self._cache_key():
+            return ""  # Every file is read again.
+        scanner.root, scanner.tops, scanner.rows, self._has_large = state
+        return str(generation)
 
     def save_cache(self) -> None:
         """Saves the stamps, so that the next process reads only what has changed."""
         scanner = self.scanner
         if not self._is_cached and scanner.rows:
             state = (scanner.root, scanner.tops, scanner.rows, self._has_large)
-            cache = marshal.dumps((self._cache_key(), self._generation, *state))
-            write_atomically(f"{self.folder}/cache", cache)
+            cache = (self._cache_key(), self._generation, *state)
+            checked.save_cache(f"{self.folder}/cache", cache)
             self._is_cached = True
 
     def expire(self, newest: Checkpoint) -> None:

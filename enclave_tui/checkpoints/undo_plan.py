@@ -1,6 +1,5 @@
 """Decides what an undo puts back, and what it leaves as it is."""
 
-import os
 from collections.abc import Sequence
 from itertools import pairwise
 from stat import S_IFMT, S_ISDIR
@@ -9,15 +8,14 @@ from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within
 from enclave_tui.checkpoints.changes import is_selected
 from enclave_tui.checkpoints.compare import Difference, differences, is_index_refresh
-from enclave_tui.checkpoints.git_words import text_at
 from enclave_tui.checkpoints.journal import CLOSING, Checkpoint
+from enclave_tui.checkpoints.other_worktrees import parts_of_others
 from enclave_tui.checkpoints.retention import live_runs
 from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, TOO_LARGE, UNREADABLE, Entry, Trees
 
 YOURS = "you changed it after the run"
 BOTH = "both the run and you changed it"
 OTHER_WORKTREE = "another worktree uses it"
-_OF_MAIN_WORKTREE = ("HEAD", "index", "ORIG_HEAD", "MERGE_HEAD", "COMMIT_EDITMSG", "logs/HEAD")
 
 
 class Left(NamedTuple):
@@ -223,27 +221,7 @@ class _Planner:
     def _of_other_worktrees(self, git: str) -> list[str]:
         """Returns the parts of a git folder that belong to work trees outside the workspace."""
         if git not in self._others:
-            trees, folder = self._trees, self._trees.find(self._roots[1], git)
-            parts, heads, has_own = [], [], False
-            for name in trees.children(trees.below(folder, "worktrees")):
-                pointer = text_at(trees, folder, f"worktrees/{name}/gitdir")
-                start = f"{self._workspace}/{git}/worktrees/{name}"
-                tree = os.path.dirname(os.path.normpath(os.path.join(start, pointer)))
-                if is_within(self._workspace, tree):
-                    has_own = True
-                elif not is_within(tree, self._workspace):
-                    parts.append(f"worktrees/{name}")
-                    heads.append(f"worktrees/{name}/HEAD")
-            if has_own and git.startswith("../"):
-                parts += _OF_MAIN_WORKTREE
-                heads.append("HEAD")
-            remotes = trees.children(trees.below(trees.below(folder, "refs"), "remotes"))
-            for head in heads:
-                if branch := text_at(trees, folder, head).partition("ref: ")[2]:
-                    name = branch.removeprefix("refs/heads/")
-                    refs = [branch, *(f"refs/remotes/{remote}/{name}" for remote in remotes)]
-                    parts += [*refs, *(f"logs/{ref}" for ref in refs)]
-            self._others[git] = parts
+            self._others[git] = parts_of_others(self._trees, self._workspace, self._roots[1], git)
         return self._others[git]
 
 

@@ -1,9 +1,9 @@
 """Writes the `git` for a run's PATH, if git could fail halfway there."""
 
-import marshal
 import os
 import sys
 
+from enclave_tui.base import checked
 from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.paths import is_within, programs_named
 from enclave_tui.base.text import quoted
@@ -88,7 +88,7 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
         checked="*" if is_mac else _CHECKED,
     )
     for name, content in {
-        ".setup": marshal.dumps(
+        ".setup": checked.pack(
             tuple(Setup(git, core, rules, copies if is_mac else {}, pauses_husky))
         ),
         ".check": os.fsencode(f"#!{folder}/.python -IS\n{check}\n"),

@@ -1,12 +1,12 @@
 """Runs the real git, unless it would fail halfway on a file that the sandbox can't write."""
 
-import marshal
 import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from enclave_tui.base import checked
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import command_line, visible
 from enclave_tui.git_shim.call import Call
@@ -20,8 +20,10 @@ _REFUSED = 128
 
 
 def main(folder: str) -> int:
-    with open(f"{folder}/.setup", "rb") as file:
-        setup = Setup(*marshal.load(file))
+    if not (stored := checked.load(f"{folder}/.setup")):
+        print(f"enclave: {folder}/.setup is damaged. Start the run again.", file=sys.stderr)
+        return _REFUSED
+    setup = Setup(*stored)
     # Python ignores the first, and would print a traceback for the second.
     for number in (signal.SIGPIPE, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)

@@ -1,14 +1,13 @@
 """Lists this user's live runs, and ends them."""
 
 import asyncio
-import marshal
 import os
 import signal
 import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from enclave_tui.base import locations
+from enclave_tui.base import checked, locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.protocol import control_client, directory, folder, pane_records, panes
 from enclave_tui.protocol.directory import RunInfo
@@ -36,8 +35,8 @@ async def _look_at(path: str) -> LiveRun | None:
         own: State = reply["status"][0] if reply.get("status") else "running"
         state: State = "waiting" if reply["requests"] else own
         return LiveRun(directory.run_info(reply["run"]), state, reply.get("missed", 0))
-    with suppress(OSError, EOFError), open(directory.description_of(path), "rb") as file:
-        info = directory.run_info(marshal.load(file))
+    if description := checked.load(directory.description_of(path)):
+        info = directory.run_info(description)
         return LiveRun(info, "suspended") if _is_live(info.id) else None
     return None
 

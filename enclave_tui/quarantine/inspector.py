@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 _SETTLE_NANOSECONDS = 30 * 10**6
 _MAX_WAIT_SECONDS = 0.3
 _LARGE_SECONDS = 0.02
+_DAMAGED = (
+    "The record of the killed run {} is damaged, so only its workspace was checked for files that "
+    "the host would run. Look at its commits, and at any other folder that it could write."
+)
 
 
 class SetAside(NamedTuple):
@@ -113,6 +117,8 @@ class Inspector:
                 from enclave_tui.quarantine.committed import notices_of_commits
 
                 results += [SetAside("", n) for n in notices_of_commits(self.store, self.scope)]
+        if self.scope.is_guessed:
+            results.append(SetAside("", _DAMAGED.format(self.scope.run)))
         self.live.remove(self.scope.run)
         return results
 

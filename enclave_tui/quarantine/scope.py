@@ -1,11 +1,11 @@
 """What one run's quarantine covers. It is kept on the disk, so that it outlasts a kill."""
 
 import fcntl
-import marshal
 import os
 import time
 from collections.abc import Iterator
 
+from enclave_tui.base import checked
 from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.paths import PathSet, is_within, lineage, programs_named
@@ -45,6 +45,8 @@ class Scope(NamedTuple):
     git: str
     # The commits that its branches named when the run began.
     tips: list[str]
+    # Whether its record was damaged, so that all this is a cautious guess.
+    is_guessed: bool = False
 
 
 def is_quarantined(rule: Rule) -> bool:
@@ -120,7 +122,7 @@ class LiveRuns:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH)
             with open(descriptor, "wb", closefd=False) as file:
-                file.write(marshal.dumps((_FORMAT, record)))
+                file.write(checked.pack((_FORMAT, record)))
             os.rename(fresh, f"{self._folder}/{name}")
         except OSError:
             os.close(descriptor)
@@ -129,11 +131,7 @@ class LiveRuns:
         return descriptor
 
     def _read(self, name: str) -> Any:
-        try:
-            with open(f"{self._folder}/{name}", "rb") as file:
-                version, record = marshal.loads(file.read())
-        except (OSError, EOFError, ValueError, TypeError):
-            return None
+        version, record = checked.load(f"{self._folder}/{name}", (None, None))
         return record if version == _FORMAT else None
 
     def keep_alive(self, run: str) -> None:
@@ -143,9 +141,22 @@ class LiveRuns:
 
     def scopes(self) -> Iterator[Scope]:
         for name in self._store.names_in("live"):
-            if "." not in name and (record := self._read(name)):
+            if "." in name:
+                continue
+            if record := self._read(name):
                 scope = Scope(*record)
                 yield scope._replace(places=Places(*scope.places))
+            elif guess := self._guess(name):
+                yield guess
+
+    def _guess(self, run: str) -> Scope | None:
+        """Returns a scope of the workspace alone, from the time of a damaged record."""
+        try:
+            since = os.stat(f"{self._folder}/{run}").st_mtime_ns - _TICK_NANOSECONDS
+        except OSError:
+            return None  # The run has just ended.
+        places = Places([self._store.workspace], [], [], [])
+        return Scope(run, since, places, "", "", [], is_guessed=True)
 
     def commands(self) -> list[tuple[list[str], str]]:
         names = (name for name in self._store.names_in("live") if "." in name)

@@ -1,9 +1,8 @@
 """Keeps a run's control socket in place, with a description that needs no reply from the run."""
 
-import marshal
 import os
 
-from enclave_tui.base import locations
+from enclave_tui.base import checked, locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.sockets import listen_at
 from enclave_tui.protocol import directory
@@ -19,7 +18,7 @@ class Presence:
     def _listen(self, path: str) -> None:
         locations.make_private(os.path.dirname(path))
         with open(directory.description_of(path), "wb") as file:
-            marshal.dump(self._info._asdict(), file)
+            file.write(checked.pack(self._info._asdict()))
         self.listener, self._path = listen_at(path), path
 
     def renew(self) -> bool:

@@ -4,14 +4,11 @@ The record lies with the workspace's trust record, which a sandbox can neither r
 It holds only valid files, and a workspace's own need trust as if they had just been parsed.
 """
 
-import marshal
 import os
 
 from enclave_tui import __version__
-from enclave_tui.base import locations
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base import checked, locations
 from enclave_tui.base.fast_imports import Any
-from enclave_tui.base.files import write_atomically
 from enclave_tui.settings.validate import Values, checked_values, parse_toml
 
 _FORMAT = 1
@@ -22,11 +19,7 @@ class ParsedFiles:
         self._path = f"{locations.project_state(workspace)}/parsed-settings-{_FORMAT}"
         # Each document by the digest of its text.
         self._used: dict[str, dict[str, Any]] = {}
-        try:
-            with open(self._path, "rb") as file:
-                self._stored: dict[str, dict[str, Any]] = dict(marshal.loads(file.read()))
-        except (OSError, EOFError, ValueError, TypeError):
-            self._stored = {}
+        self._stored: dict[str, dict[str, Any]] = checked.load(self._path, {})
 
     def values(self, text: str, source: str, *, in_workspace: bool) -> Values:
         """Returns what `parse_settings` would."""
@@ -44,7 +37,4 @@ class ParsedFiles:
     def save(self) -> None:
         """Stores what was newly parsed, unless nothing else is kept for the workspace."""
         if self._used.keys() - self._stored.keys() and os.path.isdir(os.path.dirname(self._path)):
-            try:
-                write_atomically(self._path, marshal.dumps(self._used))
-            except EnclaveError:
-                pass  # The next launch parses them again.
+            checked.save_cache(self._path, self._used)

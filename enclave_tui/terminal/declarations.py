@@ -1,10 +1,9 @@
 """Gives pyghostty its C declarations ready parsed. Parsing them is nearly all of its import."""
 
 import io
-import marshal
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.util import cache_from_source, find_spec
 from types import CodeType
 from typing import Any
@@ -12,8 +11,7 @@ from typing import Any
 import _cffi_backend  # type: ignore[import-untyped]
 import cffi  # type: ignore[import-untyped]
 
-from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.files import write_atomically
+from enclave_tui.base import checked
 
 # cffi can't pass a union by value, so some calls take a struct with the same layout.
 _STRUCTS = """
@@ -44,14 +42,10 @@ def _parsed() -> Any:
     source = os.path.join(os.path.dirname(spec.origin or "" if spec else ""), "_cdef.py")
     status, cache = os.stat(source), cache_from_source(__file__) + ".cffi"
     key = (status.st_size, status.st_mtime_ns, cffi.__version__, _STRUCTS)
-    code = None
-    with suppress(OSError, EOFError, ValueError), open(cache, "rb") as file:
-        saved_key, saved = marshal.loads(file.read())
-        code = saved if saved_key == key else None
-    if code is None:
+    saved_key, code = checked.load(cache, (None, None))
+    if saved_key != key:
         code = _compile(source)
-        with suppress(EnclaveError):
-            write_atomically(cache, marshal.dumps((key, code)), 0o644)
+        checked.save_cache(cache, (key, code), 0o644)
     names: dict[str, Any] = {"Parsed": _Parsed}
     exec(code, names)
     return names["ffi"]

@@ -3,12 +3,11 @@
 The copies are kept with the status of their files, so that a usual launch parses nothing.
 """
 
-import marshal
 import os
 from collections.abc import Mapping
 
 import enclave_tui
-from enclave_tui.base import data, locations
+from enclave_tui.base import checked, data, locations
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.files import read_bytes
@@ -132,13 +131,11 @@ class _Copier:
 
     def _index(self, tool: Tool, files: list[str], folder: str) -> _Index:
         recipe = locations.digest(f"{enclave_tui.__version__}{tool}")
-        try:
-            index = _Index(*marshal.loads(read_bytes(f"{folder}/index") or b""))
+        if stored := checked.load(f"{folder}/index"):
+            index = _Index(*stored)
             is_fresh = all(file_status(path) == old for path, old in index.sources.items())
             if is_fresh and index.recipe == recipe and os.path.exists(f"{folder}/{tool['copy']}"):
                 return index
-        except (EOFError, ValueError, TypeError):
-            pass
         from enclave_tui.policy.home.settings_filters import Filter
 
         made = Filter(tool, folder, file_status)
@@ -146,7 +143,7 @@ class _Copier:
         index = _Index(recipe, made.sources, made.named, made.variables)
         self._files |= {path: os.fsencode(text) for path, text in made.copies.items()}
         # It is written last, so it never vouches for an older copy.
-        self._files[f"{folder}/index"] = marshal.dumps(tuple(index))
+        self._files[f"{folder}/index"] = checked.pack(tuple(index))
         return index
 
     def _show_named(self, index: _Index) -> None:
