@@ -22,12 +22,19 @@ def imported(stderr):
     return {line.rpartition("|")[2].strip().split(".")[0] for line in stderr.splitlines()}
 
 
-def test_a_run_imports_nothing_heavy(monkeypatch):
+@pytest.mark.parametrize(
+    ("settings", "needed"),
+    [
+        ('[network]\nallowed_domains = ["docs.python.org"]', set()),
+        ('sandbox_profile = "(version 1)(allow default)"', {"re"}),
+    ],
+)
+def test_a_run_imports_nothing_heavy(monkeypatch, settings, needed):
     # In a clone under /tmp, our own environment would be a hidden toolchain to look into.
     monkeypatch.setenv("PATH", os.environ["PATH"].partition(":")[2])
     config = Path(locations.config_folder(), "config.toml")
     config.parent.mkdir(parents=True, exist_ok=True)
-    config.write_text('[network]\nallowed_domains = ["docs.python.org"]\n')
+    config.write_text(settings)
     # Without `site` and pip's script, which import `re` whatever we do.
     python, *words = isolated_python("enclave_tui.cli")
     argv = [python, "-X", "importtime", *words, "run", "--", "true"]
@@ -35,7 +42,7 @@ def test_a_run_imports_nothing_heavy(monkeypatch):
     for _ in range(2):
         subprocess.run(argv, capture_output=True, check=True)
     modules = imported(subprocess.run(argv, capture_output=True, text=True, check=True).stderr)
-    assert "enclave_tui" in modules and not modules & TOO_SLOW
+    assert "enclave_tui" in modules and modules & TOO_SLOW <= needed
 
 
 def test_the_unboxexec_client_imports_next_to_nothing():

@@ -5,15 +5,13 @@ those that a profile names gives the verdict for every path.
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.sbpl import patterns
 from enclave_tui.sbpl.decide import Decider, Outcome
 from enclave_tui.sbpl.matching import Target
 from enclave_tui.sbpl.model import Filter, Profile, ProfileError, combine
-
-T = TypeVar("T")
 
 # Filter tests allowed in one survey.
 MAX_WORK = 500_000
@@ -123,7 +121,9 @@ class Survey:
         return self.decider.outcome(target)
 
 
-def outline(labels: dict[Area, T], key: Callable[[str], str] = str) -> Iterator[tuple[Area, Area]]:
+def outline(
+    labels: Mapping[Area, object], key: Callable[[str], str] = str
+) -> Iterator[tuple[Area, Area]]:
     """Yields each area whose label differs from the one around it, general ones first.
 
     Yields it as it is best written, where a folder and its contents make a subpath, and as it is

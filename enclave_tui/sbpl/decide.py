@@ -1,8 +1,8 @@
 """Finds the rule that decides an operation on a target, by Seatbelt's precedence."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.sbpl import vocabulary
 from enclave_tui.sbpl.interruption import stop_if_outdated
 from enclave_tui.sbpl.matching import Index, Matcher, Target, parse_target
@@ -53,7 +53,7 @@ class Decider:
             for operation in rule.operations
         }
         self._named = {operation for rule in profile.rules for operation in rule.operations}
-        self._indexes: dict[str, Index[Rule]] = {}
+        self._indexes: dict[str, Index] = {}
         self._lineages: dict[str, tuple[str, ...]] = {}
 
     def lineage(self, operation: str) -> tuple[str, ...]:

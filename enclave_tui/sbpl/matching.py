@@ -3,14 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator
 from heapq import merge
-from typing import Generic, NamedTuple, TypeVar
 
+from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.spelling import fold
 from enclave_tui.sbpl import patterns
 from enclave_tui.sbpl.model import PATH_KINDS, Filter
 from enclave_tui.sbpl.vocabulary import NAME_FILTERS
-
-T = TypeVar("T")
 
 _PATH_OPERATIONS = ("file", "fs-", "process-exec", "network", "default")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "::ffff:127.0.0.1")
@@ -60,16 +58,16 @@ def stem(condition: Filter) -> str:
     return ""
 
 
-class Index(Generic[T]):
+class Index:
     """Finds, in their first order, the few items whose filters may match a target."""
 
-    def __init__(self, items: Iterable[tuple[Filter, T]]) -> None:
-        self.buckets: dict[str, list[tuple[int, Filter, T]]] = {}
+    def __init__(self, items: Iterable[tuple[Filter, Any]]) -> None:
+        self.buckets: dict[str, list[tuple[int, Filter, Any]]] = {}
         for order, (condition, item) in enumerate(items):
             self.buckets.setdefault(fold(stem(condition)), []).append((order, condition, item))
         self.lengths = sorted({len(key) for key in self.buckets})
 
-    def find(self, target: Target) -> Iterator[tuple[int, Filter, T]]:
+    def find(self, target: Target) -> Iterator[tuple[int, Filter, Any]]:
         if not target.kind:
             return merge(*self.buckets.values())
         key, buckets = fold(target.text), self.buckets
@@ -88,7 +86,7 @@ class Matcher:
     def __init__(self, exact_case: bool) -> None:
         self.exact_case = exact_case
         self.work = 0
-        self._indexes: dict[int, Index[Filter]] = {}
+        self._indexes: dict[int, Index] = {}
 
     def matches(self, condition: Filter, target: Target) -> bool | None:
         self.work += 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from enclave_tui.base.fast_imports import NamedTuple
 
 PATH_KINDS = ("literal", "subpath", "prefix", "regex")
 # Stands for the operations of rules that we can't see, such as those in Apple's system.sb.

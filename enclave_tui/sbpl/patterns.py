@@ -2,7 +2,8 @@
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple
+
+from enclave_tui.base.fast_imports import Any, NamedTuple
 
 # Plain text: ordinary characters, escaped punctuation, and one-character classes such as [.].
 _PLAIN = r"[^.^$*+?()\[\]{}|\\]|\\[^0-9A-Za-z]|\[[^\]\[\\^]\]"

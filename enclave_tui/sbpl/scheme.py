@@ -6,8 +6,8 @@ or another generator to get its value, and returns a `Tail` to be replaced by th
 
 from collections.abc import Callable, Generator
 from types import GeneratorType
-from typing import NamedTuple
 
+from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.sbpl.interruption import stop_if_outdated
 from enclave_tui.sbpl.model import Finding, Place, ProfileError
 from enclave_tui.sbpl.values import (

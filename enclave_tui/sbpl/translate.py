@@ -1,8 +1,8 @@
 """Turns a profile's file and network rules into plain data for Linux, never looser than written."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
+from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.sbpl import vocabulary
 from enclave_tui.sbpl.areas import (
     EVERYWHERE,

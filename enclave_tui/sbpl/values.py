@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
+from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.sbpl.model import Filter, Place
 
 Value = Any

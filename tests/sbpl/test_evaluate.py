@@ -240,7 +240,7 @@ print(*set(sys.modules) - before)"""
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"dataclasses", "difflib", "pathlib", "pygments", "re2", "subprocess"}.isdisjoint(loaded)
     ours = {name for name in loaded if name.startswith("enclave_tui.") and ".sbpl" not in name}
-    assert ours == {"enclave_tui.base", "enclave_tui.base.spelling"}
+    assert ours == {f"enclave_tui.base{name}" for name in ("", ".fast_imports", ".spelling")}
 
 
 def test_pairs_inside_a_list():
