@@ -128,10 +128,9 @@ async def at_work(camera: Camera) -> None:
     panel = camera.panel
     await panel.sees("your shell")
     await panel.press("enter")
-    for question, key in (("use this API key?", "up"), ("Make auto mode your default", "down")):
-        await panel.sees(question)
-        await panel.pilot.pause(1)
-        await panel.press(key, "enter")
+    await panel.sees("Make auto mode your default")
+    await panel.pilot.pause(1)
+    await panel.press("down", "enter")
     await panel.sees(Claude.ready)
     await camera.new_pane("blog")
     await panel.press("down", "down")

@@ -28,15 +28,15 @@ def _refresh(copy: str, original: str) -> None:
 
     status, record = os.stat(original), f"{copy}.seen"
     stamp = [status.st_mtime_ns, status.st_size]
-    if (seen := _read(record) or {}).get("stamp") == stamp:
+    if (seen := read_object(record) or {}).get("stamp") == stamp:
         return
     try:
-        host, own = _read(os.path.realpath(original)), _read(copy)
+        host, own = read_object(os.path.realpath(original)), read_object(copy)
         if host is None or own is None:
             return
         outline = _outline(host, _DEPTH)
         if (merged := _merged(own, host, outline, seen.get("outline"))) != own:
-            write_atomically(copy, json.dumps(merged, indent=2).encode(), follow_links=False)
+            write_object(copy, merged)
     except RecursionError:
         return
     text = json.dumps({"stamp": stamp, "outline": outline})
@@ -67,7 +67,7 @@ def _merged(own: Any, host: Any, now: Any, before: Any) -> Any:
     return merged
 
 
-def _read(path: str) -> dict[str, Any] | None:
+def read_object(path: str) -> dict[str, Any] | None:
     """Reads a JSON object, never through a link, which a sandbox may have aimed at a secret."""
     import json
 
@@ -80,3 +80,9 @@ def _read(path: str) -> dict[str, Any] | None:
     except (OSError, ValueError, RecursionError):
         return None
     return value if type(value) is dict else None
+
+
+def write_object(path: str, value: dict[str, Any]) -> None:
+    import json
+
+    write_atomically(path, json.dumps(value, indent=2).encode(), follow_links=False)

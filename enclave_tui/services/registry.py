@@ -26,6 +26,10 @@ def _prepare_agents(plan: Plan) -> None:
     plan.notes += check_admin_policies(plan.policy)
     # By then a first copy has been made.
     plan.before_command.append(lambda run: refresh_copies(run.policy))
+    if "claude" in plan.policy.agents:
+        from enclave_tui.agents.claude_key import answer_key_question
+
+        plan.before_command.append(lambda run: answer_key_question(run.policy))
 
 
 def _import_holding() -> None:

@@ -1,5 +1,7 @@
 """What is installed in the host's caches is found, and can't be changed."""
 
+import base64
+import hashlib
 import shutil
 
 import pytest
@@ -12,7 +14,6 @@ from support import sandboxed, write
         (".cache/ms-playwright", "$PLAYWRIGHT_BROWSERS_PATH", "chromium-1"),
         (".cache/puppeteer", "$PUPPETEER_CACHE_DIR", "chrome/linux-1"),
         (".cache/node/corepack", "$COREPACK_HOME", "v1/pnpm/9.0.0"),
-        (".cache/pypoetry/virtualenvs", "$POETRY_CACHE_DIR/virtualenvs", "shop-abc-py3.12"),
     ],
 )
 def test_a_program_is_found_and_another_installs_beside_it(home, host, inside, entry):
@@ -74,3 +75,15 @@ def test_of_pipenvs_environments_only_this_projects_is_shown(home, workspace, mo
     write(folder / "postactivate", "export TOKEN=made-up")
     script = f"cat $WORKON_HOME/*/bin/* {folder}/bank/bin/postactivate {folder}/postactivate"
     assert sandboxed(script).stdout == "shop-abc"
+
+
+def test_of_poetrys_environments_only_this_projects_are_shown(home, workspace):
+    folder, inside = home / ".cache/pypoetry/virtualenvs", "$POETRY_CACHE_DIR/virtualenvs"
+    write(home / "bank/pyproject.toml"), write("apps/api/pyproject.toml")
+    (workspace / "link").symlink_to(home / "bank")
+    for project in (workspace / "apps/api", home / "bank", workspace):
+        mark = base64.urlsafe_b64encode(hashlib.sha256(bytes(project)).digest())[:8].decode()
+        own = write(folder / f"{project.name}-{mark}-py3.12/name", f"{project.name} ")
+    script = f"cat {inside}/*/name {folder}/bank*/name; echo x > {own} || mkdir {inside}/new"
+    result = sandboxed(script)
+    assert (result.stdout, result.returncode, own.read_text()) == ("api shop ", 0, "shop ")

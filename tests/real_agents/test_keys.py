@@ -1,13 +1,15 @@
 """Each agent works with a placeholder for its key, at its provider's own name, over TLS."""
 
+import asyncio
 import json
 import os
 import threading
 from http.server import BaseHTTPRequestHandler
 
 import pytest
-from agent_support import KEY, Claude, Model, OpenCode
+from agent_support import FINISHED, KEY, Claude, Model, OpenCode
 from credential_support import behind_every_name
+from panel_support import open_panel
 from support import PATIENCE, LoopbackServer, background, flags, repository, wait_for, write
 
 FOLDER = os.environ.get("ENCLAVE_AGENTS", "")
@@ -30,6 +32,32 @@ def test_with_anthropic(kind, workspace, scratch, monkeypatch):
         # The model answers 401 to any other key, and streams its events.
         [result] = agent.play(agent.bash(SHOW_KEY), arguments=arguments)
     assert "key=enclave_placeholder_" in result and KEY not in json.dumps(model.messages)
+
+
+@pytest.mark.parametrize("answered_on_host", [True, False])
+async def test_claude_code_starts_without_a_question(
+    answered_on_host, workspace, home, scratch, monkeypatch
+):
+    repository(workspace)
+    monkeypatch.setenv("PATH", f"{FOLDER}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    with behind_every_name(Model(), scratch / "tls", monkeypatch, "api.anthropic.com") as model:
+        model.url = "https://api.anthropic.com"
+        Claude(model, FOLDER).set_up(monkeypatch)
+        monkeypatch.delenv("ANTHROPIC_BASE_URL")
+        if not answered_on_host:
+            config = home / ".claude.json"
+            config.write_text(config.read_text().replace(KEY[-20:], "another key"))
+        model.play()
+        settings = (f'toolchains.extra_paths=["{FOLDER}"]', "network.default_domains=false")
+        async with open_panel(Claude.interactive, assignments=settings) as panel:
+            await panel.sees(Claude.ready)
+            panel.send(*"hello")
+            await panel.sees("hello")
+            # Enter that comes with the text would count as part of a paste.
+            await asyncio.sleep(0.5)
+            await panel.press("enter")
+            await panel.sees(FINISHED)
 
 
 class Responses(BaseHTTPRequestHandler):

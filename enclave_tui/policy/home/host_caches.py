@@ -41,6 +41,10 @@ def _link_entries(
         if owner := spec.get("owner"):
             owners = {name: git_text(f"{host}/{name}/{owner}") for name in names}
             names = [name for name in names if is_within(owners[name], workspace)]
+        elif names and spec.get("named_by_poetry"):
+            from enclave_tui.policy.home.poetry import own_environments
+
+            names = own_environments(names, workspace)
     elif os.path.isfile(lock := f"{workspace}/{spec['lock']}"):
         from enclave_tui.policy.home.locked_packages import archives
 
