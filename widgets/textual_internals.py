@@ -15,6 +15,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.dom import DOMNode
 from textual.drivers import linux_driver
+from textual.errors import NoWidget
+from textual.geometry import Offset, Region
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.style import Style
@@ -37,6 +39,11 @@ def is_removed(node: MessagePump) -> bool:
     return any(each in _REMOVED for each in chain)
 
 
+async def wait_until_mounted(*widgets: Widget) -> None:
+    for widget in widgets:
+        await widget._mounted_event.wait()
+
+
 class _Workers(WorkerManager):
     def add_worker(self, worker: Worker[Any], start: bool = True, exclusive: bool = True) -> None:
         super().add_worker(worker, start, exclusive)
@@ -51,7 +58,18 @@ class _Workers(WorkerManager):
 
 
 class OrderlyScreen(Screen[Result]):
-    """A screen that skips the `call_after_refresh` of a widget that has been removed since."""
+    """A screen that has no more to do with a widget once that has been removed."""
+
+    def get_widget_and_offset_at(self, x: int, y: int) -> tuple[Widget | None, Offset | None]:
+        # The layout has the widget until the next frame.
+        widget, offset = super().get_widget_and_offset_at(x, y)
+        return (None, None) if widget and is_removed(widget) else (widget, offset)
+
+    def get_widget_at(self, x: int, y: int) -> tuple[Widget, Region]:
+        widget, region = super().get_widget_at(x, y)
+        if is_removed(widget):
+            raise NoWidget(f"{widget} has been removed")
+        return widget, region
 
     def _invoke_later(self, callback: Callable[[], Any], sender: MessagePump) -> None:
         owner = active_message_pump.get()

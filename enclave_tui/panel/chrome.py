@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.app import App
 from textual.content import Content
@@ -20,9 +20,6 @@ from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.widgets.bars import KeyBar, StatusBar, TabBar
 from enclave_tui.widgets.keys import clickable
 from enclave_tui.widgets.textual_internals import write_to_terminal
-
-if TYPE_CHECKING:
-    from enclave_tui.panel.app import PanelApp
 
 BELL_SECONDS, TELL_SECONDS = 3, 3
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
@@ -62,8 +59,8 @@ class Attention:
 
 
 class Chrome:
-    def __init__(self, app: "PanelApp", tabs: Sequence[str]) -> None:
-        self.attention, self._changes = Attention(app), app.runs.changes
+    def __init__(self, app: App[Any], changes: ChangeCounts, tabs: Sequence[str]) -> None:
+        self.attention, self._changes = Attention(app), changes
         self.header, self.tab_bar, self.footer = StatusBar(), TabBar(tabs), KeyBar()
         self.tab_bar.active = tabs[0]
         self._show_again: Callable[[], None] | None = None

@@ -5,6 +5,7 @@ import inspect
 
 import pytest
 from support import PATIENCE
+from textual import events
 from textual.containers import Vertical
 from textual.widget import Widget
 from textual.widgets import Static
@@ -101,3 +102,14 @@ async def test_a_callback_outlives_the_dialog_that_was_open_when_it_was_asked_fo
             await dialog.dismiss()
             await until(called.__len__)
             assert called == [1]
+
+
+async def test_a_click_misses_a_widget_that_has_gone_since_the_last_frame():
+    async with (app := OrderlyApp()).run_test() as pilot:
+        await app.screen.mount(label := Static("words"))
+        await pilot.pause()
+        assert app.screen.get_widget_and_offset_at(1, 0)[0] is label
+        with app.batch_update():
+            label.remove()
+            await until(lambda: not label.parent)
+            await app.on_event(events.MouseDown(None, 1, 0, 0, 0, 1, False, False, False))

@@ -199,10 +199,13 @@ class Pane(Widget):
             self.post_message(self.Changed())
 
     @property
+    def has_request(self) -> bool:
+        return any(asked.run.pid == self.terminal.pid for asked in self._runs.waiting.values())
+
+    @property
     def needs_user(self) -> bool:
         """Whether it has a request waiting, or asks at its own prompt."""
-        pid = self.terminal.pid
-        return self.state == "waiting" or any(a.run.pid == pid for a in self._runs.waiting.values())
+        return self.has_request or self.state == "waiting"
 
     def focus_first(self) -> None:
         if self.terminal.display:

@@ -29,3 +29,27 @@ async def test_the_trial_of_the_sandbox_ends_while_its_pane_is_closed(monkeypatc
         trials[1].set()
         await panel.until(lambda: not pane.parent)
         await panel.sees("What should run?")
+
+
+async def test_a_key_straight_after_closing_a_pane_acts_on_the_next_pane():
+    async with open_panel() as panel:
+        await panel.press("+", "+")
+        await panel.until(lambda: len(panel.app.run_tab.panes) == 3)
+        first = panel.app.run_tab.panes[0]
+        panel.send("X", "3", "X", "X", "4")
+        await panel.sees("Grants")
+        assert panel.app.run_tab.panes == [first] and set(first.tabs) == {
+            "run",
+            "presets",
+            "activity",
+        }
+
+
+async def test_a_tab_is_opened_by_a_click_while_its_pane_is_closed():
+    async with open_panel() as panel:
+        await panel.press("+")
+        await panel.until(lambda: len(panel.app.run_tab.panes) == 2)
+        app = panel.app
+        await asyncio.gather(app.action_show_tab("activity"), app.action_close_pane())
+        await panel.sees("Grants")
+        assert len(app.run_tab.panes) == 1 and app.tabs["activity"] in app.focused.ancestors
