@@ -12,7 +12,7 @@ _ID_LENGTHS = range(20, 101)
 
 
 class Conversation(NamedTuple):
-    """All that it takes to resume a run's agent. Its fields are plain enough to store as JSON."""
+    """Holds all that it takes to resume a run's agent, in fields that JSON can store."""
 
     agent: str
     # The words up to and including the one that names the agent.

@@ -57,7 +57,10 @@ def _agent_name(command: Sequence[str]) -> str:
 
 
 def draft_agent(settings: Settings, command: Sequence[str], run_id: str) -> AgentDraft:
-    """Blocks. A file that exists is added to. Raises EnclaveError if there is nothing to save."""
+    """Drafts an agent's file from a run's log, adding to a file that exists.
+
+    It blocks, and raises EnclaveError if there is nothing to save.
+    """
     name = _agent_name(command)
     path = f"{locations.user_agents_folder()}/{name}.toml"
     policy = GrantStore(settings.workspace).policy(settings, command)

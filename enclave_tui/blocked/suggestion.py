@@ -65,7 +65,7 @@ class Advice(NamedTuple):
 
 
 def advice_for_run(settings: Settings, run_id: str) -> Advice:
-    """Blocks. Raises EnclaveError."""
+    """Suggests settings from a run's log. It blocks, and may raise EnclaveError."""
     lines = Tail().new_lines(files_of(settings.workspace, run_id))
     # Most of a long log is what rules and grants settled, which need not be parsed.
     routine = (b'"by": "rule"', b'"by": "grant"')
@@ -94,10 +94,10 @@ def _depth(need: Need) -> int:
 
 
 def drafted(draft: Draft, scope: str, suggestions: Iterable[Suggestion]) -> Draft:
-    """A copy with the additions made in one scope. Raises EnclaveError.
+    """Returns a copy of the draft with the additions made in one scope, or raises EnclaveError.
 
-    They can't be made once and then moved: a list that replaces weaker ones must start from
-    what that very scope inherits.
+    They can't be made once and then moved: a list that replaces weaker ones must start from what
+    that very scope inherits.
     """
     draft = draft.copy()
     draft.scope = scope
@@ -114,7 +114,7 @@ def drafted(draft: Draft, scope: str, suggestions: Iterable[Suggestion]) -> Draf
 
 
 class _LeftOut(Exception):
-    """Its message is the reason."""
+    """Says why a need gets no suggestion."""
 
 
 class _Adviser:
@@ -231,14 +231,14 @@ _MAX_ENTRIES = 20
 def verdict_on(
     policy: Policy, line: str, folder: str, grants: Sequence[Grant], entries: Sequence[str] = ()
 ) -> str:
-    """With review on, whatever the preset is now, and with these entries added."""
+    """Rules on a line as if review were on and these entries were allowed."""
     values: dict[str, object] = {"guard.mode": "on", ALLOWED_COMMANDS: tuple(entries)}
     guard = Guard(policy._replace(settings=with_values(policy.settings, values)))
     return guard.rule_line(line, folder, grants).decision.verdict
 
 
 def entries_for(policy: Policy, line: str, folder: str, grants: Sequence[Grant]) -> list[str]:
-    """None that it can do without; none at all when entries can't allow the line."""
+    """Returns the fewest entries that allow the line, or none if entries can't allow it."""
     commands = (part.command for part in parts_of(commands_in(line)) if not part.command.guessed)
     entries = list(dict.fromkeys(filter(None, (entry_for(each.argv) for each in commands))))
     if len(entries) > _MAX_ENTRIES or verdict_on(policy, line, folder, grants, entries) != "allow":
@@ -256,5 +256,5 @@ def _require_question(verdict: str) -> None:
 
 
 def _is_whole(line: str) -> bool:
-    """The log leaves out the values of variables, so no entry can be made for such a command."""
+    """Tells whether the log has all of a line. It leaves out the values of variables."""
     return f"={LEFT_OUT}" not in line and line.isprintable()

@@ -27,7 +27,7 @@ class Need(NamedTuple):
 
 
 def needs_of(entries: Iterable[Entry], left_out: Counter[str]) -> list[Need]:
-    """In the order in which they came up. Of the user's answers to one thing, the last counts."""
+    """Lists a run's needs as they came up. Of the user's answers to one, the last counts."""
     needs: dict[tuple[str, Any], Need] = {}
     denied: dict[tuple[str, Any], None] = {}
     rows: dict[int, Refusal] = {}

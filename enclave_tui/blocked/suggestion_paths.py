@@ -36,7 +36,7 @@ def is_open(policy: Policy, operation: str, path: str) -> bool:
 
 
 def literal_path(path: str) -> str:
-    """As a path setting must spell it. A pattern starts at the first name with a glob character."""
+    """Spells a path for a setting, escaping it from the first name with a glob character on."""
     home = locations.home()
     names = (f"~{path[len(home) :]}" if is_within(path, home) else path).split("/")
     plain = list(takewhile(lambda name: not has_glob(name), names))
@@ -46,7 +46,10 @@ def literal_path(path: str) -> str:
 def opening(
     policy: Policy, command: Sequence[str], operation: str, path: str
 ) -> tuple[list[str], str]:
-    """The keys to add the path to, and the danger in that. Raises EnclaveError if none serve."""
+    """Returns the keys to add the path to, and the danger in that.
+
+    Raises EnclaveError if none serve.
+    """
     stores = (locations.state_folder(), locations.config_folder())
     refuse_links(path)
     refuse_system_and_home(path)
@@ -71,7 +74,7 @@ def opening(
 
 
 def _uncovered(intended: Policy, trial: Policy, path: str) -> Rule | None:
-    """A denial inside the path that the trial lifts as a side effect."""
+    """Returns a denial inside the path that the trial lifts as a side effect."""
     # A folder that isn't there yet holds no project whose hooks would need protecting.
     writes = [rule for rule in intended.writes if os.path.isdir(path) or rule.source == START_UP]
     for operation, rules in (("read", list(intended.reads)), ("write", writes)):

@@ -20,7 +20,7 @@ class Difference(NamedTuple):
 
     @property
     def in_git(self) -> str:
-        """Its path within the git folder."""
+        """Returns its path within the git folder."""
         return self.path[len(self.git) + 1 :] if self.git else ""
 
     @property

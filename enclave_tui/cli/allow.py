@@ -1,4 +1,4 @@
-"""`enclave allow`."""
+"""`enclave allow` widens the live runs of a workspace."""
 
 import argparse
 import os

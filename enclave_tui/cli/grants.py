@@ -1,4 +1,4 @@
-"""`enclave grants`."""
+"""`enclave grants` lists and revokes remembered answers."""
 
 import argparse
 import asyncio

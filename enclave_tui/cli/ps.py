@@ -1,4 +1,4 @@
-"""`enclave ps`."""
+"""`enclave ps` lists the runs."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""`enclave quarantine`."""
+"""`enclave quarantine` lists, restores or discards what was set aside."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""`enclave requests`."""
+"""`enclave requests` lists the requests that wait for an answer."""
 
 import argparse
 import asyncio

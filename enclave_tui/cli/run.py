@@ -1,4 +1,4 @@
-"""`enclave run`."""
+"""`enclave run` runs a command in the sandbox."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""`enclave stop`."""
+"""`enclave stop` ends a run."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""`enclave why`."""
+"""`enclave why` says why something would be allowed or refused."""
 
 import argparse
 import json

@@ -11,7 +11,7 @@ _PIECE = 1 << 18
 
 
 class Echoes(dict[bytes, bytes]):
-    """Each spelling of a secret, and the text of the same length that takes its place."""
+    """Maps each spelling of a secret to the text of the same length that takes its place."""
 
     def add(self, secret: bytes, placeholder: bytes) -> None:
         in_json = secret.replace(b"\\", b"\\\\").replace(b'"', b'\\"')

@@ -26,7 +26,7 @@ class Token(NamedTuple):
 
     @property
     def placeholder(self) -> str:
-        """The same text in every run, since agents remember which key the user has approved."""
+        """Returns the same text in every run, since agents remember which key was approved."""
         secret = os.environ.get(self.from_env, "")
         kind = next(filter(secret.startswith, data.load("builtin/keys")["prefixes"]), "")
         return f"{kind}enclave_placeholder_{locations.digest(self.name)}"

@@ -17,7 +17,7 @@ class Decision(NamedTuple):
 def decide(
     denied: Decision | None, grant: Grant | None, allowed: Decision | None, otherwise: Decision
 ) -> Decision:
-    """A deny rule beats a grant, and a grant comes before an allow rule."""
+    """Picks the decision that holds: a deny rule, or else a grant, or else an allow rule."""
     return denied or (grant and by_grant(grant)) or allowed or otherwise
 
 

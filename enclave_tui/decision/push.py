@@ -25,7 +25,7 @@ class RefUpdate(NamedTuple):
 
     @property
     def name(self) -> str:
-        """A branch's short name, or else the whole ref."""
+        """Returns a branch's short name, or else the whole ref."""
         short = self.ref.removeprefix(BRANCHES)
         return self.ref if short.startswith("refs/") else short
 

@@ -129,7 +129,10 @@ def _changes(settings: Settings) -> Iterator[str]:
 
 
 def _may_hold_secret(key: str) -> bool:
-    """People put tokens in command lines, and paste a key where its variable's name belongs."""
+    """Tells whether a setting's value could hold a secret.
+
+    People put tokens in command lines, and paste a key where its variable's name belongs.
+    """
     is_code = key == "sandbox_profile" or TABLE[key].item in ("command", "pattern", "variable")
     return is_code or not TABLE[key].visible
 

@@ -95,7 +95,7 @@ def is_proxied(policy: Policy, operation: str, target: str) -> bool:
 
 
 def only_seatbelt_knows(policy: Policy) -> bool:
-    """A Mac runs a custom profile as it is, so the Policy doesn't hold its rules."""
+    """Tells whether the Policy lacks a custom profile's rules, since a Mac runs that as it is."""
     return policy.sandboxed and policy.system == "darwin" and bool(policy.settings.custom_profile)
 
 

@@ -118,7 +118,10 @@ def _verdict(verdict: str, state: str, rule: Rule, fix: str = "") -> Verdict:
 
 
 def _can_appear(policy: Policy, real: str, rule: Rule) -> bool:
-    """A mount needs something to stand on, and the launch makes only some of what is missing."""
+    """Tells whether the sandbox can create a protected path that is missing.
+
+    A mount needs something to stand on, and the launch makes only some of what is missing.
+    """
     if rule.if_missing in ("folder", "file"):
         return False
     top = [step for step in lineage(real) if rule.covers(step)][-1]

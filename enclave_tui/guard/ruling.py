@@ -288,7 +288,7 @@ def _all_allowed(ruled: list[tuple[str, Decision]]) -> Decision:
 
 
 def _plain_words(parts: list[Part], only_wraps: bool) -> list[str] | None:
-    """Of a line that is one command, or of the one command that a held `sh -c` runs.
+    """Returns the words of a line that is one command, or of the one that a held `sh -c` runs.
 
     A card shows these in place of the line, so they must say all that the line does.
     """

@@ -27,7 +27,7 @@ class Judgement(NamedTuple):
 
 
 class Failure(Judgement):
-    """No model ruled. The verdict is unsure, and the reason is a sentence of ours."""
+    """Stands for a ruling that no model gave. Its verdict is unsure, and its reason is ours."""
 
 
 def failure(problem: str) -> Failure:

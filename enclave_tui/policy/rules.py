@@ -82,7 +82,10 @@ class Rules:
         return iter(self._rules)
 
     def _last_plain(self, path: str) -> int:
-        """A launch asks many times about thousands of paths, which share a few folders."""
+        """Returns the index of the last plain rule that covers a path, and remembers it.
+
+        A launch asks many times about thousands of paths, which share a few folders.
+        """
         if (last := self._remembered.get(path)) is not None:
             return last
         above, unknown = path, []

@@ -44,7 +44,7 @@ def logs_folder(workspace: str) -> str:
 
 
 def logged_runs(workspace: str) -> dict[str, list[str]]:
-    """Each run's id → its files, the main one first. The oldest run comes first."""
+    """Maps each run's id to its files, the main one first. The oldest run comes first."""
     folder = logs_folder(workspace)
     runs: dict[str, list[str]] = {}
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else []:
@@ -149,7 +149,7 @@ class Log:
             file.close()
 
     def _now(self) -> float:
-        """Never the same twice running: the time is what puts a run's files back in one order."""
+        """Returns a time that never repeats, since it puts a run's files back in one order."""
         now = round(time.time(), 6)
         if 0 <= self._last_time - now < 1:
             now = round(self._last_time + 1e-6, 6)

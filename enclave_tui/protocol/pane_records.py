@@ -76,7 +76,7 @@ def remove(workspace: str, pane_id: str) -> None:
 
 
 def _conversation(path: str) -> dict[str, Any] | None:
-    """Without a readable one, the pane's command can still be started from the beginning."""
+    """Reads a pane's conversation. Without one, its command can still be started afresh."""
     with suppress(EnclaveError):
         return read_store(f"{path}/conversation.json", _CONVERSATION_SHAPE)
     return None

@@ -15,7 +15,10 @@ _ADDING = (("submodule", "add"), ("worktree", "add"))
 
 
 def is_expected(argv: list[str], folder: str, path: str, *, was_guarded: bool) -> bool:
-    """`was_guarded` tells that the file was read-only inside, until the host replaced it."""
+    """Tells whether a host command accounts for a change to the path.
+
+    `was_guarded` tells that the file was read-only inside, until the host replaced it.
+    """
     lists = data.load("builtin/host_commands")
     program = os.path.basename(argv[0]).rstrip("0123456789.")
     if program in lists["interpreters"].split():

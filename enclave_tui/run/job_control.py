@@ -134,7 +134,7 @@ class JobControl:
 
 
 def _wake_only(*_: object) -> None:
-    """The signal's number arrives through the wakeup pipe."""
+    """Does nothing, since the signal's number arrives through the wakeup pipe."""
 
 
 def _raise_on(target: int, number: int) -> None:

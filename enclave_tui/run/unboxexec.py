@@ -206,6 +206,6 @@ class Exchange:
             self._process.signal(signal.SIGKILL)
 
     def _discard_further_output(self) -> None:
-        """A helper that stays behind would die of SIGPIPE if nobody read what it writes."""
+        """Drains the output, or a helper that stays behind would die of SIGPIPE."""
         if self._process and self._streams:
             self._process.read_output(lambda *_: None)

@@ -28,7 +28,7 @@ _NAMESPACE_LIMIT = "user.max_user_namespaces=15000"
 
 
 class Unavailable(EnclaveError):
-    """No sandbox can start here, whatever the policy."""
+    """Says that no sandbox can start here, whatever the policy."""
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(f"{cause}{_FIX}{fix}")
@@ -36,7 +36,7 @@ class Unavailable(EnclaveError):
 
 
 def cause_and_fix(message: str) -> tuple[str, str]:
-    """The two parts of an error as a launch prints it. The fix is empty if it isn't set apart."""
+    """Splits an error as a launch prints it. The fix is empty if it isn't set apart."""
     cause, _, fix = message.partition(_FIX)
     return cause, fix
 
@@ -64,7 +64,10 @@ def nested(said: str = "") -> Unavailable:
 
 
 def explained(error: OSError | EnclaveError) -> OSError | EnclaveError:
-    """In another tool's sandbox, a launch may fail at our own files before it tries its own."""
+    """Returns the error, or one that blames an enclosing sandbox for it.
+
+    In another tool's sandbox, a launch may fail at our own files before it tries its own.
+    """
     origin = error if isinstance(error, OSError) else error.__context__
     refused = getattr(origin, "errno", 0) in (errno.EROFS, errno.EACCES, errno.EPERM)
     return nested() if refused and is_in_sandbox() else error
@@ -112,7 +115,10 @@ def _is_apparmor(complaint: str) -> bool:
 
 
 def is_in_sandbox() -> bool:
-    """Ours or anyone's. Some allow nesting, so this only explains a failure."""
+    """Tells whether we are in anyone's sandbox.
+
+    Some allow nesting, so it only explains a failure.
+    """
     if SYSTEM == "darwin":
         import ctypes
 
@@ -122,7 +128,7 @@ def is_in_sandbox() -> bool:
 
 
 def _namespace_switch(complaint: str) -> str:
-    """The setting that would allow user namespaces; none when a container's filter is why."""
+    """Returns the setting that would allow user namespaces, or "" if a container forbids them."""
     if "ENOSPC" in complaint or _proc("sys/user/max_user_namespaces") == "0":
         return _NAMESPACE_LIMIT
     debians_switch = _proc("sys/kernel/unprivileged_userns_clone")

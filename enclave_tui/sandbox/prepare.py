@@ -28,7 +28,7 @@ def isolated_python(module: str) -> list[str]:
 
 
 def write_launchers() -> None:
-    """The programs of ours on a run's PATH. They skip `site`, half of Python's start-up."""
+    """Writes our programs for a run's PATH. They skip `site`, half of Python's start-up."""
     browser = "open" if SYSTEM == "darwin" else "xdg-open"
     programs = {
         f"{installation.launcher_folder()}/enclave": "cli",

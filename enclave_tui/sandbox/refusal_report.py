@@ -17,7 +17,7 @@ Operation = Literal["", "open", "read", "write", "folder", "entry", "probe", "co
 
 
 class RefusalReport(NamedTuple):
-    """It travels as a JSON list."""
+    """Claims that something was refused. It travels as a JSON list."""
 
     # A rename names two. With none, it stands for errors that came too fast to be read.
     paths: tuple[str, ...]
@@ -27,7 +27,7 @@ class RefusalReport(NamedTuple):
 
 
 def merged(reports: Iterable[RefusalReport]) -> list[RefusalReport]:
-    """Few enough for one message: repeats are summed, and the excess is only counted."""
+    """Shortens reports to fit one message: repeats are summed, and the excess is only counted."""
     counts: dict[tuple[tuple[str, ...], Error, Operation], int] = {}
     room = _MAX_BATCH_CHARACTERS
     # A missing file is nearly always just that, so those come last and aren't counted.

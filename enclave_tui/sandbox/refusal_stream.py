@@ -72,7 +72,7 @@ class _Backlog:
         return bool(data)
 
     def send_some(self) -> None:
-        """Little enough for a writable socket to take without blocking."""
+        """Sends as much as a writable socket takes without blocking."""
         batch, room = [], _BATCH_CHARACTERS
         for key in list(islice(self._waiting, _BATCH)):
             batch.append((*key[:-1], self._waiting.pop(key)))

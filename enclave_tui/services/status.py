@@ -33,7 +33,7 @@ class Signs:
 
     @property
     def status(self) -> Status:
-        """A program that reports its status knows best. Of the other signs, the latest counts."""
+        """Returns the program's own report of its status, or else the latest of the other signs."""
         reports = sorted(self._reports.values(), key=lambda s: _MOST_URGENT_FIRST.index(s.state))
         return reports[0] if reports else self._inferred
 

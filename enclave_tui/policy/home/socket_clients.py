@@ -23,7 +23,10 @@ _GPG_FILES = ("pubring.kbx", "pubring.gpg", "trustdb.gpg")
 
 
 def client_needs(sockets: Sequence[str]) -> Needs:
-    """`sockets` are real paths. What is `shown` may lie among secrets, and is never a link."""
+    """Returns what the clients of these sockets need.
+
+    Their paths are real. What is `shown` may lie among secrets, and is never a link.
+    """
     needs = Needs("network.unix_sockets")
     if not sockets:
         return needs

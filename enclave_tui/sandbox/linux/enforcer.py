@@ -71,7 +71,7 @@ def protecting(path: str, passing: Container[int | None] = _CHANGED) -> Iterator
 
 
 def _same_kind(copy: str, real: str) -> bool:
-    """A mount of the wrong kind would fail, and leave the place unguarded."""
+    """Tells whether a copy can be mounted on a path. A failed mount would leave it unguarded."""
     return os.path.lexists(copy) and os.path.islink(copy) != os.path.isdir(real)
 
 

@@ -44,7 +44,7 @@ _LAST_SECONDS = 0.05
 
 
 def run_monitor(channel: int, policy: Policy, arrivals: Arrivals, shown: Sequence[Mount]) -> None:
-    """`shown` are the places that bubblewrap has left for us to mount."""
+    """Runs the mount monitor. `shown` are the places that bubblewrap has left for it to mount."""
     init = None
     try:
         monitor = _MountMonitor(channel, policy, arrivals)

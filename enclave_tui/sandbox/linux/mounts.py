@@ -182,7 +182,7 @@ class Mounts:
 
 
 def _unescaped(place: bytes) -> str:
-    """The kernel writes spaces and the like as octal escapes."""
+    """Decodes a mount's path, in which the kernel writes spaces and the like as octal escapes."""
     return os.fsdecode(
         place.decode("unicode_escape").encode("latin-1") if b"\\" in place else place
     )

@@ -115,7 +115,10 @@ def _locale() -> dict[str, str]:
 
 
 def _keep_launcher_on_path(policy: Policy) -> list[str]:
-    """Debian's /etc/profile resets PATH, and agents run their commands in login shells."""
+    """Returns the arguments that mount an /etc/profile which keeps our programs on PATH.
+
+    Debian's /etc/profile resets PATH, and agents run their commands in login shells.
+    """
     profile = os.path.realpath("/etc/profile")
     if policy.access(profile) is not Access.READ or not os.access(profile, os.R_OK):
         return []

@@ -105,7 +105,7 @@ class Untracked:
                     self._pending.append(path)
 
     def _list_on_request(self, channel: int) -> None:
-        """Is the helper. Its first answer is what the launch found."""
+        """Serves as the helper, whose first answer is what the launch found."""
         policy, top, is_first = self._enforcer.policy, self._top, True
         while message := receive(channel):
             given = top, policy.workspace, policy.run_folder, message[0], self._needed

@@ -40,7 +40,7 @@ SETUID_PROGRAMS = (
 
 
 def arguments(policy: Policy, closed_ports: Iterable[int] = ()) -> list[str]:
-    """For sandbox-exec; the command follows them."""
+    """Returns the arguments of sandbox-exec, which the command follows."""
     defined = [
         word for pair in profile_parameters(policy).items() for word in ("-D", "=".join(pair))
     ]
@@ -66,7 +66,7 @@ def log_tag(policy: Policy) -> str:
 
 
 def launched_profile(policy: Policy, closed_ports: Iterable[int] = ()) -> str:
-    """Its denials carry the tag by which the Blocked feed finds them in the system's log."""
+    """Returns a launch's profile, with the tag that marks its denials in the system's log."""
     if policy.network == "allowlist" and policy.settings.custom_profile:
         from enclave_tui.policy.custom_profile import OwnNetwork
 
@@ -104,13 +104,13 @@ def _tagged(block: str, tag: str) -> str:
 
 
 def appended(policy: Policy) -> str:
-    """What follows the last line of the policy's custom profile."""
+    """Returns what follows the last line of the policy's custom profile."""
     custom = policy.settings.custom_profile.replace("\r\n", "\n")
     return profile(policy).removeprefix(custom.rstrip("\n"))
 
 
 def starter(policy: Policy) -> str:
-    """Of a generated profile, the rules that a custom one replaces: all else gets appended."""
+    """Returns the generated rules that a custom profile replaces. All else gets appended."""
     from enclave_tui.policy.custom_profile import KEEP_AGENT_STATE, is_agent_state
 
     writer, ours = _Writer(policy), (policy.run_folder, os.path.realpath(cache_folder()))
@@ -157,7 +157,7 @@ def _rule(head: str, filters: Iterable[str], reason: str) -> str:
 
 
 def _filtered(head: str, filters: Iterable[str], reason: str) -> str:
-    """With no filter a rule would cover everything, so it is left out."""
+    """Returns a rule, or "" if it has no filter and so would cover everything."""
     distinct = list(dict.fromkeys(filters))
     return _rule(head, distinct, reason) if distinct else ""
 
@@ -234,7 +234,7 @@ class _Writer:
         return [self.literal(folder) for folder in sorted(folders) if self._may_write(folder)]
 
     def reads(self) -> list[str]:
-        """Only denials with exceptions: an allow could undo a custom profile's own denial."""
+        """Returns denials with exceptions, since an allow could undo a custom profile's denial."""
         hiding = [
             (rule.source, _except(self.filter(rule), self._shown_after(index)))
             for index, rule in enumerate(self.read_rules)
@@ -319,7 +319,7 @@ def _global_names(services: Iterable[str]) -> list[str]:
 
 
 def listed_ports(policy: Policy) -> list[int]:
-    """Seatbelt can't tell a server inside from one of the host's, so it admits no others."""
+    """Returns the only local ports that Seatbelt admits, since it can't tell whose a server is."""
     return [*policy.settings["network.host_ports"], *policy.settings["network.publish_ports"]]
 
 
@@ -365,7 +365,7 @@ def _only(policy: Policy, operations: str, end: str, ports: list[str], reason: s
 
 
 def _without_matches(rules: list[Rule]) -> list[Rule]:
-    """Seatbelt matches patterns itself."""
+    """Drops the matches of patterns, since Seatbelt matches patterns itself."""
     return [rule for rule in rules if not rule.matched]
 
 

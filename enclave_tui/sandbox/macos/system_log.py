@@ -32,7 +32,10 @@ _NESTED = re.compile(rf"Sandbox: sandbox-exec\(\d+\) deny\(\d+\) {_NESTING}")
 
 
 def follow(tag: str, channel: int, *, patient: bool) -> None:
-    """In a helper. A `patient` one says when the log is being read, and waits for late lines."""
+    """Reports a run's denials from the system's log, in a helper.
+
+    A `patient` one says when the log is being read, and waits for late lines.
+    """
     endings = f'eventMessage ENDSWITH "{tag}" OR eventMessage ENDSWITH "{_NESTING}"'
     predicate = f'processID == 0 AND senderImagePath ENDSWITH "/Sandbox" AND ({endings})'
     argv = [LOG, "stream", "--style", "ndjson", "--predicate", predicate]

@@ -14,7 +14,10 @@ _MAX_LABEL = 1000
 
 
 class Checkpoints(Service):
-    """Its updates hold the IDs `first` and `latest`, and the fields of a `changes.Summary`."""
+    """Asks the helper for checkpoints during a run.
+
+    Its updates hold the IDs `first` and `latest`, and the fields of a `changes.Summary`.
+    """
 
     def __init__(self, name: str, services: Services) -> None:
         super().__init__(name, services)

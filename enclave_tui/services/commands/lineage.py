@@ -21,7 +21,7 @@ _MAX_INTERPRETER_WORDS = 4
 
 
 class InheritedApproval(Enum):
-    """Which of the commands that a program starts may run without review."""
+    """Says which of the commands that a program starts may run without review."""
 
     NONE = "none"
     # Only programs and scripts that no command can write.

@@ -226,5 +226,5 @@ class Gate:
 
 
 def _as_listed(target: DomainEntry) -> DomainEntry:
-    """Ports 80 and 443 are one question, as they are one entry. A redirect then asks nothing."""
+    """Makes ports 80 and 443 one question, as they are one entry. A redirect then asks nothing."""
     return entry_for(target.host, target.port) if target.port else target

@@ -63,7 +63,7 @@ class Peer:
 
     @property
     def unread(self) -> bytes:
-        """The bytes that have been taken from the socket beyond the last event."""
+        """Returns the bytes that have been taken from the socket beyond the last event."""
         return self._http.trailing_data[0]
 
     def start_again(self, *, keep_unread: bool) -> None:

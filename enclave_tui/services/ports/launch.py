@@ -50,7 +50,7 @@ def _busy(port: int) -> str:
 
 
 def _answers(port: int) -> bool:
-    """On a Mac a bind can succeed beside a server on 0.0.0.0, so only connecting tells."""
+    """Tells whether a server has the port. On a Mac a bind can succeed beside one on 0.0.0.0."""
     for family, address in LOOPBACK.items():
         caller = _socket.socket(family)
         caller.settimeout(1)

@@ -132,7 +132,7 @@ async def open_link(ports: "Ports", text: str) -> str:
 
 
 async def _ask(ports: "Ports", link: Link, port: int | None, decision: Decision) -> None:
-    """The card goes when its server does: the login was finished by hand, or given up."""
+    """Asks until the login's server goes, as it does once the login is finished or given up."""
     asking = asyncio.create_task(ports.queue.settle(Page(link.url, port), decision))
     tasks = [asking, *([asyncio.create_task(ports.until_closed(port))] if port else [])]
     try:

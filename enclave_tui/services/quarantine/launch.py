@@ -50,7 +50,7 @@ def add_quarantine(plan: Plan) -> None:
     channel = fork_quiet_helper(main)
 
     def search_first(run: Run) -> None:
-        """Without a checkpoint to ask later, only a search can tell which files are the user's."""
+        """Searches before the command starts, unless a checkpoint can tell the user's files."""
         if not run.plan.prepared.get("checkpoints"):
             send(channel, "check")
             # A failure closes the channel, and the service then ends the run.
