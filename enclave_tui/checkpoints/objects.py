@@ -5,14 +5,19 @@ whole. Writers hold the store's lock. Readers need none, because they check what
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from struct import Struct
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.fast_imports import TYPE_CHECKING
 from enclave_tui.base.files import remove_if_present
+from enclave_tui.base.parallel import in_parallel
 from enclave_tui.checkpoints import large_files
 from enclave_tui.checkpoints.large_files import BLOCK, blocks, write_all
 from enclave_tui.checkpoints.trees import hasher
+
+if TYPE_CHECKING:
+    from enclave_tui.base.parallel import Result
 
 PACK_BYTES = 64 << 20
 # Digest, offset in the pack, and size.
@@ -38,6 +43,9 @@ def sync(path: str) -> None:
 
 
 class Objects:
+    # Whether what is put here goes to the disk, where another process can find it.
+    is_stored = True
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.reset()
@@ -49,7 +57,8 @@ class Objects:
         # For each pack: how much of its index we have read, and where its contents end.
         self._indexed: dict[int, int] = {}
         self._ends: dict[int, int] = {}
-        self._pack = 1
+        # The pack to write, and how far off the next is. Parallel writers each have their own.
+        self._pack = self._step = 1
         self._buffer, self._rows = bytearray(), bytearray()
         self._has_new_names = False
 
@@ -97,7 +106,7 @@ class Objects:
             if len(data) < size:
                 data = b"".join(blocks(descriptor, size))
             return self.put(data), len(data)
-        incoming = self._path("incoming", "large")
+        incoming = self._path(f"incoming-{self._pack % self._step}", "large")
         remove_if_present(incoming)
         try:
             ref, size = large_files.copy(descriptor, size, incoming)
@@ -109,6 +118,26 @@ class Objects:
             remove_if_present(incoming)
         return ref, size
 
+    def write_in_parallel(self, work: "Callable[[int], Result]", count: int) -> "list[Result]":
+        """Calls `work` with each number in a process of its own, and commits what it puts here."""
+        self.commit()
+        first, self._step = self._pack, count
+
+        def write(number: int) -> "Result":
+            if number:
+                # If we are standing in for a fork that failed, it may have committed packs.
+                self.refresh()
+                own = [pack for pack in self._indexed if (pack - first) % count == number]
+                self._pack = max([first + number, *own])
+            result = work(number)
+            self.commit()
+            return result
+
+        results = in_parallel(write, count)
+        self._step = 1
+        self.refresh()
+        return results
+
     def _add_row(self, ref: str, offset: int, size: int) -> None:
         key = ref.encode()
         self._places[key] = (self._pack, offset, size)
@@ -118,7 +147,7 @@ class Objects:
     def _append(self, ref: str, data: bytes) -> None:
         if self._ends.get(self._pack, 0) >= PACK_BYTES:
             self.commit()
-            self._pack += 1
+            self._pack += self._step
         self._add_row(ref, self._ends.get(self._pack, 0) + len(self._buffer), len(data))
         self._buffer += data
         if len(self._buffer) >= BLOCK:

@@ -10,6 +10,8 @@ from enclave_tui.checkpoints.trees import hasher
 
 
 class Preview(Objects):
+    is_stored = False
+
     def __init__(self, folder: str, workspace: str) -> None:
         super().__init__(folder)
         self._workspace = workspace

@@ -8,10 +8,11 @@ import marshal
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 
-from enclave_tui.base import walk
-from enclave_tui.base.fast_imports import TYPE_CHECKING, NamedTuple
+from enclave_tui.base import parallel, walk
+from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, NamedTuple
 from enclave_tui.base.walk import Stamp, join
 from enclave_tui.checkpoints import trees
 from enclave_tui.checkpoints.coverage import Coverage
@@ -32,6 +33,12 @@ _PASSING = (_GONE, trees.CHANGING, trees.UNREADABLE)
 # For a folder: its packed names and stamps, its packed digests, whether those all hold while the
 # stamps do, its subfolders, its inode and its entry.
 Row = tuple[bytes, bytes, bool, list[str], int, Fields]
+# For a subfolder that a worker has surveyed: its stamp, whether it has changed, and each `Changed`.
+_Surveyed = tuple[Stamp, bool, list[tuple[Any, ...]]]
+# For a folder's files: their entries, their packed digests, and whether those hold.
+_Saved = tuple[dict[str, Fields], bytes, bool]
+# Storing a file costs as much as looking at this many, and at one more for each so many bytes.
+_LOOKS_PER_FILE, _BYTES_PER_LOOK = 4, 1500
 
 
 class Changed(NamedTuple):
@@ -52,7 +59,7 @@ class Scanner:
         self.root = ""
         self.tops: list[str] = []
         # Hears of each folder before it is read.
-        self.on_folder: Callable[[int, str], None] = lambda descriptor, path: None
+        self.on_folder: Callable[[int, str], None] | None = None
         self.on_read: Callable[[int], None] = lambda size: None
         # Whether a folder has to stay covered, even if it now looks as if it could be rebuilt.
         self.must_cover: Callable[[str], bool] = lambda path: False
@@ -67,6 +74,9 @@ class Scanner:
         self._dirty, self._everything = dirty, everything
         self._coverage = Coverage(self.workspace, self._exclude)
         self._started = time.time_ns()
+        self._surveyed: dict[str, _Surveyed] = {}
+        if dirty is None and not self.on_folder:
+            self._surveyed = self._survey_in_parallel()
         for top in tops:
             try:
                 descriptor = walk.open_folder(self.workspace, top)
@@ -81,8 +91,48 @@ class Scanner:
             finally:
                 os.close(descriptor)
 
+    def _survey_in_parallel(self) -> dict[str, _Surveyed]:
+        """Surveys the subfolders that were small last time, which leaves only those above them."""
+        rows = self.rows
+        large = [top for top in self.tops if top in rows]
+        total = sum(rows[top][5][2] for top in large)
+        if (count := parallel.workers_for(total)) == 1:
+            return {}
+        jobs = []
+        for folder in large:
+            for name in rows[folder][3]:
+                row = rows[path := join(folder, name)]
+                if row[3] and row[5][2] > total / count / 4:
+                    large.append(path)
+                else:
+                    jobs.append((row[5][2] + 3, (folder, name)))
+        shares = parallel.divide(jobs, count)
+        parts = parallel.in_parallel(lambda number: self._survey_share(shares[number]), count)
+        return {path: each for part in parts for path, each in part.items()}
+
+    def _survey_share(self, share: list[tuple[str, str]]) -> dict[str, _Surveyed]:
+        by_folder: dict[str, list[str]] = {}
+        for folder, name in share:
+            by_folder.setdefault(folder, []).append(name)
+        found = {}
+        for folder, names in by_folder.items():
+            # The survey itself deals with whatever is not found here.
+            with suppress(OSError):
+                parent = walk.open_folder(self.workspace, folder)
+                try:
+                    siblings = os.listdir(parent)
+                    for name, own in zip(names, walk.stamps_in(parent, names), strict=True):
+                        changed = self._enter(parent, folder, name, own, siblings)
+                        found[join(folder, name)] = own, changed, [(*c,) for c in self.changed]
+                        self.changed = []
+                finally:
+                    os.close(parent)
+                    self.changed = []
+        return found
+
     def _visit(self, descriptor: int, path: str, own: Stamp, siblings: list[str]) -> bool:
-        self.on_folder(descriptor, path)
+        if self.on_folder:
+            self.on_folder(descriptor, path)
         names = os.listdir(descriptor)
         if self._coverage.can_be_rebuilt(path, names, siblings) and not self.must_cover(path):
             return self._leave_out(path, own, trees.REBUILDABLE)
@@ -104,6 +154,9 @@ class Scanner:
 
     def _enter(self, parent: int, folder: str, name: str, own: Stamp, siblings: list[str]) -> bool:
         path = join(folder, name)
+        if (surveyed := self._surveyed.pop(path, None)) and surveyed[0] == own:
+            self.changed += [Changed(*each) for each in surveyed[2]]
+            return surveyed[1]
         if self._dirty is not None and path not in self._dirty:
             row = self.rows.get(path)
             if row and row[4] == own[4] and row[5][0] == own[0] and row[5][4] not in _PASSING:
@@ -148,13 +201,31 @@ class Scanner:
 
     def save(self, objects: "Objects") -> str:
         """Stores what the survey found, and returns the root's digest."""
+        saved = self._save_in_parallel(objects)
         for folder in self.changed:
             old = self.rows.get(folder.path)
             for name in set(old[3] if old else ()).difference(folder.subfolders):
                 self._forget(join(folder.path, name))
-            self.rows[folder.path] = self._save_folder(folder, objects)
+            self.rows[folder.path] = self._save_folder(
+                folder, objects, saved.pop(folder.path, None)
+            )
         self.root = objects.put(self._root_listing())
         return self.root
+
+    def _save_in_parallel(self, objects: "Objects") -> dict[str, _Saved]:
+        jobs = [(_work_in(folder), folder) for folder in self.changed if not folder.gap]
+        count = parallel.workers_for(sum(work for work, _ in jobs))
+        if count == 1 or not objects.is_stored:
+            return {}
+        shares = parallel.divide(jobs, count)
+
+        def save_share(number: int) -> dict[str, _Saved]:
+            # The first share stands for all of them.
+            on_read = (lambda size: None) if number else lambda size: self.on_read(size * count)
+            return {each.path: self._save_files(each, objects, on_read) for each in shares[number]}
+
+        parts = objects.write_in_parallel(save_share, count)
+        return {path: each for part in parts for path, each in part.items()}
 
     def _root_listing(self) -> bytes:
         return trees.encode({top: self.rows[top][5] for top in self.tops})
@@ -168,18 +239,28 @@ class Scanner:
             for name in row[3]:
                 self._forget(join(path, name))
 
-    def _save_folder(self, folder: Changed, objects: "Objects") -> Row:
-        path, own, refs = folder.path, folder.stamp, folder.refs
+    def _save_folder(self, folder: Changed, objects: "Objects", saved: _Saved | None) -> Row:
+        own = folder.stamp
         if folder.gap:
             return b"", b"", False, [], own[4], (own[0], 0, 0, 1, folder.gap)
+        entries, refs, settled = saved or self._save_files(folder, objects, self.on_read)
+        entries |= {name: self.rows[join(folder.path, name)][5] for name in folder.subfolders}
+        entries = {name: each for name, each in entries.items() if each[4] != _GONE}
+        size = sum([each[1] for each in entries.values() if each[2]])
+        files = sum([each[2] for each in entries.values()])
+        gaps = sum([each[3] for each in entries.values()])
+        entry = (own[0], size, files, gaps, objects.put(trees.encode(entries)))
+        return folder.listing, refs, settled, folder.subfolders, own[4], entry
+
+    def _save_files(
+        self, folder: Changed, objects: "Objects", on_read: Callable[[int], None]
+    ) -> _Saved:
+        path, refs = folder.path, folder.refs
         entries: dict[str, Fields] = {}
         descriptor, settled, problem = -1, True, ""
         try:
             for index, (name, stamp) in enumerate(zip(*marshal.loads(folder.listing), strict=True)):
                 mode, size, ref = stamp[0], stamp[1], refs[index]
-                if S_ISDIR(mode):
-                    entries[name] = self.rows[join(path, name)][5]
-                    continue
                 if not (S_ISREG(mode) or S_ISLNK(mode)) or name == TEMPORARY_NAME:
                     continue
                 if ref in ("", "?"):
@@ -191,6 +272,7 @@ class Scanner:
                     if problem:
                         ref = problem
                     else:
+                        on_read(size)
                         ref, size = self._read(descriptor, join(path, name), stamp, objects, ref)
                     holds = size == stamp[1] and walk.is_settled(stamp, self._started)
                     refs[index] = ref if holds and ref not in _PASSING else ""
@@ -202,12 +284,7 @@ class Scanner:
         finally:
             if descriptor >= 0:
                 os.close(descriptor)
-        entries = {name: each for name, each in entries.items() if each[4] != _GONE}
-        size = sum([each[1] for each in entries.values() if each[2]])
-        files = sum([each[2] for each in entries.values()])
-        gaps = sum([each[3] for each in entries.values()])
-        entry = (own[0], size, files, gaps, objects.put(trees.encode(entries)))
-        return folder.listing, marshal.dumps(refs), settled, folder.subfolders, own[4], entry
+        return entries, marshal.dumps(refs), settled
 
     def _read(
         self, folder: int, path: str, stamp: Stamp, objects: "Objects", note: str
@@ -227,13 +304,19 @@ class Scanner:
             if not S_ISREG(status.st_mode) or status.st_size > 2 * size + BLOCK:
                 return trees.CHANGING, 0
             size = status.st_size
-            self.on_read(size)
             if note:
                 ref = digest_of(blocks(descriptor, size))
                 return ref if objects.has(ref) else trees.TOO_LARGE, size
             return objects.put_file(descriptor, size, path)
         finally:
             os.close(descriptor)
+
+
+def _work_in(folder: Changed) -> int:
+    """Returns what storing a folder's files costs, counted in files looked at."""
+    stamps = marshal.loads(folder.listing)[1]
+    sizes = [stamp[1] for stamp, ref in zip(stamps, folder.refs, strict=True) if ref in ("", "?")]
+    return len(sizes) * _LOOKS_PER_FILE + sum(sizes) // _BYTES_PER_LOOK
 
 
 def _reason(error: OSError) -> str:

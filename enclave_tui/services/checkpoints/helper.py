@@ -160,7 +160,7 @@ class Helper:
         store, watcher, started = self._store, self._watcher, time.process_time()
         dirty = watcher.take_dirty() if watcher and not everything else None
         if everything:
-            store.scanner.on_folder = lambda descriptor, path: None
+            store.scanner.on_folder = None
         try:
             same = self._last if kind == "settled" else None
             self._last = store.take(
@@ -174,7 +174,7 @@ class Helper:
             self._has_failed = True
         if watcher and not watcher.is_complete:
             os.close(watcher.descriptor)
-            self._watcher = None
+            self._watcher = store.scanner.on_folder = None
         self._began = self._seen = _NEVER
         self._rested = time.monotonic() + 10 * (time.process_time() - started)
         self._rested_fully = self._rested + min(60, 0.5 + store.bytes_read / _BYTES_PER_SECOND)

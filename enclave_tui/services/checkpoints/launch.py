@@ -3,6 +3,7 @@
 import os
 import select
 from collections.abc import Callable
+from contextlib import suppress
 
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, signal
 from enclave_tui.base.paths import is_within
@@ -80,8 +81,10 @@ class Recorder:
             say(note)
 
     def abandon(self) -> None:
-        """Kills the helper, which the store is made to survive."""
+        """Kills the helper and its workers, which the store is made to survive."""
         os.kill(self.pid, signal.SIGKILL)
+        with suppress(OSError):
+            os.killpg(self.pid, signal.SIGKILL)
         os.waitpid(self.pid, 0)
 
     def ask(self, kind: str, label: str, when_taken: Callable[[], None]) -> None:
