@@ -14,3 +14,8 @@ class SettingsError(EnclaveError):
         self.source = source
         self.problem = problem
         self.line = line
+
+
+def reason_of(error: Exception) -> str:
+    """Returns what went wrong, without an OSError's number and path, and without a full stop."""
+    return (isinstance(error, OSError) and error.strerror) or str(error).removesuffix(".")

@@ -76,3 +76,7 @@ def did_you_mean(word: str, choices: Iterable[str], *, likeness: float = 0) -> s
     spellings = {choice.casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(word[:200].casefold(), spellings, n=1, cutoff=likeness)
     return f"Did you mean {spellings[nearest[0]]}?" if nearest else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -7,8 +7,9 @@ from stat import S_ISDIR
 from enclave_tui.base import data
 from enclave_tui.base.fast_imports import Literal, NamedTuple
 from enclave_tui.base.paths import is_within
+from enclave_tui.base.text import counted
 from enclave_tui.checkpoints.compare import Difference, differences
-from enclave_tui.checkpoints.git_words import GitEvent, counted, git_events
+from enclave_tui.checkpoints.git_words import GitEvent, git_events
 from enclave_tui.checkpoints.objects import Objects
 from enclave_tui.checkpoints.trees import CHANGING, TOO_LARGE, UNREADABLE, Entry, Trees
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.text import shortened, visible
+from enclave_tui.base.text import counted, shortened, visible
 from enclave_tui.checkpoints.compare import Difference, is_index_refresh
 from enclave_tui.checkpoints.git_commits import Commits, is_file
 from enclave_tui.checkpoints.objects import Objects
@@ -18,10 +18,6 @@ class GitEvent(NamedTuple):
     text: str
     # Whether history was lost.
     lost: bool = False
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def text_at(trees: Trees, folder: Entry | None, path: str, limit: int = 4096) -> str:

@@ -5,7 +5,7 @@ import os
 from stat import S_IFMT, S_IMODE, S_ISDIR, S_ISLNK, S_ISREG
 
 from enclave_tui.base import walk
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.compare import Difference
@@ -101,8 +101,7 @@ class Restorer:
                     f"The disk is full, so {visible(step.path)} is not back yet. Nothing is lost: "
                     "make room, and undo again to finish."
                 ) from None
-            reason = error.strerror if isinstance(error, OSError) else str(error)
-            self._outcome.failed.append(Left(step.path, reason or "", step.git))
+            self._outcome.failed.append(Left(step.path, reason_of(error), step.git))
             self._skipped.add(step.path)
             return
         if not (remove and step.old) and step.path not in self._skipped:

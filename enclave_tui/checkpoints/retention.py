@@ -2,12 +2,11 @@
 
 import time
 
-from enclave_tui.base import locations
 from enclave_tui.checkpoints.journal import CLOSING, OPENING, Checkpoint
 from enclave_tui.checkpoints.objects import Missing
 from enclave_tui.checkpoints.store import FIRST_SHARE, OVERHEAD, Store
 from enclave_tui.checkpoints.trees import TOO_LARGE
-from enclave_tui.protocol.folder import is_abandoned
+from enclave_tui.protocol.folder import is_live
 
 MAX_CHECKPOINTS = 5000
 _MAJOR = (*OPENING, *CLOSING, "manual")
@@ -17,9 +16,7 @@ def live_runs(checkpoints: list[Checkpoint]) -> list[str]:
     """Returns the runs among these that have not ended."""
     ended = {each.run for each in checkpoints if each.kind == "exit"}
     started = (each.run for each in checkpoints if each.kind in ("start", "restart"))
-    return [
-        run for run in started if run not in ended and not is_abandoned(locations.run_folder(run))
-    ]
+    return [run for run in started if run not in ended and is_live(run)]
 
 
 def _with_earlier_runs(listed: list[Checkpoint], runs: list[str]) -> set[str]:

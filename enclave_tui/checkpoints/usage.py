@@ -7,7 +7,8 @@ from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import read_bytes
 from enclave_tui.protocol import folder
-from enclave_tui.protocol.log import is_live, logged_runs
+from enclave_tui.protocol.folder import is_live
+from enclave_tui.protocol.log import logged_runs
 
 
 class Project(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, real_path
-from enclave_tui.base.text import short_path
+from enclave_tui.base.text import counted, short_path
 from enclave_tui.cli.options import add_danger_option, current_workspace, refuse_inside_a_run
 from enclave_tui.decision.port import Port, port_in, port_subject
 from enclave_tui.policy.widening import danger_of, real_path_inside
@@ -178,4 +178,4 @@ def _later_runs(workspace: str) -> str:
 
 def _count(what: str, runs: int) -> None:
     if runs:
-        print(f"{what} in {runs} live run{'s' if runs > 1 else ''}.")
+        print(f"{what} in {counted(runs, 'live run')}.")

@@ -9,6 +9,7 @@ from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.file_diff import MAX_LINES, FileDiff
 from enclave_tui.checkpoints.wording import described, named
 from enclave_tui.cli.history_options import open_history, relative_paths
+from enclave_tui.cli.options import add_json_option
 
 _COLOURS = {"+": 32, "-": 31, "@": 36}
 
@@ -19,7 +20,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
         "--since", default="", metavar="ID", help="a checkpoint or run (default: the latest run)"
     )
     parser.add_argument("--diff", action="store_true", help="show the changed lines")
-    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    add_json_option(parser)
     parser.epilog = """examples:
   enclave changes
   enclave changes --since 12 --diff src"""

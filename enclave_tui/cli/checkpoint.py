@@ -12,6 +12,7 @@ from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.wording import described
 from enclave_tui.cli.history_options import open_history
+from enclave_tui.cli.options import add_json_option
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     action.add_argument("-m", dest="label", default="", metavar="TEXT", help="label the new one")
     action.add_argument("--list", action="store_true", help="list them, newest last")
     action.add_argument("--left-out", metavar="ID", help="list what that one doesn't cover")
-    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    add_json_option(parser)
     parser.epilog = """examples:
   enclave checkpoint -m 'tests pass'
   enclave checkpoint --list"""

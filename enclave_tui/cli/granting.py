@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.text import counted
 from enclave_tui.protocol.control_client import call_run
 from enclave_tui.protocol.directory import RunInfo, run_info
 from enclave_tui.protocol.restarts import restart_notice
@@ -24,7 +25,7 @@ def grant_to(runs: list[str], message: dict[str, Any], what: str, *, restart: bo
         except EnclaveError as error:
             problems.append(error)  # The other runs still get it.
     if widened := outcomes.count("widened"):
-        print(f"{what} in {widened} live run{'s' if widened > 1 else ''}.")
+        print(f"{what} in {counted(widened, 'live run')}.")
     if restarting := outcomes.count("restarting"):
         which = "1 run that restarts" if restarting == 1 else f"{restarting} runs that restart"
         print(f"{what} in {which} now.")

@@ -4,14 +4,14 @@ import argparse
 import asyncio
 import json
 
-from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
+from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
 from enclave_tui.protocol.control_client import list_grants, revoke_grant
 from enclave_tui.protocol.log_filter import kind_name
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--revoke", metavar="ID", help="forget this grant")
-    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    add_json_option(parser)
     parser.epilog = """examples:
   enclave grants
   enclave grants --revoke 9c01e4d2"""

@@ -10,9 +10,10 @@ import time
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import visible, warn
-from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
+from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
 from enclave_tui.protocol import log_reading
-from enclave_tui.protocol.log import Entry, is_live, logged_runs
+from enclave_tui.protocol.folder import is_live
+from enclave_tui.protocol.log import Entry, logged_runs
 from enclave_tui.protocol.log_filter import Filter, kind_name
 from enclave_tui.protocol.log_reading import Tail, parse
 
@@ -30,7 +31,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-f", "--follow", action="store_true", help="keep printing; with --run, until it ends"
     )
-    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    add_json_option(parser)
     parser.epilog = """A filter's word may name a field (event:, kind:, by:, run:); ! excludes.
 
 examples:

@@ -33,6 +33,10 @@ def add_danger_option(parser: "argparse.ArgumentParser") -> None:
     )
 
 
+def add_json_option(parser: "argparse.ArgumentParser") -> None:
+    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+
+
 def current_workspace() -> str:
     try:
         return workspace_at(os.getcwd())

@@ -3,9 +3,8 @@
 import argparse
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import short_path, visible, warn
+from enclave_tui.base.text import counted, short_path, visible, warn
 from enclave_tui.checkpoints import retention, usage
-from enclave_tui.checkpoints.git_words import counted
 from enclave_tui.checkpoints.store import Store
 from enclave_tui.cli.confirming import confirm
 from enclave_tui.cli.history_options import limits_in

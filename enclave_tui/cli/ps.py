@@ -5,7 +5,7 @@ import asyncio
 import json
 
 from enclave_tui.base.text import command_summary, short_path, shortened, warn
-from enclave_tui.cli.options import refuse_inside_a_run
+from enclave_tui.cli.options import add_json_option, refuse_inside_a_run
 from enclave_tui.protocol.live_runs import ended_panes, live_runs
 
 
@@ -13,7 +13,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-a", "--all", action="store_true", help="also the panes that ended while detached"
     )
-    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    add_json_option(parser)
     parser.epilog = """examples:
   enclave ps
   enclave ps --all

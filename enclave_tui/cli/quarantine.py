@@ -9,7 +9,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import short_path, warn
 from enclave_tui.cli.confirming import confirm
-from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
+from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
 from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.quarantine.diff import diff_of
 from enclave_tui.quarantine.inspector import recover
@@ -22,7 +22,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--restore", metavar="PATH", help="show it, ask, and put it back")
     action.add_argument("--discard", metavar="PATH", help="delete it for good")
     parser.add_argument("--yes", action="store_true", help="restore without asking")
-    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    add_json_option(parser)
     parser.epilog = """examples:
   enclave quarantine
   enclave quarantine --restore .mcp.json"""

@@ -9,7 +9,7 @@ import stat
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import quoted, short_path, visible
-from enclave_tui.cli.options import refuse_inside_a_run
+from enclave_tui.cli.options import add_json_option, refuse_inside_a_run
 from enclave_tui.protocol.control_client import Asked, Event, Refused, waiting_requests, watch_runs
 from enclave_tui.protocol.restarts import restart_notice
 
@@ -18,7 +18,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-f", "--follow", action="store_true", help="keep listing; runs then ask, as with a panel"
     )
-    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    add_json_option(parser)
     parser.epilog = """examples:
   enclave requests
   enclave requests --follow --json | jq -r .summary"""

@@ -2,8 +2,7 @@
 
 import argparse
 
-from enclave_tui.base.text import quoted, visible, warn
-from enclave_tui.checkpoints.git_words import counted
+from enclave_tui.base.text import counted, quoted, visible, warn
 from enclave_tui.checkpoints.restore import Outcome
 from enclave_tui.checkpoints.undo_plan import Left, grouped
 from enclave_tui.checkpoints.wording import VERBS, cautions, described, named_with_events

@@ -10,6 +10,7 @@ from enclave_tui.decision.grants import Grant, of_kind
 from enclave_tui.decision.kinds import Connection
 from enclave_tui.policy.agents import is_telemetry
 from enclave_tui.policy.policy import Policy
+from enclave_tui.process.loopback import LOCALHOST
 from enclave_tui.settings.domains import (
     DomainEntry,
     DomainList,
@@ -19,8 +20,6 @@ from enclave_tui.settings.domains import (
     parse_entry,
 )
 from enclave_tui.settings.settings import Settings
-
-LOCALHOST = ("localhost", "127.0.0.1", "::1")
 
 
 class _Lists:

@@ -21,6 +21,7 @@ from enclave_tui.decision.port import Port
 from enclave_tui.decision.push import Push
 from enclave_tui.decision.signature import Signature
 from enclave_tui.decision.subject import Choice, Detail, Subject, Tone
+from enclave_tui.process.loopback import LOCALHOST
 from enclave_tui.settings.domains import DomainEntry
 
 # Each press of `w` drops a word from the end, and nobody presses it more often than this.
@@ -290,7 +291,7 @@ class Page(Subject):
             site = ""
         rows = [Detail("site", [site], "words", "subject"), Detail("page", self.url, "name")]
         if self.port:
-            span = "run" if site in ("localhost", "127.0.0.1", "::1") else "login"
+            span = "run" if site in LOCALHOST else "login"
             rows.append(Detail("reply", f"publishes port {self.port} for the {span}", "remark"))
         return rows
 

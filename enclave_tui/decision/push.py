@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from enclave_tui.base.text import shortened, visible
+from enclave_tui.base.text import counted, shortened, visible
 from enclave_tui.decision.subject import Choice, Detail, Subject, Tone
 
 BRANCHES = "refs/heads/"
@@ -103,7 +103,7 @@ class Push(Subject):
         name = f"{update.name} (default)" if update.ref == self.default_branch else update.name
         if update.action == "delete":
             return f"{name}, now at {update.old[:7]}"
-        sent = f"{update.total:,} commit{'' if update.total == 1 else 's'}"
+        sent = counted(update.total, "commit")
         parts = [name, sent if update.total else f"at {update.new[:7]}"]
         return ", ".join(
             [*parts, f"over {update.old[:7]}"] if update.action == "rewrite" else parts

@@ -9,12 +9,13 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import is_within, programs_named, real_path
 from enclave_tui.base.text import did_you_mean, quoted, short_path
 from enclave_tui.credentials.summary import credentials_at
-from enclave_tui.decision.connection import LOCALHOST, decide_connection, decide_direct
+from enclave_tui.decision.connection import decide_connection, decide_direct
 from enclave_tui.decision.decision import Decision
 from enclave_tui.decision.grants import Grant, GrantStore
 from enclave_tui.explain.why_path import explain_path
 from enclave_tui.guard.host_command import decide_command, resolve_command
 from enclave_tui.policy.policy import Policy
+from enclave_tui.process.loopback import LOCALHOST
 from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.sandbox.backends import has_own_loopback
 from enclave_tui.sbpl import vocabulary

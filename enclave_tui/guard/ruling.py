@@ -274,7 +274,7 @@ def _covers(granted: list[str], command: Command, *, prefix: bool) -> bool:
 def _first(ruled: list[tuple[str, Decision]], verdict: str) -> Decision | None:
     for text, decision in ruled:
         if decision.verdict == verdict:
-            which = f"{shortened(text, 80)}: " * (len(ruled) > 1)
+            which = f"{shortened(text, 80)}: " if len(ruled) > 1 else ""
             return decision._replace(reason=which + decision.reason)
     return None
 

@@ -5,6 +5,7 @@ import errno
 import os
 
 LOOPBACK = {_socket.AF_INET: "127.0.0.1", _socket.AF_INET6: "::1"}
+LOCALHOST = ("localhost", "127.0.0.1", "::1")
 FIRST_UNPRIVILEGED = 1024
 _NO_IPV6 = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL)
 

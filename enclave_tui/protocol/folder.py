@@ -71,3 +71,7 @@ def _remove_tree(path: str) -> None:
         shutil.rmtree(path)
     except (OSError, RecursionError):
         pass  # The next run tries again.
+
+
+def is_live(run_id: str) -> bool:
+    return not is_abandoned(locations.run_folder(run_id))

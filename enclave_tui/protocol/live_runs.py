@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from enclave_tui.base import checked, locations
+from enclave_tui.base import checked
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.protocol import control_client, directory, folder, pane_records, panes
 from enclave_tui.protocol.directory import RunInfo
@@ -26,10 +26,6 @@ class LiveRun(NamedTuple):
     status: int | None = None
 
 
-def _is_live(run_id: str) -> bool:
-    return not folder.is_abandoned(locations.run_folder(run_id))
-
-
 async def _look_at(path: str) -> LiveRun | None:
     if reply := await control_client.call(path, {"op": "status"}):
         own: State = reply["status"][0] if reply.get("status") else "running"
@@ -37,7 +33,7 @@ async def _look_at(path: str) -> LiveRun | None:
         return LiveRun(directory.run_info(reply["run"]), state, reply.get("missed", 0))
     if description := checked.load(directory.description_of(path)):
         info = directory.run_info(description)
-        return LiveRun(info, "suspended") if _is_live(info.id) else None
+        return LiveRun(info, "suspended") if folder.is_live(info.id) else None
     return None
 
 
@@ -69,13 +65,13 @@ def stop(run: RunInfo) -> None:
     if in_pane:
         panes.stop(run.first_id, run.pid)
     for number, seconds in _ENDING:
-        if not in_pane and _is_live(run.id):
+        if not in_pane and folder.is_live(run.id):
             with suppress(ProcessLookupError):
                 os.kill(run.pid, number)
                 os.kill(run.pid, signal.SIGCONT)
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            if not _is_live(run.id) and not (in_pane and run.first_id in panes.live_panes()):
+            if not folder.is_live(run.id) and not (in_pane and run.first_id in panes.live_panes()):
                 return
             time.sleep(0.02)
     raise EnclaveError(f"Run {run.id} doesn't end. Look at its process, {run.pid}, with ps.")

@@ -14,7 +14,7 @@ from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.json_text import json_text
 from enclave_tui.base.text import shortened
-from enclave_tui.protocol.folder import is_abandoned
+from enclave_tui.protocol.folder import is_live
 
 FORMAT = 2
 KEPT_RUNS = 100
@@ -51,10 +51,6 @@ def logged_runs(workspace: str) -> dict[str, list[str]]:
         if name.endswith(".jsonl") and name.count(".") > 1:
             runs.setdefault(name.split(".")[1], []).append(f"{folder}/{name}")
     return runs
-
-
-def is_live(run_id: str) -> bool:
-    return not is_abandoned(locations.run_folder(run_id))
 
 
 def size_of(path: str) -> int:

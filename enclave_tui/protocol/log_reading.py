@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.protocol.log import FORMAT, Entry, is_live, logged_runs
+from enclave_tui.protocol.folder import is_live
+from enclave_tui.protocol.log import FORMAT, Entry, logged_runs
 
 # Every line starts {"format": N, "time": and its digits sort as the number does.
 _TIME = slice(22, 40)

@@ -3,7 +3,7 @@
 import os
 import time
 
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.base.text import short_path
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import Content, Entry
@@ -79,7 +79,7 @@ class Carrier:
             except (BlockingIOError, FileNotFoundError):
                 self.is_unsettled = os.path.exists(pair.real) and os.path.exists(pair.copy)
             except (EnclaveError, OSError) as error:
-                cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+                cause = f"{reason_of(error)}."
                 notice = f"Changes to {pair.name(pair.real)} can't reach the host: {cause}"
                 if notice not in self._problems:
                     self._problems.add(notice)

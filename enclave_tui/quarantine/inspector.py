@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.base.fast_imports import TYPE_CHECKING, NamedTuple
 from enclave_tui.base.files import write_store
 from enclave_tui.base.paths import MAX_PATH, is_within, lineage, real_path
@@ -316,7 +316,7 @@ class Inspector:
             finally:
                 os.close(lock)
         except (EnclaveError, OSError) as error:
-            problem = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+            problem = f"{reason_of(error)}."
             self._disarm(entry, path, problem)
             return
         what = f"Part of {self._name(path)}" if partial else self._name(path)

@@ -81,6 +81,10 @@ class Backend:
         """Open a path in the live sandbox, calling `adopt` before the command can use it."""
         raise NeedsRestart(self.restart_cause(before, path))
 
+    def host_servers(self) -> dict[int, str]:
+        """Map each port that the host listens on, apart from this run, to its program or ""."""
+        return {}
+
     def listen_inside(self, port: int) -> list[int]:
         """Listen on a port of the live sandbox's own loopback, to lead it to the host's."""
         raise NeedsRestart(_FIXED)

@@ -30,7 +30,7 @@ def pass_on(
     """
     backlog = _Backlog(source, read, channel)
     while True:
-        readable, writable, _ = select.select([source, channel], [channel] * bool(backlog), [])
+        readable, writable, _ = select.select([source, channel], [channel] if backlog else [], [])
         if writable:
             backlog.send_some()
         if channel in readable:

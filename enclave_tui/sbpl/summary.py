@@ -56,7 +56,10 @@ _LISTENING = _Aspect(
 
 
 class Summary:
-    """Lists what is writable, hidden and reachable: the general case, then its exceptions."""
+    """Lists what is writable, hidden and reachable: the general case, then its exceptions.
+
+    It raises ProfileError when too many rules overlap.
+    """
 
     def __init__(self, profile: Profile) -> None:
         self._survey = Survey(simplify(profile), exact_case=False)
@@ -156,11 +159,6 @@ class Summary:
                 state, what = f"maybe {state}", f"{aspect.noun}what matches {condition.describe()}"
             entry = SummaryLine(state, what, condition.place.line)
             self._conditions.setdefault(aspect, {}).setdefault((state, what), entry)
-
-
-def summarize(profile: Profile) -> Summary:
-    """Summarises a profile. Raises ProfileError when too many rules overlap."""
-    return Summary(profile)
 
 
 def _probes(aspect: _Aspect, where: Area | Address) -> list[Target]:

@@ -113,5 +113,5 @@ def test_the_age_of_a_long_or_restarted_run_counts_from_its_end(is_over, project
     store.take("restart", "agent", run="second")
     if is_over:
         store.take("exit", "", run="second")
-    monkeypatch.setattr(retention, "is_abandoned", lambda folder: False)
+    monkeypatch.setattr(retention, "is_live", lambda run: True)
     assert {each.run for each in retention.expired(store)} == {"earlier"}

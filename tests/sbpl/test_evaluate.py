@@ -12,7 +12,7 @@ from enclave_tui.sbpl.interruption import Outdated, is_outdated
 from enclave_tui.sbpl.lint import lint
 from enclave_tui.sbpl.model import ProfileError
 from enclave_tui.sbpl.reader import read, read_again
-from enclave_tui.sbpl.summary import summarize
+from enclave_tui.sbpl.summary import Summary
 from enclave_tui.sbpl.translate import translate
 
 
@@ -222,7 +222,7 @@ def test_nonsense_gets_findings_and_never_a_traceback(no_mac):
             assert findings
             continue
         evaluated += 1
-        assert summarize(profile).lines()
+        assert Summary(profile).lines()
         try:
             translate(profile)
         except ProfileError as error:

@@ -11,7 +11,7 @@ from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.lint import lint
 from enclave_tui.sbpl.reader import read
-from enclave_tui.sbpl.summary import summarize
+from enclave_tui.sbpl.summary import Summary
 
 if not os.environ.get("ENCLAVE_SBPL_REFERENCE"):
     pytest.skip("ENCLAVE_SBPL_REFERENCE is not set", allow_module_level=True)
@@ -56,4 +56,4 @@ def test_complete_profile_has_no_error_with_or_without_parameters(row):
     for given in (params, {}, {"HOME": "/Users/ann", "WORKDIR": "/Users/ann/shop"}):
         findings = lint(path.read_text(), given, folder=path.parent)
         assert [each for each in findings if each.severity == "error"] == []
-    assert summarize(evaluate(path.read_text(), params, folder=path.parent)).lines()
+    assert Summary(evaluate(path.read_text(), params, folder=path.parent)).lines()

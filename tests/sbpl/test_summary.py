@@ -1,5 +1,5 @@
 from enclave_tui.sbpl.evaluate import evaluate
-from enclave_tui.sbpl.summary import summarize
+from enclave_tui.sbpl.summary import Summary
 
 RULES = """(version 1)(allow default)(deny file-write*)(deny network*)
 (allow file-write* (subpath "/w"))
@@ -8,7 +8,7 @@ RULES = """(version 1)(allow default)(deny file-write*)(deny network*)
 
 
 def summary(more=""):
-    return summarize(evaluate(RULES + more))
+    return Summary(evaluate(RULES + more))
 
 
 def difference(before, after):

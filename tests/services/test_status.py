@@ -9,8 +9,8 @@ from pane_support import Onlooker, detached, listed
 from support import wait_for, write
 
 from enclave_tui.base.system import SYSTEM
+from enclave_tui.process.desktop import notifier_command
 from enclave_tui.protocol.status import Status
-from enclave_tui.services.desktop import notifier_command
 from enclave_tui.services.status import Signs
 from enclave_tui.terminal.emulator import Emulator
 

@@ -14,7 +14,7 @@ from enclave_tui.sbpl.decide import Decider
 from enclave_tui.sbpl.evaluate import evaluate
 from enclave_tui.sbpl.lint import lint
 from enclave_tui.sbpl.model import ProfileError
-from enclave_tui.sbpl.summary import summarize
+from enclave_tui.sbpl.summary import Summary
 from enclave_tui.sbpl.translate import translate
 from enclave_tui.terminal.emulator import Emulator
 
@@ -85,7 +85,7 @@ def test_a_damaged_profile_gives_findings_or_verdicts_and_never_crashes():
         evaluated += 1
         verdict = Decider(profile).decide("file-read-data", "/Users/ann/.ssh/key").verdict
         assert verdict in ("allow", "deny", "unknown")
-        summarize(profile)
+        Summary(profile)
         with suppress(ProfileError):
             translate(profile)
     assert evaluated > 30

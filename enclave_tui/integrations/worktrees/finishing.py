@@ -15,7 +15,8 @@ from enclave_tui.integrations.worktrees.comparing import STATUS, Comparison, dif
 from enclave_tui.integrations.worktrees.git import Git
 from enclave_tui.integrations.worktrees.worktree import Worktree
 from enclave_tui.protocol import folder as folders
-from enclave_tui.protocol.log import is_live, logged_runs
+from enclave_tui.protocol.folder import is_live
+from enclave_tui.protocol.log import logged_runs
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import MAX_BYTES
 

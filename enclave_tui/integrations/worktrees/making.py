@@ -9,8 +9,7 @@ from contextlib import suppress
 from enclave_tui.base import locations, walk
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import real_path
-from enclave_tui.base.text import short_path, visible
-from enclave_tui.checkpoints.git_words import counted
+from enclave_tui.base.text import counted, short_path, visible
 from enclave_tui.integrations.worktrees.git import Git
 from enclave_tui.integrations.worktrees.worktree import (
     Worktree,

@@ -21,6 +21,9 @@ class Bubblewrap(Backend):
     _tracer: Sequence[str] = ()
     _on_widened: Callable[[str], None]
 
+    def __init__(self) -> None:
+        self._server_names: dict[int, str] = {}
+
     def render(self, policy: Policy) -> str:
         return bubblewrap.preview(policy)
 
@@ -43,6 +46,11 @@ class Bubblewrap(Backend):
             (port, each) for port in ports if port not in usual for each in self.listen_inside(port)
         ]
         return launched._replace(listeners=[*launched.listeners, *low])
+
+    def host_servers(self) -> dict[int, str]:
+        from enclave_tui.sandbox.linux.netns import host_servers
+
+        return host_servers(self._server_names)
 
     def listen_inside(self, port: int) -> list[int]:
         from enclave_tui.sandbox.linux.inner_sockets import made_inside

@@ -105,3 +105,23 @@ def _name(process: str) -> str:
     with open(f"{process}/cmdline", "rb") as file:
         first = file.read(4096).partition(b"\0")[0]
     return os.path.basename(first.decode(errors="replace"))[:40]
+
+
+def host_servers(names: dict[int, str]) -> dict[int, str]:
+    """Map each of the host's ports to its program. `names` remembers those by their inodes."""
+    inodes = listening(os.getpid(), at_localhost=True)
+    for gone in names.keys() - inodes.values():
+        del names[gone]
+    if new := set(inodes.values()) - names.keys():
+        names |= dict.fromkeys(new, "") | programs_holding(os.getpid(), new)
+    # A port that this run publishes leads back into the sandbox.
+    ours = _own_sockets()
+    return {port: names[inode] for port, inode in inodes.items() if inode not in ours}
+
+
+def _own_sockets() -> set[int]:
+    inodes = set()
+    for name in os.listdir("/dev/fd"):
+        with suppress(OSError):
+            inodes.add(os.fstat(int(name)).st_ino)
+    return inodes

@@ -50,6 +50,11 @@ class Seatbelt(Backend):
         self._anchors = Anchors(policy)
         return Launched(*fork_reaper(), wrapper=wrapper)
 
+    def host_servers(self) -> dict[int, str]:
+        from enclave_tui.sandbox.macos.listeners import host_servers
+
+        return host_servers()
+
     def maintain(self) -> list[str]:
         self._anchors.check()
         return self._arrivals.check()

@@ -112,3 +112,18 @@ def _output(argv: list[str]) -> list[str]:
         lines = pipe.read().split("\n")
     os.waitpid(pid, 0)
     return lines
+
+
+def host_servers() -> dict[int, str]:
+    """Map each port to its program, or to "" for another user's. This run's own are left out."""
+    try:
+        programs = dict.fromkeys(listening_ports(), "")
+    except EnclaveError:
+        programs = {}
+    ours = our_descendants()
+    for port, (pid, program) in own_listeners().items():
+        if pid in ours:
+            programs.pop(port, None)
+        else:
+            programs[port] = program
+    return programs

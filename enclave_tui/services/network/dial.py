@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import h11
 
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.process.waiting import ready, receive
 from enclave_tui.services.network.heads import Destination, Failure, Headers
 from enclave_tui.services.network.peer import Peer
@@ -63,7 +63,7 @@ class Dialer:
             problem = f"no answer in {CONNECT_SECONDS} seconds"
             raise Failure(504, f"can't reach {to.entry}{way}: {problem}.") from None
         except (OSError, h11.ProtocolError) as error:
-            problem = getattr(error, "strerror", None) or str(error)
+            problem = reason_of(error)
             raise Failure(502, f"can't reach {to.entry}{way}: {problem}.") from None
 
     async def _direct(self, to: Destination) -> socket.socket:

@@ -20,7 +20,7 @@ from enclave_tui.services.ports.refusals import HostServers, is_open
 class HostPorts(Service):
     def __init__(self, name: str, services: Services) -> None:
         super().__init__(name, services)
-        self._servers = HostServers()
+        self._servers = HostServers(self.run.plan.backend)
         self._forwards: list[Forward] = []
 
     async def control(self, message: dict[str, Any]) -> dict[str, Any]:

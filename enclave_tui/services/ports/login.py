@@ -13,6 +13,7 @@ from enclave_tui.decision.decision import Decision
 from enclave_tui.decision.kinds import Page
 from enclave_tui.guard.host_command import resolve_command
 from enclave_tui.policy.policy import Policy
+from enclave_tui.process.desktop import link_openers
 from enclave_tui.process.waiting import receive
 from enclave_tui.run.host_process import HostProcess
 from enclave_tui.run.queue import Denied
@@ -49,12 +50,7 @@ async def open_in_browser(run: Run, url: str) -> bool:
 
 def browser_command(policy: Policy, url: str) -> list[str]:
     """Choose from BROWSER and the system's openers the first that no sandbox could change."""
-    candidates = os.environ.get("BROWSER", "").split(":")
-    if policy.system == "darwin":
-        candidates.append("/usr/bin/open")
-    elif os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"}:
-        candidates += ["xdg-open", "/usr/bin/xdg-open", "wslview"]
-    for candidate in candidates:
+    for candidate in (*os.environ.get("BROWSER", "").split(":"), *link_openers(policy.system)):
         try:
             name, *words = [candidate] if os.path.isfile(candidate) else shlex.split(candidate)
             command = resolve_command(policy, [name], "/", {}, 0)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, quote, urlsplit
 
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.process.loopback import LOCALHOST
 from enclave_tui.settings.domains import normal_host
 
 MAX_URL = 8000
-_LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
+
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _NOT_A_LINK = (
     "only an http or https link can be opened from a sandbox. For a file, use `enclave unboxexec`."
@@ -26,7 +27,7 @@ class Link(NamedTuple):
 
     @property
     def is_local(self) -> bool:
-        return self.host in _LOCAL_HOSTS
+        return self.host in LOCALHOST
 
 
 def parse_link(text: str) -> Link:

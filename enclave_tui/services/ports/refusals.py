@@ -1,18 +1,15 @@
 """Turns a connection to localhost that failed into a row of the Blocked feed."""
 
-import os
 import re
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
-from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.system import SYSTEM
 from enclave_tui.blocked.refusal import Refusal
 from enclave_tui.decision.port import Port, port_subject
 from enclave_tui.process.loopback import FIRST_UNPRIVILEGED
 from enclave_tui.run.supervisor import Run
+from enclave_tui.sandbox.backend import Backend
 
 # The sandbox decides how often we look, and each look holds the run up.
 _FRESH_SECONDS = 0.5
@@ -29,58 +26,23 @@ _ANY_NOTE = (
 class HostServers:
     """Knows which ports the host listens on, apart from this run and its sandbox."""
 
-    def __init__(self) -> None:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._programs: dict[int, str] = {}
-        self._by_inode: dict[int, str] = {}
         self._stale_at = 0.0
 
     def program_at(self, port: int) -> str | None:
         """Return the server's name, "" if that can't be seen, or None if there is no server."""
         if time.monotonic() >= self._stale_at:
-            self._programs = self._on_linux() if SYSTEM == "linux" else _on_macos()
+            self._programs = self._backend.host_servers()
             self._stale_at = time.monotonic() + _FRESH_SECONDS
         return self._programs.get(port)
-
-    def _on_linux(self) -> dict[int, str]:
-        from enclave_tui.sandbox.linux.netns import listening, programs_holding
-
-        inodes, known = listening(os.getpid(), at_localhost=True), self._by_inode
-        if new := set(inodes.values()) - known.keys():
-            known |= programs_holding(os.getpid(), new)
-        self._by_inode = {inode: known.get(inode, "") for inode in inodes.values()}
-        # A port that this run publishes leads back into the sandbox.
-        ours = _own_sockets()
-        return {p: self._by_inode[inode] for p, inode in inodes.items() if inode not in ours}
-
-
-def _own_sockets() -> set[int]:
-    inodes = set()
-    for name in os.listdir("/dev/fd"):
-        with suppress(OSError):
-            inodes.add(os.fstat(int(name)).st_ino)
-    return inodes
-
-
-def _on_macos() -> dict[int, str]:
-    from enclave_tui.sandbox.macos.listeners import listening_ports, our_descendants, own_listeners
-
-    try:
-        programs = dict.fromkeys(listening_ports(), "")
-    except EnclaveError:
-        programs = {}
-    ours = our_descendants()
-    for port, (pid, program) in own_listeners().items():
-        if pid in ours:
-            programs.pop(port, None)
-        else:
-            programs[port] = program
-    return programs
 
 
 class PortRefusals:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._servers = HostServers()
+        self._servers = HostServers(run.plan.backend)
         # What the agent hasn't been told of yet, with the time of its refusal.
         self._untold: dict[Port, float] = {}
 
@@ -124,7 +86,7 @@ class PortRefusals:
             wanted.address,
             wanted.danger,
             "" if wanted.port else _ANY_NOTE,
-            needs_restart=SYSTEM != "linux",
+            needs_restart=not self._run.plan.backend.can_widen,
             program=wanted.program,
         )
 
@@ -145,7 +107,7 @@ def is_open(run: Run, wanted: Port) -> bool:
     policy, settings = run.policy, run.policy.settings
     if not policy.sandboxed or policy.network == "open":
         return True
-    if policy.system == "linux":
+    if run.plan.backend.has_network_namespace:
         return not wanted.port or wanted.port in settings["network.host_ports"]
     if wanted.port in (*settings["network.host_ports"], *settings["network.publish_ports"]):
         return True
