@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 # Each may import only those before it. A module belongs to the longest name that it starts with.
 LAYERS = """
     presets base sbpl process settings settings.edit policy quarantine
-    sandbox git_shim sandbox.linux sandbox.macos sandbox.backends
+    sandbox git_shim sandbox.linux sandbox.macos sandbox.backends sandbox.folder_watch
     decision credentials guard judge protocol agents explain blocked checkpoints run
     services.network services.credentials
     services.ports services.commands services.quarantine

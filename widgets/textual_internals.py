@@ -1,6 +1,10 @@
 """Every use of Textual's private members and modules. Check these when Textual is upgraded."""
 
+import codecs
 import inspect
+import os
+import select
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -84,7 +88,7 @@ class OrderlyApp(App[None]):
     """
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(driver_class=QuietDriver)
         self._workers = _Workers(self)
 
     def get_default_screen(self) -> Screen[Any]:
@@ -134,13 +138,52 @@ class ChoiceList(OptionList):
             super()._move_page(direction)
 
 
+class _Ending(threading.Event):
+    """An event that `select` can wait for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reader, self._writer = os.pipe()
+
+    def set(self) -> None:
+        super().set()
+        os.write(self._writer, b".")
+
+    def clear(self) -> None:
+        if self.is_set():
+            os.read(self.reader, 64)
+        super().clear()
+
+
+class QuietDriver(linux_driver.LinuxDriver):
+    """Sleeps until there is input, where Textual's driver looks ten times a second.
+
+    It never calls the parser's `tick`, so the parser must keep its own time.
+    """
+
+    parser: type[XTermParser] = XTermParser
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.exit_event = self._ending = _Ending()
+
+    def run_input_thread(self) -> None:
+        parser = self.parser(self._debug)
+        decode = codecs.getincrementaldecoder("utf-8")().decode
+        sources = [self.fileno, self._ending.reader]
+        while self._ending.reader not in select.select(sources, [], [])[0]:
+            if text := decode(os.read(self.fileno, 4096)):
+                for event in parser.feed(text):
+                    self.process_message(event)
+
+
 class InputParser(XTermParser):
     """The base of a parser that takes the place of Textual's own."""
 
     @classmethod
     def install(cls) -> None:
         """Make apps that start from now on use this parser."""
-        vars(linux_driver)["XTermParser"] = cls
+        QuietDriver.parser = cls
 
     def key_events(self, sequence: str, *, alt: bool = False) -> list[events.Key]:
         return list(self._sequence_to_key_events(sequence, alt=alt))

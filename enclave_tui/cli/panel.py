@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import select
 import sys
 import threading
 import time
@@ -10,6 +11,7 @@ from contextlib import suppress
 
 from enclave_tui import __version__
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.system import SYSTEM
 from enclave_tui.base.workspaces import workspace_at
 from enclave_tui.cli.command_argument import add_command
 from enclave_tui.cli.options import add_settings_options, current_workspace, selection_from
@@ -59,8 +61,12 @@ def _exit_on_hangup() -> None:
 
     Textual would spin on its input and block on its output, so there is no orderly way out.
     """
+    hangup = select.poll()
+    hangup.register(2, select.POLLHUP)
     with suppress(OSError):
         while True:
+            if SYSTEM == "linux":
+                hangup.poll()
             time.sleep(0.5)
             # Writing nothing fails on both systems, where macOS can't poll a terminal.
             with suppress(BlockingIOError):

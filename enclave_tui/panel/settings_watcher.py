@@ -2,42 +2,43 @@
 
 import asyncio
 import os
-import threading
-from collections.abc import Callable
-from functools import partial
-
-import watchfiles
+from contextlib import closing, suppress
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.locations import user_presets_folder
 from enclave_tui.base.paths import lineage, resolve
 from enclave_tui.panel.shared.session import Session
+from enclave_tui.process.waiting import until_set
+from enclave_tui.sandbox.folder_watch import FolderWatch, is_local
 from enclave_tui.settings import presets, trust
 from enclave_tui.settings.scopes import Selection, read_layers, scope_files
 from enclave_tui.settings.settings import Settings
 
-# Catches what sends no event: another workspace, a network file system, no inotify watch left.
+# Only for what sends no event: a network file system, or no inotify watch left.
 RECHECK_SECONDS = 1.0
+# A save may take a few steps.
+_SETTLE_SECONDS = 0.1
 
 
 async def watch_settings(session: Session) -> None:
     """Reload the session after each change, until this is cancelled."""
-
-    def is_stale(selection: Selection, paths: list[str], state: object) -> bool:
-        return session.selection != selection or _state(paths) != state
-
     seen = None
-    while True:
-        selection = session.selection
-        paths = _sources(selection)
-        if (state := _state(paths)) != seen:
-            seen = state
-            session.reload()
-        stop = threading.Event()
-        try:
-            await asyncio.to_thread(_wait, paths, partial(is_stale, selection, paths, state), stop)
-        finally:
-            stop.set()
+    with closing(FolderWatch()) as watch:
+        while True:
+            selection = session.selection
+            paths = _sources(selection)
+            if (state := _state(paths)) != seen:
+                seen = state
+                session.reload()
+            while True:
+                session.reloaded.clear()
+                is_watched = _watch(watch, paths)
+                if session.selection != selection or _state(paths) != state:
+                    break
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None if is_watched else RECHECK_SECONDS):
+                        await until_set(session.reloaded, *watch.descriptors)
+                await asyncio.sleep(_SETTLE_SECONDS)
 
 
 def _sources(selection: Selection) -> list[str]:
@@ -79,21 +80,10 @@ def _folders(paths: list[str]) -> set[str]:
     return {next(filter(os.path.isdir, lineage(parent))) for parent in parents}
 
 
-def _wait(paths: list[str], is_stale: Callable[[], bool], stop: threading.Event) -> None:
-    """Returns when something has changed, or when other folders need watching."""
-    folders = _folders(paths)
+def _watch(watch: FolderWatch, paths: list[str]) -> bool:
+    """Return whether every change to these files will raise an event."""
     try:
-        for _ in watchfiles.watch(
-            *folders,
-            watch_filter=None,
-            recursive=False,
-            debounce=200,
-            rust_timeout=int(RECHECK_SECONDS * 1000),
-            yield_on_timeout=True,
-            stop_event=stop,
-            ignore_permission_denied=True,
-        ):
-            if is_stale() or _folders(paths) != folders:
-                return
-    except (OSError, RuntimeError, UnicodeError):
-        stop.wait(RECHECK_SECONDS)
+        places = {*_folders(paths), *filter(os.path.isfile, paths)}
+        return watch.start(places) and all(map(is_local, places))
+    except OSError:
+        return False

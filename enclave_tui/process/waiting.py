@@ -16,6 +16,18 @@ async def ready(descriptor: int, *, to_write: bool = False) -> None:
         (loop.remove_writer if to_write else loop.remove_reader)(descriptor)
 
 
+async def until_set(event: asyncio.Event, *descriptors: int) -> None:
+    """Waits for the event, and sets it when one of the descriptors has something to read."""
+    loop = asyncio.get_running_loop()
+    for descriptor in descriptors:
+        loop.add_reader(descriptor, event.set)
+    try:
+        await event.wait()
+    finally:
+        for descriptor in descriptors:
+            loop.remove_reader(descriptor)
+
+
 async def next_message(descriptor: int) -> tuple[Any, ...]:
     """Waits for a message on a helper's channel. It is empty once the helper has ended."""
     await ready(descriptor)

@@ -15,7 +15,9 @@ from enclave_tui.decision.grants import Grant, GrantStore, grant_from
 from enclave_tui.decision.port import Port
 from enclave_tui.decision.request import Answer, Request
 from enclave_tui.process.suspension import is_suspended
+from enclave_tui.process.waiting import until_set
 from enclave_tui.protocol import directory, folder
+from enclave_tui.protocol.control_watch import folders_above, is_settled
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.log import Entry
 from enclave_tui.protocol.restarts import Outcome
@@ -25,7 +27,8 @@ MAX_MESSAGE_BYTES = 16 << 20
 REPLY_SECONDS = 3
 # A run that is suspended never replies, so after this long we look whether it is.
 _PROMPT_REPLY_SECONDS = 0.05
-# A run that has a question calls us at once; the others can wait to be listed.
+# A run that has a question calls us at once. The others are listed this long after they appear,
+# which spares a short one the loading of its servers.
 _RESCAN_SECONDS = 0.5
 _ENDED = "That run has ended. Allow it always, and the next one will have it."
 
@@ -75,11 +78,14 @@ _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 async def watch_runs(on_event: Callable[[Event], None]) -> None:
     """Report on every run, now and later, until cancelled. Meanwhile runs ask, not refuse."""
-    called = asyncio.Event()
+    from enclave_tui.sandbox.folder_watch import FolderWatch
+
+    called, changed, watch = asyncio.Event(), asyncio.Event(), FolderWatch()
 
     def on_call(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writer.close()
         called.set()
+        changed.set()
 
     async def listen() -> tuple[str, asyncio.Server]:
         directory.run_sockets()
@@ -92,6 +98,8 @@ async def watch_runs(on_event: Callable[[Event], None]) -> None:
     try:
         while True:
             called.clear()
+            changed.clear()
+            is_watched = watch.start(folders_above(presence)) and is_settled(presence)
             try:
                 if not os.path.exists(presence):
                     server.close()
@@ -105,12 +113,16 @@ async def watch_runs(on_event: Callable[[Event], None]) -> None:
             for name, path in names.items():
                 if name not in followed or (followed[name].done() and not _is_alive(path)):
                     followed[name] = asyncio.create_task(_follow(path, on_event))
+                    followed[name].add_done_callback(lambda _: changed.set())
+            if is_watched:
+                await until_set(changed, *watch.descriptors)
             timer = asyncio.get_running_loop().call_later(_RESCAN_SECONDS, called.set)
             await called.wait()
             timer.cancel()
     finally:
         remove_if_present(presence)
         server.close()
+        watch.close()
         for task in followed.values():
             task.cancel()
 

@@ -13,7 +13,7 @@ from enclave_tui.quarantine.entries import DISARMED
 from enclave_tui.quarantine.hook_managers import hook_names, read_by_hooks
 from enclave_tui.quarantine.push_targets import push_targets
 from enclave_tui.quarantine.references import work_tree_of
-from enclave_tui.quarantine.repository import Repository, pointer_target
+from enclave_tui.quarantine.repository import Repository, pointed_path
 from enclave_tui.quarantine.rules import Kind
 from enclave_tui.quarantine.scope import Places
 
@@ -26,7 +26,7 @@ class Finder:
     """Hands each candidate to `examine`, and goes on by whatever that leaves in place."""
 
     def __init__(self, examine: Examine, is_skipped: Callable[[str], bool]) -> None:
-        self._examine, self._is_skipped = examine, is_skipped
+        self._hand_on, self._is_skipped = examine, is_skipped
         # The first part of each name that counts → the rest of it, and its kind.
         self._names: dict[str, list[tuple[list[str], Kind]]] = {}
         for name, kind in rules.named().items():
@@ -38,6 +38,9 @@ class Finder:
         self._seen: set[tuple[str, str]] = set()
         # The folders in which a change matters most.
         self.folders: set[str] = set()
+        # The latest pass's candidates, and the configs, links and pointers that it went by.
+        self.examined: set[str] = set()
+        self.followed: set[str] = set()
         # Whether to open a folder that nobody can enter, and the modes of those that were opened.
         self.may_unlock: Callable[[str], bool] = lambda folder: False
         self._locked: dict[str, int] = {}
@@ -94,6 +97,7 @@ class Finder:
             if fold(name) in self._wanted
         ]
         self._user_config = global_config()
+        self.examined, self.followed = set(), set(self._user_config.files)
         for mark in dict.fromkeys([*tops, *self._marks]):
             folder, _, name = mark.rpartition("/")
             if name == "HEAD":
@@ -106,11 +110,21 @@ class Finder:
         # The hooks of a repository around a root may lie in the root, or obey files there.
         starts = (r if os.path.lexists(f"{r}/.git") else os.path.dirname(r) for r in places.roots)
         for tree in filter(None, map(work_tree_of, dict.fromkeys(starts))):
-            if target := pointer_target(f"{tree}/.git"):
+            if target := self._follow(f"{tree}/.git"):
                 self._git_folder(target, tree)
         for path in places.named:
             self.folders.add(os.path.dirname(path))
             self._descend(path, [], "always")
+
+    def _examine(self, path: str, kind: Kind, bare: str) -> None:
+        self.examined.add(path)
+        self._hand_on(path, kind, bare)
+
+    def _follow(self, pointer: str) -> str:
+        """Returns the folder that a .git or a commondir leads to, or "" if there is none."""
+        named = pointed_path(pointer)
+        self.followed.update(filter(None, (pointer, named)))
+        return named and real_path(named)
 
     def _above(self, path: str) -> Iterator[str]:
         return (step for step in lineage(path) if step in self._roots)
@@ -122,6 +136,7 @@ class Finder:
         """Examines a link. If it stays and leads to a searched place, returns that place."""
         if not os.path.islink(path):
             return path
+        self.followed.add(path)
         real = real_path(path)
         # Linking a skill from one agent's folder into another's is everyday work.
         if kind != "markdown" or not self._is_searched(real):
@@ -158,13 +173,14 @@ class Finder:
     def _work_tree(self, tree: str, entry: str) -> None:
         if os.path.islink(entry) or not os.path.isdir(entry):
             self._examine(entry, "pointer", "")
-        if target := pointer_target(entry):
+        if target := self._follow(entry):
             self._git_folder(target, tree)
 
     def _git_folder(self, own: str, tree: str) -> None:
         if not os.path.isdir(own) or not self._is_new(own, tree):
             return
         self._file(f"{own}/commondir", "pointer", "")
+        self._follow(f"{own}/commondir")
         repository = Repository(own, tree)
         common = repository.common
         bare = "" if common.endswith("/.git") else common
@@ -182,7 +198,9 @@ class Finder:
         for path in read_by_hooks([default, *chosen], tree) if tree else ():
             if root := next(self._above(path), ""):
                 self._descend(root, path[len(root) :].split("/")[1:], "managed")
-        for target in map(pointer_target, push_targets(config.files, common, tree or own)):
+        tried = list(push_targets(config.files, common, tree or own))
+        self.followed.update(config.files, tried)
+        for target in map(self._follow, filter(os.path.exists, tried)):
             if target and self._unsearched.covers(target):
                 self._roots.add(target)
                 self._git_folder(target, "")
@@ -196,6 +214,7 @@ class Finder:
     def _hooks(self, path: str, bare: str) -> None:
         if not self._is_new(path, f"hooks {bare}"):
             return
+        self.followed.add(path)
         root = next(self._above(path), "")
         folder = root or real_path(path)
         for name in path[len(root) :].split("/")[1:] if root else ():

@@ -10,7 +10,7 @@ _KEYS = ("url", "pushurl", "remote", "pushremote", "pushdefault")
 
 
 def push_targets(configs: list[str], repository: str, start: str) -> Iterator[str]:
-    """Yields each existing path that git would try. It takes an unknown remote's name for one."""
+    """Yields each path that git would try. It takes an unknown remote's name for one."""
     addresses = {"origin"}
     for text in (text for text in map(git_text, configs) if "remote" in text.lower()):
         addresses |= {value for _, _, name, value in entries(text) if value and name in _KEYS}
@@ -22,8 +22,7 @@ def push_targets(configs: list[str], repository: str, start: str) -> Iterator[st
             addresses.add(lines[0].partition("#")[0])
     for address in addresses:
         path = os.path.join(start, os.path.expanduser(_path_in(address))).rstrip("/")
-        tried = (f"{path}/.git", path, f"{path}.git/.git", f"{path}.git")
-        yield from filter(os.path.exists, tried)
+        yield from (f"{path}/.git", path, f"{path}.git/.git", f"{path}.git")
 
 
 def _path_in(address: str) -> str:

@@ -37,8 +37,13 @@ def repository_at(tree: str) -> Repository:
 
 def pointer_target(path: str) -> str:
     """Returns the folder that a .git or a commondir leads to, or "" if there is none."""
+    return real_path(named) if (named := pointed_path(path)) else ""
+
+
+def pointed_path(path: str) -> str:
+    """Returns what `pointer_target` does, before any link is followed."""
     if os.path.isdir(path):
-        return real_path(path)
+        return path
     try:
         data = read_bytes(path) or b""
     except EnclaveError:
@@ -46,4 +51,4 @@ def pointer_target(path: str) -> str:
     # As git reads it: spaces count, and a zero byte ends it.
     if not (text := os.fsdecode(data.rstrip(b"\r\n").partition(b"\0")[0])):
         return ""
-    return real_path(os.path.join(os.path.dirname(path), text.removeprefix("gitdir: ")))
+    return os.path.join(os.path.dirname(path), text.removeprefix("gitdir: "))

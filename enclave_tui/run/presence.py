@@ -7,8 +7,6 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.sockets import listen_at
 from enclave_tui.protocol import directory
 
-CHECK_SECONDS = 2.0
-
 
 class Presence:
     def __init__(self, info: directory.RunInfo) -> None:

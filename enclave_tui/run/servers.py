@@ -8,12 +8,13 @@ import socket
 from collections.abc import Awaitable, Callable
 
 from enclave_tui.process.forks import adopt_orphans
-from enclave_tui.process.waiting import accept
+from enclave_tui.process.waiting import accept, until_set
+from enclave_tui.protocol.control_watch import CHECK_SECONDS
 from enclave_tui.run.control import ControlServer
-from enclave_tui.run.presence import CHECK_SECONDS
 from enclave_tui.run.services import Services
 from enclave_tui.run.supervisor import Run
 from enclave_tui.run.unboxexec import Exchange
+from enclave_tui.run.upkeep import Upkeep
 
 MAX_CONNECTIONS = 128
 _BUSY = {
@@ -74,10 +75,18 @@ async def _serve_control(services: Services) -> None:
     run, handle = services.run, ControlServer(services).handle
     while True:
         accepting = services.spawn(_accept(run.presence.listener, handle))
-        await asyncio.sleep(CHECK_SECONDS)
-        while not run.check_up():
-            await asyncio.sleep(CHECK_SECONDS)
+        await _until_renewed(run.upkeep)
         accepting.cancel()
+
+
+async def _until_renewed(upkeep: Upkeep) -> None:
+    while True:
+        if not upkeep.is_due:
+            upkeep.on_due = (due := asyncio.Event()).set
+            await until_set(due, *upkeep.descriptors)
+        await asyncio.sleep(CHECK_SECONDS)
+        if upkeep.check():
+            return
 
 
 async def _accept(raw: _socket.socket, handle: Callable[[socket.socket], Awaitable[None]]) -> None:

@@ -16,13 +16,15 @@ from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.children import reap_children
 from enclave_tui.process.forks import continue_helpers
 from enclave_tui.protocol import directory, folder, panes
+from enclave_tui.protocol.control_watch import CHECK_SECONDS
 from enclave_tui.protocol.log import Log
 from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.run.job_control import JobControl
 from enclave_tui.run.notices import Notices, say
 from enclave_tui.run.plan import Plan, Registry, ServiceSocket
-from enclave_tui.run.presence import CHECK_SECONDS, Presence
+from enclave_tui.run.presence import Presence
 from enclave_tui.run.restart import Handover, terminal_modes
+from enclave_tui.run.upkeep import Upkeep
 from enclave_tui.sandbox import prepare
 from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.sandbox.backend import Launched
@@ -101,6 +103,7 @@ class Run:
                     spec.before_start(plan)
             self._start(plan)
             self.presence = presence = Presence(self.info)
+            self.upkeep = Upkeep(presence, self.launched, self.id)
             try:
                 for hook in plan.before_command:
                     hook(self)
@@ -197,13 +200,16 @@ class Run:
         while not self.over:
             listeners = [self.unboxexec_listener.fileno(), self.presence.listener.fileno()]
             listeners += [each.descriptor for each in self.plan.sockets]
-            waiting = [*self.readers, *listeners]
-            readable, _, _ = select.select(waiting, [], [], pause or CHECK_SECONDS)
+            waiting = [*self.readers, *listeners, *self.upkeep.descriptors]
+            seconds = pause or (CHECK_SECONDS if self.upkeep.is_due else None)
+            readable, _, _ = select.select(waiting, [], [], seconds)
+            self.upkeep.is_due |= any(each in readable for each in self.upkeep.descriptors)
             for descriptor in readable:
                 if descriptor in self.readers and not self.over:
                     self.readers[descriptor]()
             if not readable:
-                self.check_up()
+                if self.upkeep.is_due:
+                    self.upkeep.check()
                 if pause:
                     self.maintain()
             elif not self.over and self._needs_servers([d for d in readable if d in listeners]):
@@ -214,11 +220,6 @@ class Run:
     def _needs_servers(self, readable: list[int]) -> bool:
         shortcuts = self.plan.shortcuts
         return not all(each in shortcuts and shortcuts[each]() for each in readable)
-
-    def check_up(self) -> bool:
-        """Mend what no event tells of. Returns whether the control socket is a new one."""
-        continue_helpers(self.launched.pid, self.launched.init_pid)
-        return self.presence.renew()
 
     def maintain(self) -> None:
         try:
@@ -245,6 +246,7 @@ class Run:
 
     def _on_signals(self) -> None:
         jobs = self._jobs
+        self.upkeep.fall_due()
         # A stopped job is sent SIGTERM and SIGCONT together, and must not resume first.
         for number in sorted(os.read(jobs.wakeups, 256), key=lambda n: n == signal.SIGCONT):
             if number == signal.SIGCHLD:

@@ -10,6 +10,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.sockets import listen_at
 from enclave_tui.protocol import pane_records, panes
+from enclave_tui.protocol.control_watch import ControlWatch
 from enclave_tui.protocol.peers import may_answer
 
 
@@ -19,15 +20,22 @@ class Listing:
         self._pane = pane
         self.listener: socket.socket | None = None
         self._path = ""
+        self.watch = ControlWatch()
         # A full disk is no reason to end the command.
         with suppress(EnclaveError, OSError):
             pane_records.create(pane)
 
-    def renew(self) -> None:
-        """Listen, unless we still do. Logging out removes the control folder, or moves it."""
+    def renew(self) -> bool:
+        """Listen, unless we still do, and return whether `watch` will tell when to do so again.
+
+        Logging out removes the control folder, or moves it.
+        """
         path = panes.socket_path(self._id, self._pid)
-        if path == self._path and os.path.exists(path):
-            return
+        if path != self._path or not os.path.exists(path):
+            self._listen(path)
+        return self.watch.start(path)
+
+    def _listen(self, path: str) -> None:
         with suppress(EnclaveError, OSError):
             locations.make_private(os.path.dirname(path))
             self._stop_listening()

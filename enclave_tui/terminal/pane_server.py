@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from enclave_tui.base import pinning
 from enclave_tui.process.channel import receive, send
+from enclave_tui.protocol.control_watch import CHANGED, CHECK_SECONDS
 from enclave_tui.terminal.journal import Journal
 from enclave_tui.terminal.link import ELSEWHERE, STALLED, Link
 from enclave_tui.terminal.process import PtyProcess
@@ -28,7 +29,6 @@ _FIRST_STALL_SECONDS = 15.0
 # A shorter journal is quicker to replay than to replace.
 _SHORT_JOURNAL_BYTES = 64 << 10
 _SNAPSHOT_SECONDS = 1.0
-_CHECK_SECONDS = 2.0
 _MAX_CRASHES, _MAX_CALLERS = 4, 16
 
 
@@ -109,6 +109,7 @@ class PaneServer:
         links = [*self._callers, *filter(None, [viewer])]
         reading = [self._wakeups, *(link.descriptor for link in links)]
         reading += [listing.listener.fileno()] if listing and listing.listener else []
+        watches = listing.watch.descriptors if listing and self._checks_at == math.inf else []
         wanted = process.has_output and (self._credit or not viewer)
         reading += [process.master] if wanted else []
         writing = [link.descriptor for link in links if link.unsent]
@@ -116,7 +117,7 @@ class PaneServer:
         due = min(self._stalls_at, self._hands_over_at, self._kills_at, self._checks_at)
         draining = wanted and process.status is not None
         seconds = 0 if draining else min(max(due - time.monotonic(), 0), 3600)
-        readable, writable, _ = select.select(reading, writing, [], seconds)
+        readable, writable, _ = select.select(reading + watches, writing, [], seconds)
         if process.master in writable:
             process.flush()
         if draining or process.master in readable:
@@ -132,8 +133,11 @@ class PaneServer:
                         self._on_caller(link, message)
         if listing and listing.listener and listing.listener.fileno() in readable:
             self._accept(listing)
-        if self._wakeups in readable:
-            if set(os.read(self._wakeups, 256)) - {signal.SIGCHLD}:
+        signals = set(os.read(self._wakeups, 256) if self._wakeups in readable else b"")
+        if CHANGED in signals or any(each in readable for each in watches):
+            self._checks_at = min(self._checks_at, time.monotonic() + CHECK_SECONDS)
+        if signals:
+            if signals - {signal.SIGCHLD, CHANGED}:
                 self._shutting_down = True
                 self._stop()
             process.check()
@@ -148,8 +152,7 @@ class PaneServer:
         if now >= self._stalls_at:
             self._lose_viewer(STALLED)
         if now >= self._checks_at and self.listing:
-            self._checks_at = now + _CHECK_SECONDS
-            self.listing.renew()
+            self._checks_at = math.inf if self.listing.renew() else now + CHECK_SECONDS
 
     def _pass_output(self) -> None:
         if data := self._process.read(self._credit or 1 << 16):

@@ -10,5 +10,6 @@ our evaluator reads it, on what any program opens, changes, connects to or signa
 reports the denials. To add one of a Mac's programs, write a function in `mac/programs.py`.
 
 This shows that our code runs, and nothing about Apple's kernel. File names keep their case, `stat`
-is never refused, and kqueue, BSD terminals, Mach services and the real system log stay untested.
+is never refused, kqueue is made of inotify, and BSD terminals, Mach services and the real system
+log stay untested.
 """

@@ -87,6 +87,7 @@ def _arguments(folder):
     copy = shutil.copytree(Path(encodings.__file__).parent, folder / "encodings")
     start.replace(copy / "__init__.py")
     shutil.copy(PARTS / "darwin.py", copy / "_darwin.py")
+    shutil.copy(PARTS / "kqueue.py", copy / "_kqueue.py")
     words += ["--bind", ROOT, ROOT, "--bind", copy, Path(encodings.__file__).parent]
     return [*map(str, words), "--chdir", str(ROOT)]
 

@@ -14,10 +14,10 @@ import pytest
 
 APP = """
 import os, sys
-from textual.app import App
+from enclave_tui.widgets.textual_internals import OrderlyApp
 from enclave_tui.widgets.terminal import TerminalPane
 
-class Host(App):
+class Host(OrderlyApp):
     def compose(self):
         yield TerminalPane()
 

@@ -109,10 +109,11 @@ async def test_the_text_area_members():
 
 
 def test_the_parser_is_replaced(monkeypatch):
-    assert "XTermParser" in linux_driver.LinuxDriver.run_input_thread.__code__.co_names
-    monkeypatch.setattr(linux_driver, "XTermParser", None)
+    assert "run_input_thread" in linux_driver.LinuxDriver._run_input_thread.__code__.co_names
+    assert "exit_event" in linux_driver.LinuxDriver.disable_input.__code__.co_names
+    monkeypatch.setattr(internals.QuietDriver, "parser", None)
     FaithfulParser.install()
-    parser = linux_driver.XTermParser(False)
+    parser = internals.QuietDriver.parser(False)
     assert [event.key for event in parser.key_events("\x1b[A")] == ["up"]
     assert [event.key for event in parser.key_events("x", alt=True)] == ["alt+x"]
 

@@ -105,9 +105,15 @@ column, and `!word` excludes.
         self._log_box.border_title, self._facts.border_title = "Log", "Detail"
         self.runs.changed.subscribe(self, self._on_run_event, immediate=True)
         self.session.changed.subscribe(self, lambda _: self._reread())
-        self.set_interval(_REREAD_SECONDS, self._reread)
+        self._clock = self.set_interval(_REREAD_SECONDS, self._reread)
         self._follow_log()
         self._follow_grants()
+
+    def on_show(self) -> None:
+        self._clock.resume()
+
+    def on_hide(self) -> None:
+        self._clock.pause()
 
     def on_resize(self) -> None:
         self._lay_out()

@@ -1,5 +1,6 @@
 """What every tab shares: the workspace, its settings and the command in the pane."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 
 from textual.dom import DOMNode
@@ -33,6 +34,7 @@ class Session:
         # The main checkout, and the name of its worktree if the workspace is one.
         self.project, self.worktree = selection.workspace, ""
         self.changed: Signal[None] = Signal(owner, "session")
+        self.reloaded = asyncio.Event()
         self._load()
 
     def select(self, selection: Selection) -> None:
@@ -51,6 +53,7 @@ class Session:
             self._declined = []
             self.selection = self.selection._replace(ignore_untrusted=False)
             self._load()
+        self.reloaded.set()
         self.changed.publish(None)
 
     def _load(self) -> None:

@@ -3,6 +3,7 @@
 import errno
 import os
 import struct
+from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
@@ -11,8 +12,12 @@ from enclave_tui.process.linux.libc import call
 
 _MOVED_FROM, _MOVED_TO, _CREATED, _DELETED, _MOVED_ITSELF = 0x40, 0x80, 0x100, 0x200, 0x800
 _OVERFLOW, _WATCH_ENDED, _ONLY_FOLDERS, _ADD_TO_MASK = 0x4000, 0x8000, 0x1000000, 0x20000000
-_WRITTEN = 0x2
+_WRITTEN, _ATTRIBUTES, _CLOSED_AFTER_WRITING, OPENED = 0x2, 0x4, 0x8, 0x20
+NOT_THROUGH_LINKS = 0x2000000
 _NAMES = _MOVED_FROM | _MOVED_TO | _CREATED | _DELETED
+_IN_PLACE = _WRITTEN | _ATTRIBUTES | _CLOSED_AFTER_WRITING
+# For `add`: a folder's names, and a file's contents or those of a folder's files.
+NAMES, CONTENTS = _NAMES | _MOVED_ITSELF, _IN_PLACE | _MOVED_ITSELF
 _HEADER = struct.Struct("iIII")
 # There is no folder there yet, or none that the sandbox could read.
 _NOTHING_TO_WATCH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
@@ -23,6 +28,8 @@ class Changes(NamedTuple):
     gone: list[str]
     # Old and new names, where both folders are watched.
     renamed: list[tuple[str, str]]
+    # Whether files were opened, and nothing else has happened.
+    only_opened: bool = False
 
 
 class Inotify:
@@ -41,10 +48,10 @@ class Inotify:
 
         With `writes`, a write to one of its files makes the descriptor readable too.
         """
-        mask = (_MOVED_ITSELF if only_moves else _NAMES) | _ONLY_FOLDERS | _ADD_TO_MASK
+        mask = (_MOVED_ITSELF if only_moves else _NAMES) | _ONLY_FOLDERS
         mask |= _WRITTEN if writes else 0
         try:
-            watch = call("inotify_add_watch", self.descriptor, folder, mask)
+            watch = self.add(folder, mask)
         except OSError as error:
             if error.errno in _NOTHING_TO_WATCH:
                 return
@@ -53,17 +60,29 @@ class Inotify:
         if name not in known:
             self._folders[watch] = (*(each for each in known if os.path.isdir(f"{each}/")), name)
 
+    def add(self, path: str, mask: int) -> int:
+        """Adds a watch whose events only make the descriptor readable. Raises OSError."""
+        return call("inotify_add_watch", self.descriptor, path, mask | _ADD_TO_MASK)
+
+    def remove(self, watch: int) -> None:
+        """Takes back what `add` returned, unless `watch` needs it too."""
+        if watch not in self._folders:
+            with suppress(OSError):  # It has ended with its file.
+                call("inotify_rm_watch", self.descriptor, watch)
+
     def read(self) -> Changes | None:
         """Returns the changes since the last call, or None when the kernel's queue overflowed."""
         data, offset = os.read(self.descriptor, 1 << 16), 0
         changes = Changes([], [], [])
         leaving: dict[int, str] = {}
+        only_opened = True
         while offset < len(data):
             watch, mask, cookie, size = _HEADER.unpack_from(data, offset)
             offset += _HEADER.size + size
             if mask & _OVERFLOW:
                 return None
-            if mask & _WRITTEN:
+            only_opened &= mask == OPENED
+            if mask & (_IN_PLACE | OPENED):
                 continue
             folders = self._folders.get(watch, ())
             if mask & _WATCH_ENDED:
@@ -77,7 +96,12 @@ class Inotify:
                     leaving[cookie] = paths[-1]
             else:
                 changes.gone.extend(folders)
-        return changes
+        return changes._replace(only_opened=only_opened)
+
+
+def watch_limit() -> int:
+    with open("/proc/sys/fs/inotify/max_user_watches") as limit:
+        return int(limit.read())
 
 
 def _exhausted(what: str, error: OSError, limit: str, enough: int) -> EnclaveError:

@@ -1,8 +1,9 @@
 """Localhost, both ways: the host's ports inside a sandbox, and its ports on the host."""
 
 import asyncio
-import itertools
+import os
 import socket
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,8 @@ from enclave_tui.services.ports.launch import listen_on_host
 if TYPE_CHECKING:
     from enclave_tui.sandbox.linux.netns import SocketMaker
 
-# The kernel announces no new listener.
-POLL_SECONDS = 0.5
-_THOROUGH_EVERY = 10
+# The kernel announces no new listener. While the run's terminal is silent, we look less often.
+POLL_SECONDS, SILENT_POLL_SECONDS = 0.5, 5
 # How often a run may publish a login's port with nobody asked.
 MAX_UNASKED = 8
 _PUBLISH = "publish:"
@@ -134,17 +134,19 @@ class Ports(Service):
         if not has_own_loopback(self.run.policy):
             return
         from enclave_tui.sandbox.linux.netns import tcp_sockets
+        from enclave_tui.services.ports.pace import paced
 
-        ours, before = len(self.run.launched.listeners), -1
-        for turn in itertools.count():
-            count = tcp_sockets(self._init_pid)
+        ours, before, thorough_at = len(self.run.launched.listeners), -1, 0.0
+        terminals = list(filter(os.isatty, (1, 2)))
+        async for _ in paced(POLL_SECONDS, SILENT_POLL_SECONDS, terminals):
+            count, now = tcp_sockets(self._init_pid), time.monotonic()
             # Now and then even so, as a listener may have come just when a connection went, or
             # have come, been listed and gone between two counts.
             may_differ = count > ours or bool(self._told)
-            if count != before or (may_differ and turn % _THOROUGH_EVERY == 0):
+            if count != before or (may_differ and now >= thorough_at):
+                thorough_at = now + SILENT_POLL_SECONDS
                 self._tell()
             before = count
-            await asyncio.sleep(POLL_SECONDS)
 
     def snapshot(self) -> object | None:
         self._tell()

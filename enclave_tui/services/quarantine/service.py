@@ -35,6 +35,7 @@ class Quarantine(Service):
         self._channel = next(s.descriptor for s in self.run.plan.sockets if s.service == name)
         self._checks: list[asyncio.Event] = []
         self._unasked: dict[str, None] = {}
+        self._arrived = asyncio.Event()
         self._cards: dict[str, asyncio.Task[None]] = {}
 
     async def serve(self, descriptor: int, label: str) -> None:
@@ -47,6 +48,7 @@ class Quarantine(Service):
                     self.run.notices.give(notice)
                     self._unasked |= {item_id: None} if item_id else {}
                     self._raise_cards()
+                    self._arrived.set()
                 case ("checked",):
                     self._checks.pop(0).set()
                 case _:
@@ -63,7 +65,10 @@ class Quarantine(Service):
                     del self._cards[item_id]
                     self._unasked[item_id] = None
             self._raise_cards()
-            await asyncio.sleep(_POLL_SECONDS if self._cards or self._unasked else 2)
+            if not (self._cards or self._unasked):
+                self._arrived.clear()
+                await self._arrived.wait()
+            await asyncio.sleep(_POLL_SECONDS)
 
     def _raise_cards(self) -> None:
         self._cards = {key: card for key, card in self._cards.items() if not card.done()}

@@ -26,12 +26,16 @@ from enclave_tui.quarantine.stand_ins import StandIn
 
 if TYPE_CHECKING:
     from enclave_tui.checkpoints.baseline import Baseline
+    from enclave_tui.services.quarantine.tree_watch import TreeWatch
 
 _POLL_SECONDS = 0.5
 _SETTLE_SECONDS = 0.03
 # After a pass, we rest for this many times as long as it took: when woken, and when not.
 _BUSY_REST, _IDLE_REST = 8, 50
 _MAX_WATCHES = 1000
+# After this long with no event we watch everything and stop searching. If that fails, the wait
+# doubles, up to the second figure.
+_QUIET_SECONDS, _MAX_QUIET_SECONDS = 0.9, 60
 # A killed run's processes take a moment to go.
 _AFTER_A_KILL_SECONDS = (0.02, 0.2)
 
@@ -63,6 +67,8 @@ class _Watcher:
         self._changed = False
         self._run_folder = locations.run_folder(inspector.scope.run)
         self._inotify = None
+        self._tree: TreeWatch | None = None
+        self._quiet_since, self._quiet_seconds = time.monotonic(), _QUIET_SECONDS
         self._wake: list[int] = []
         with suppress(OSError):
             if SYSTEM == "linux":
@@ -83,8 +89,12 @@ class _Watcher:
         self._check(search=False)
         while True:
             match self._wait():
+                case None if time.monotonic() >= self._next_search():
+                    began = time.time_ns()
+                    self._check()
+                    self._watch_if_quiet(began)
                 case None:
-                    self._check(search=time.monotonic() >= self._next_search())
+                    self._check(search=False)
                 case ("check",):
                     self._check(strict=True)
                     send(self._channel, "checked")
@@ -119,35 +129,68 @@ class _Watcher:
 
     def _wait(self) -> "tuple[Any, ...] | None":
         """Returns the run's next message, or None when it is time for a pass."""
-        due = self._next_search()
-        if self._inspector.unsettled or self._carrier.is_unsettled:
-            due = min(due, time.monotonic() + _SETTLE_SECONDS)
         sources = [
             self._channel,
             *self._wake,
             *([self._inotify.descriptor] if self._inotify else []),
         ]
+        if self._tree and self._tree.is_on:
+            self._sleep(self._tree, sources)
+        due = self._next_search()
+        if self._inspector.unsettled or self._carrier.is_unsettled:
+            due = min(due, time.monotonic() + _SETTLE_SECONDS)
         readable = select.select(sources, [], [], max(0, due - time.monotonic()))[0]
         if readable and self._channel not in readable:
             pause = max(_SETTLE_SECONDS, self._quiet_until - time.monotonic())
             readable = select.select([self._channel], [], [], pause)[0]
         return receive(self._channel) if readable else None
 
+    def _watch_if_quiet(self, searched: int) -> None:
+        """Puts watches in the place of the searches, if the one that began then is still right."""
+        inspector, now = self._inspector, time.monotonic()
+        is_settled = not (inspector.unsettled or self._carrier.is_unsettled)
+        if self._inotify and is_settled and now >= self._quiet_since + self._quiet_seconds:
+            from enclave_tui.services.quarantine.tree_watch import TreeWatch
+
+            self._tree = TreeWatch(self._inotify)
+            inspector.finder.folders |= self._carrier.folders
+            if self._tree.start(inspector.finder, inspector.places, searched):
+                self._quiet_seconds = _QUIET_SECONDS
+            else:
+                self._quiet_since = now
+                self._quiet_seconds = min(2 * self._quiet_seconds, _MAX_QUIET_SECONDS)
+
+    def _sleep(self, tree: "TreeWatch", sources: list[int]) -> None:
+        """Returns at the first change or message."""
+        while self._channel not in select.select(sources, [], [], None)[0]:
+            self._read_events()
+            if self._changed or tree.has_a_writer():
+                break
+            # Files were only read, which may go on without a pause.
+            time.sleep(_SETTLE_SECONDS)
+        self._quiet_since = time.monotonic()
+        tree.stop()
+
     def _read_events(self) -> None:
         for pipe in self._wake:
             with suppress(BlockingIOError):
                 os.read(pipe, 1 << 16)
-                self._changed = True
+                self._note_change()
         inotify = self._inotify
         # A flood of events must not keep us from the pass that they call for.
         for _ in range(50):
             if not inotify or not select.select([inotify.descriptor], [], [], 0)[0]:
                 return
-            self._changed = True
-            if changes := inotify.read():
+            changes = inotify.read()
+            if not (changes and changes.only_opened):
+                self._note_change()
+            if changes:
                 # An editor on the host may save by first renaming the file to a backup's name.
                 saved = {old for old, new in changes.renamed if new.startswith(old)}
                 self._inspector.release(set(changes.gone) - saved)
+
+    def _note_change(self) -> None:
+        self._changed, self._quiet_since = True, time.monotonic()
 
     def _check(self, *, search: bool = True, strict: bool = False) -> None:
         inspector = self._inspector

@@ -28,6 +28,10 @@ def dress(module):
         vars(module).pop(attribute, None)
     if name == "fcntl":
         module.F_GETPATH, module.F_FULLFSYNC = 50, 51
+    elif name == "select":
+        from . import _kqueue
+
+        vars(module).update(_kqueue.CONSTANTS, kqueue=_kqueue.kqueue, kevent=_kqueue.kevent)
     elif name == "sysconfig":
         data = module._get_sysconfigdata_name().replace("darwin", "linux")
         module._get_sysconfigdata_name = lambda: data
@@ -41,6 +45,7 @@ def load(spec, load_unlocked=importing._load_unlocked):
 
 
 sys.platform = "darwin"
+posix.O_EVTONLY = posix.O_RDONLY
 importing._load_unlocked = load
 for loaded in (posix, *(sys.modules[name] for name in MISSING if name in sys.modules)):
     dress(loaded)
