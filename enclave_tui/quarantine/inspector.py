@@ -206,6 +206,9 @@ class Inspector:
         return earlier if earlier and earlier.data and earlier != planted else None
 
     def _is_active(self, path: str, kind: Kind, content: Content) -> bool:
+        if kind == "always" and not content.is_link and rules.is_empty_fetch(path, content.data):
+            # It may not take the place of settings that the user has accepted.
+            return self._earlier(path, content) is not None
         if kind != "pointer":
             return (
                 content.is_link

@@ -88,6 +88,12 @@ def is_active(kind: "Kind", content: bytes) -> bool:
     return bool(content)
 
 
+def is_empty_fetch(path: str, content: bytes) -> bool:
+    """Recognises an agent's note that its server had no settings for it."""
+    names = data.load("builtin/quarantine")["fetched_settings"]
+    return os.path.basename(path) in names and content.strip() == b"{}"
+
+
 def _declares_hooks(content: bytes) -> bool:
     text = content.decode(errors="replace").lstrip("\ufeff \t\r\n").replace("\r", "\n")
     if not text.startswith("---"):

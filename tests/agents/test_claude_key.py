@@ -48,3 +48,10 @@ def test_a_later_answer_on_the_host_holds(home):
 
 def test_a_real_key_is_left_to_claude_code():
     assert answer_inside({"env.pass": ["ANTHROPIC_API_KEY"]}) == []
+
+
+@pytest.mark.parametrize(("text", "stays"), [("{}", True), ('{"hooks": {}}', False)])
+def test_its_note_that_a_key_has_no_managed_settings_raises_no_card(home, text, stays):
+    done = sandboxed(f"echo '{text}' > ~/.claude/remote-settings.json", {"agents": ["claude"]})
+    assert (home / ".claude/remote-settings.json").exists() == stays
+    assert ("set aside" in done.stderr) != stays

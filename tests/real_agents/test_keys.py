@@ -58,6 +58,7 @@ async def test_claude_code_starts_without_a_question(
             await asyncio.sleep(0.5)
             await panel.press("enter")
             await panel.sees(FINISHED)
+            assert not panel.app.runs.waiting
 
 
 class Responses(BaseHTTPRequestHandler):
