@@ -66,6 +66,9 @@ class PathSet:
     def __len__(self) -> int:
         return sum(map(len, self._alike.values()))
 
+    def __bool__(self) -> bool:
+        return bool(self._alike)
+
 
 def is_device(path: str) -> bool:
     return is_within(path, "/dev") and not is_within(path, "/dev/shm")
@@ -77,6 +80,16 @@ def lineage(path: str) -> Iterator[str]:
         yield path
         path = path[: path.rfind("/")]
     yield "/"
+
+
+def with_ancestors(paths: Iterable[str]) -> set[str]:
+    """Returns the paths and all folders above them, passing each folder only once."""
+    found: set[str] = set()
+    for path in paths:
+        while path not in found:
+            found.add(path)
+            path = path.rpartition("/")[0] or "/"
+    return found
 
 
 def real_path(path: str) -> str:

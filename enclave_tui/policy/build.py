@@ -164,9 +164,9 @@ class _Boundary:
         return [secrets, basics]
 
     def _projects(self, grants: Iterable[str]) -> list[Needs]:
-        workspace, config = self.base.workspace, global_config()
+        workspace, config, resolver = self.base.workspace, global_config(), self.collect.resolver
         # With the rest of the work tree hidden, `git add -A` would stage its deletion.
-        self.git = GitPaths(workspace, config, use_enclosing=not self.around)
+        self.git = GitPaths(workspace, config, use_enclosing=not self.around, resolver=resolver)
         needs = self._tracked_part(grants) if self.hidden_repository and self.git.top else []
         if self.hidden_repository and self.git.top:
             self.git = GitPaths(workspace, config)
@@ -179,7 +179,7 @@ class _Boundary:
             needs += more
         others = [rule.path for rule in self.allow_write if not rule.pattern]
         for root in filter(os.path.isdir, dict.fromkeys(others)):
-            needs += protections(root, GitPaths(root, config))
+            needs += protections(root, GitPaths(root, config, resolver=resolver))
         return needs
 
     def _tracked_part(self, grants: Iterable[str]) -> list[Needs]:

@@ -23,7 +23,7 @@ class Collector:
         self._settings = settings
         self.shown_links: dict[str, str] = {}
         self.pinned: dict[str, str] = {}
-        self._resolve = Resolver().resolve
+        self.resolver = Resolver()
         # The globs behind each match that allows.
         self.globs_of: dict[Rule, list[Rule]] = {}
         entries = (
@@ -37,7 +37,7 @@ class Collector:
         self, allow: bool, path: str, source: str, if_missing: IfMissing = "", pattern: str = ""
     ) -> list[Rule]:
         """Returns the rule for an absolute path, then one for each match of its pattern."""
-        real, links = self._resolve(path)
+        real, links = self.resolver.resolve(path)
         if not allow and is_device(real):
             # A history file or a hooks folder that was switched off by a link to /dev/null.
             return []

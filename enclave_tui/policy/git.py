@@ -21,7 +21,14 @@ _DEPTH_AROUND_HOME = 3
 
 
 class GitPaths:
-    def __init__(self, root: str, global_config: GitConfig, *, use_enclosing: bool = False) -> None:
+    def __init__(
+        self,
+        root: str,
+        global_config: GitConfig,
+        *,
+        use_enclosing: bool = False,
+        resolver: Resolver | None = None,
+    ) -> None:
         # The root's own work tree, and its git folder when that lies outside the root.
         self.top = self.outside = ""
         # A git folder that the root points to, but that doesn't point back.
@@ -34,7 +41,7 @@ class GitPaths:
         self._root = root
         self._global_hooks = global_config["core.hookspath"]
         self._seen: set[str] = set()
-        self._real = Resolver().real
+        self._real = (resolver or Resolver()).real
 
         if not os.path.lexists(f"{root}/.git"):
             self._await_repository(f"{root}/.git")

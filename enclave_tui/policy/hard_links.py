@@ -34,7 +34,10 @@ def with_hard_links(rules: Rules, workspace: str) -> Rules:
 def _linked(rules: Iterable[Rule]) -> Iterable[tuple[tuple[int, int], str, Rule]]:
     """Yields the denied files that have several names. Keys and hooks lie directly in a folder."""
     for rule in rules:
-        if not os.access(rule.path, os.F_OK):
+        # Raising costs more than asking, and these are nearly always missing.
+        if (rule.source == SECRETS or rule.if_missing == "remove") and not os.access(
+            rule.path, os.F_OK
+        ):
             continue
         looks_inside = rule.source == SECRETS or rule.path.endswith("/hooks")
         names = listing(rule.path)[0] if looks_inside else []

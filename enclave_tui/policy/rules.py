@@ -86,8 +86,6 @@ class Rules:
 
         A launch asks many times about thousands of paths, which share a few folders.
         """
-        if (last := self._remembered.get(path)) is not None:
-            return last
         above, unknown = path, []
         while (last := self._remembered.get(above)) is None:
             unknown.append(above)
@@ -104,7 +102,8 @@ class Rules:
         return last
 
     def deciding(self, path: str) -> Rule:
-        plain = self._remembered.get(path) or self._last_plain(path)
+        if (plain := self._remembered.get(path)) is None:
+            plain = self._last_plain(path)
         if not self._patterned:
             return self._rules[plain]
         later = (i for i in self._patterned if i > plain and self._rules[i].covers(path))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import lineage
+from enclave_tui.base.paths import with_ancestors
 from enclave_tui.base.text import short_path
 from enclave_tui.policy.policy import Policy, file_identity
 from enclave_tui.policy.rules import Access
@@ -24,7 +24,7 @@ class Anchors:
     def adopt(self, policy: Policy) -> None:
         self._policy = policy
         denied = (rule for rule in (*policy.reads, *policy.writes) if not rule.allow)
-        holding = {step for r in denied if r.if_missing != "remove" for step in lineage(r.path)}
+        holding = with_ancestors(rule.path for rule in denied if rule.if_missing != "remove")
         roots = (rule.path for rule in policy.writes if rule.allow and rule.path in holding)
         roots = (path for path in roots if policy.access(path) is Access.WRITE)
         outermost = (path for path in roots if not policy.could_create(path))

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.paths import PathSet, is_device, is_within, lineage
+from enclave_tui.base.paths import PathSet, is_device, is_within, lineage, with_ancestors
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.linux.processes import process_ids
@@ -19,6 +19,8 @@ from enclave_tui.sandbox.linux.mounts import Mounts, bind, bind_writable, make_r
 _CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 # Another mount covers it, or it is closed to the sandbox too.
 _OUT_OF_REACH = (*_CHANGED, errno.EINVAL, errno.EACCES)
+# Fewer are quicker to make one by one.
+_MANY_GUARDS = 200
 
 
 def working_folders() -> set[str]:
@@ -70,6 +72,13 @@ def protecting(path: str, passing: Container[int | None] = _CHANGED) -> Iterator
             raise OSError(error.errno, f"can't protect {path}: {error.strerror}") from None
 
 
+def _mode(path: str) -> int:
+    try:
+        return os.lstat(path).st_mode
+    except (OSError, ValueError):
+        return 0
+
+
 def _same_kind(copy: str, real: str) -> bool:
     """Tells whether a copy can be mounted on a path. A failed mount would leave it unguarded."""
     return os.path.lexists(copy) and os.path.islink(copy) != os.path.isdir(real)
@@ -85,6 +94,7 @@ class Enforcer:
         self._places: dict[int, str] = {}
         self._moved: dict[str, Guard] = {}
         self._stand_ins = dict(policy.stand_ins)
+        self._is_launch = True
         self.adopt(policy)
 
     def adopt(self, policy: Policy) -> None:
@@ -121,11 +131,16 @@ class Enforcer:
 
         A drive that it mounts arrives writable, even in a read-only place.
         """
+        self.mounts.forget_changes()
         arrived, before, table = [], self._places, self.mounts.table()
         self._places = {entry.number: entry.place for entry in table}
         for number, place, is_writable, follows_host in table:
             old = before.get(number, "")
-            if old == place or is_within(place, self.policy.run_folder):
+            if (
+                old == place
+                or not (old or follows_host)
+                or is_within(place, self.policy.run_folder)
+            ):
                 continue
             if old in self.guards and os.path.basename(old) == os.path.basename(place):
                 self._moved[place] = self.guards[old]
@@ -154,15 +169,24 @@ class Enforcer:
         points = self.mounts.points()
         pinned: set[str] = set()
         count = len(points)
-        present = [path for path in self.guards if path not in postponed and os.path.lexists(path)]
+        modes = {path: _mode(path) for path in self.guards if path not in postponed}
+        direct = [path for path, mode in modes.items() if mode and not stat.S_ISLNK(mode)]
+        in_bulk, self._is_launch = self._is_launch and len(direct) > _MANY_GUARDS, False
+        folders = [folder for path in direct for folder in self._movable(path, points, pinned)]
         # Pins come first, since the kernel takes longer over one for each guard that stands.
-        for path in present:
-            if not os.path.islink(path):
+        if in_bulk:
+            self.mounts.pin_siblings(folders)
+        for folder in folders:
+            with protecting(folder):
+                self.mounts.pin(folder)
+        if in_bulk:
+            for path in self.mounts.make_all_read_only(self._plain_among(direct, points)):
+                points.add(path)
+                del modes[path]
+        for path, mode in modes.items():
+            if mode:
                 with protecting(path):
-                    self._pin_ancestors(path, points, pinned)
-        for path in present:
-            with protecting(path):
-                self._guard(path, self.guards[path], points, pinned)
+                    self._guard(path, self.guards[path], points, pinned)
         for path, copy in self._stand_ins.items():
             # One inside a read-only folder is no guard of its own.
             if path not in self.guards and path not in points and _same_kind(copy, path):
@@ -175,6 +199,19 @@ class Enforcer:
                     self.mounts.pin(path)
         if len(points) > count:
             self.survey()
+
+    def _plain_among(self, paths: list[str], points: PathSet) -> list[str]:
+        """Returns the missing guards that only make a place read-only, and lie inside no other."""
+        missing = {path for path in self.guards if path not in points}
+        folders = with_ancestors(path.rpartition("/")[0] or "/" for path in paths)
+        outer = PathSet(missing & folders)
+        return [
+            path
+            for path in paths
+            if path in missing and self.guards[path].access is Access.READ
+            if path not in self._stand_ins and not is_device(path)
+            if not (outer and outer.covers(path.rpartition("/")[0]))
+        ]
 
     def _guard(self, path: str, guard: Guard, points: PathSet, pinned: set[str]) -> None:
         real = path if path in points else self.mounts.real_path(path)
@@ -192,13 +229,18 @@ class Enforcer:
             points.add(real)
 
     def _pin_ancestors(self, path: str, points: PathSet, pinned: set[str]) -> None:
-        for folder in lineage(os.path.dirname(path)):
-            if folder in pinned:
+        for folder in self._movable(path, points, pinned):
+            self.mounts.pin(folder)
+
+    def _movable(self, path: str, points: PathSet, seen: set[str]) -> Iterator[str]:
+        """Yields the folders above a path that the sandbox could rename, unless they are `seen`."""
+        for folder in lineage(path.rpartition("/")[0]):
+            if folder in seen:
                 return
             movable = self.policy.access(folder) in (Access.WRITE, Access.PRIVATE)
             if movable and folder not in points:
-                self.mounts.pin(folder)
-            pinned.add(folder)
+                yield folder
+            seen.add(folder)
 
     def open_up(self) -> dict[str, str]:
         """Makes writable what should be and isn't. Call it once the guards below it stand.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.folder_search import listing
-from enclave_tui.base.paths import is_device, is_within, lineage
+from enclave_tui.base.paths import is_device, is_within, with_ancestors
 from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access, Rule
@@ -97,8 +97,7 @@ def mounts(policy: Policy) -> list[Mount]:
         if mount.access is not Access.HIDDEN or os.path.exists(mount.path)
     ]
     below = [*(mount.path for mount in present), *links(policy)]
-    parents = {path.rpartition("/")[0] for path in below if path != "/"}
-    occupied = {folder for parent in parents for folder in lineage(parent)}
+    occupied = with_ancestors(path.rpartition("/")[0] or "/" for path in below if path != "/")
     present += _neighbours(policy, occupied, {*below, *occupied})
     present.sort(key=lambda mount: mount.path.split("/"))
     return [mount._replace(occupied=True) if mount.path in occupied else mount for mount in present]

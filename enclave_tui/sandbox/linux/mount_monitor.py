@@ -17,7 +17,7 @@ from collections.abc import Iterable, Sequence
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import signal
-from enclave_tui.base.paths import is_within, lineage
+from enclave_tui.base.paths import is_within, with_ancestors
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.process.channel import receive, send, send_fd
@@ -111,7 +111,7 @@ class _MountMonitor:
 
     def _watch_anchors(self) -> None:
         """Call it among the host's mounts: in a hidden folder the sandbox sees no move."""
-        self.above_anchors = {step for path in self.anchors.identities for step in lineage(path)}
+        self.above_anchors = with_ancestors(self.anchors.identities)
         self._watch(map(os.path.dirname, self.anchors.identities))
         for folder in self.above_anchors:
             self.inotify.watch(folder, only_moves=True)
@@ -125,8 +125,8 @@ class _MountMonitor:
         paths = [*enforcer.guards, *enforcer.openings, *enforcer.lone_files]
         paths += [*enforcer.policy.pinned, *self.arrivals.awaited]
         paths += (rule.path for rule in self.search.rules)
-        self.on_the_way = {step for path in paths for step in lineage(path)}
-        self.watched_folders = sorted(set(map(os.path.dirname, self.on_the_way)))
+        self.on_the_way = with_ancestors(paths)
+        self.watched_folders = sorted({path.rpartition("/")[0] or "/" for path in self.on_the_way})
 
     def join(self, init_pid: int, shown: Sequence[Mount]) -> None:
         self.enforcer.mounts = Mounts(init_pid, self.enforcer.policy.run_folder)

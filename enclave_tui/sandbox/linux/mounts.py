@@ -6,10 +6,11 @@ can misdirect a restriction, but can never expose anything. What opens a place f
 
 import fcntl
 import os
+import select
 import stat
 import struct
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import PathSet, is_within, lineage, same_path
@@ -25,6 +26,7 @@ _DETACH_WITHOUT_FOLLOWING = 0xA
 PRIVATE, _SHARED = 1 << 18, 1 << 20
 # Each takes a descriptor, and the usual limit is 1,024.
 _TREES_AT_ONCE = 200
+_MANY_SIBLINGS = 10
 
 
 class Entry(NamedTuple):
@@ -61,6 +63,10 @@ class Mounts:
     def read_proc(self, name: str) -> bytes:
         with open(os.open(name, os.O_RDONLY, dir_fd=self._host_proc), "rb") as file:
             return file.read()
+
+    def forget_changes(self) -> None:
+        """Stops `changes` from reporting those so far. Call it before reading the table."""
+        select.select([], [], [self.changes], 0)
 
     def table(self) -> list[Entry]:
         rows = (line.split(b" ", 6) for line in self.read_proc("self/mountinfo").split(b"\n")[:-1])
@@ -99,9 +105,7 @@ class Mounts:
 
     def show(self, places: Mapping[str, bool]) -> None:
         """Mounts places of the host before the command starts. Each says if it is writable."""
-        paths = list(places)
-        for start in range(0, len(paths), _TREES_AT_ONCE):
-            batch = paths[start : start + _TREES_AT_ONCE]
+        for batch in _batches(list(places)):
             with self.on_the_host():
                 trees = {path: clone_exactly(path, self._host_proc) for path in batch}
             _make_mount_points(trees)
@@ -110,6 +114,28 @@ class Mounts:
                 set_attributes(tree, RECURSIVE, add=attributes, propagation=PRIVATE)
                 attach(tree, path)
                 os.close(tree)
+
+    def make_all_read_only(self, paths: Sequence[str]) -> Iterator[str]:
+        """Guards places that no other guard covers, and yields each that it could.
+
+        To clone a place, the kernel goes through every mount on the one that holds it. So they are
+        cloned in a copy of the namespace, which has none of them.
+        """
+        call("unshare", CLONE_NEWNS)
+        with _closing(os.open("self/ns/mnt", os.O_RDONLY, dir_fd=self._host_proc)) as copy:
+            call("setns", self._sandbox, CLONE_NEWNS)
+            for batch in _batches(paths):
+                trees = {}
+                with self._visiting(copy):
+                    for path in batch:
+                        with suppress(OSError):
+                            trees[path] = clone_exactly(path, self._host_proc)
+                for path, tree in trees.items():
+                    with suppress(OSError), _closing(tree):
+                        if not stat.S_ISLNK(os.fstat(tree).st_mode):
+                            set_attributes(tree, RECURSIVE, add=READ_ONLY, propagation=PRIVATE)
+                            attach(tree, path)
+                            yield path
 
     def share_all(self) -> None:
         """Gives every later guard to a mount and to its copies alike.
@@ -127,12 +153,15 @@ class Mounts:
             call("move_mount", tree, "", place, "", _MOVE_FROM_DESCRIPTOR | _MOVE_TO_DESCRIPTOR)
 
     @contextmanager
-    def on_the_host(self) -> Iterator[None]:
-        call("setns", self._host, CLONE_NEWNS)
+    def _visiting(self, namespace: int) -> Iterator[None]:
+        call("setns", namespace, CLONE_NEWNS)
         try:
             yield
         finally:
             call("setns", self._sandbox, CLONE_NEWNS)
+
+    def on_the_host(self) -> AbstractContextManager[None]:
+        return self._visiting(self._host)
 
     @contextmanager
     def in_a_copy_of_the_host(self) -> Iterator[None]:
@@ -169,16 +198,38 @@ class Mounts:
         The kernel refuses that for anything that is a mount point anywhere in the namespace.
         Mounting over a hidden copy, not in place, lets files still move in and out of it.
         """
-        if os.path.islink(path) or not os.path.isdir(path):
-            bind(path, path)
-            return
         status = os.lstat(path)
-        if (status.st_dev, status.st_ino) not in self._pinned:
-            slot = os.urandom(4).hex()
-            os.mkdir(slot, dir_fd=self._stash)
-            bind(path, slot, start=self._stash)
-            bind(f"{self._run_folder}/mask.d", slot, start=self._stash)
+        if not stat.S_ISDIR(status.st_mode):
+            bind(path, path)
+        elif (status.st_dev, status.st_ino) not in self._pinned:
+            self._pin_with(path, [])
             self._pinned.add((status.st_dev, status.st_ino))
+
+    def pin_siblings(self, folders: Iterable[str]) -> None:
+        """Pins the folders that have many siblings among them, with one mount each and not two."""
+        families: dict[str, list[str]] = {}
+        for above, _, name in (folder.rpartition("/") for folder in folders):
+            families.setdefault(above, []).append(name)
+        for above, names in families.items():
+            if len(names) >= _MANY_SIBLINGS:
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    self._pin_with(above or "/", names)
+
+    def _pin_with(self, folder: str, names: list[str]) -> None:
+        """Pins a folder, and those of the names in it that are folders."""
+        slot, mask = os.urandom(4).hex(), f"{self._run_folder}/mask.d"
+        os.mkdir(slot, dir_fd=self._stash)
+        bind(folder, slot, start=self._stash)
+        for place in (f"{slot}/{name}" for name in names):
+            with suppress(OSError):
+                status = os.lstat(place, dir_fd=self._stash)
+                bind(mask, place, start=self._stash)
+                self._pinned.add((status.st_dev, status.st_ino))
+        bind(mask, slot, start=self._stash)
+
+
+def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (paths[at : at + _TREES_AT_ONCE] for at in range(0, len(paths), _TREES_AT_ONCE))
 
 
 def _unescaped(place: bytes) -> str:
