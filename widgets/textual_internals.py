@@ -50,9 +50,10 @@ async def wait_until_mounted(*widgets: Widget) -> None:
 
 class _Workers(WorkerManager):
     def add_worker(self, worker: Worker[Any], start: bool = True, exclusive: bool = True) -> None:
-        super().add_worker(worker, start, exclusive)
         if is_removed(worker.node):
-            worker.cancel()
+            self._remove_worker(worker)
+        else:
+            super().add_worker(worker, start, exclusive)
 
     def _remove_worker(self, worker: Worker[Any]) -> None:
         super()._remove_worker(worker)
@@ -114,6 +115,12 @@ class OrderlyApp(App[None]):
                 top._callbacks = []
                 self.screen.check_idle()
         return removal
+
+    async def _dispatch_action(self, namespace: DOMNode, action_name: str, params: Any) -> bool:
+        # The key counts as handled, or it would go on to whatever else binds it.
+        if is_removed(namespace):
+            return True
+        return await super()._dispatch_action(namespace, action_name, params)
 
     def exit(self, result: None = None, return_code: int = 0, message: Any = None) -> None:
         super().exit(result, return_code, message)

@@ -1,5 +1,7 @@
 """Words for checkpoints and undos, which the commands and the panel share."""
 
+import re
+
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.journal import Checkpoint
@@ -17,14 +19,24 @@ _WHEN = {
     "undo": "before the",
     "undone": "after the undo",
 }
+# Only a git folder is covered outside the workspace, as a worktree's is.
+_OUTSIDE = re.compile(r"\.\./(?:[^/]+/)*?[^/]*\.git(?:/(.+))?")
 
 
 def described(checkpoint: Checkpoint) -> str:
     return f"{_WHEN.get(checkpoint.kind, '')} {checkpoint.label}".strip() or "taken by hand"
 
 
+def in_words(path: str) -> str:
+    """Return the path, or words for one in a git folder outside the workspace."""
+    if not (found := _OUTSIDE.fullmatch(path)):
+        return path
+    return f"{found[1]} in the shared git folder" if found[1] else "the shared git folder"
+
+
 def named(change: Change) -> str:
-    return visible(change.path) + ("/" if change.is_folder else "")
+    name = in_words(change.path)
+    return visible(name) + ("/" if change.is_folder and name == change.path else "")
 
 
 def named_with_events(change: Change) -> str:

@@ -20,7 +20,6 @@ from enclave_tui.panel.shared.notices import report
 from enclave_tui.protocol import control_client as control
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.widgets.keys import PANEL_KEY
-from enclave_tui.widgets.textual_internals import is_removed
 
 
 class PanelApp(NavigatingApp):
@@ -177,7 +176,7 @@ class PanelApp(NavigatingApp):
         from enclave_tui.panel.palette import Command, Palette, commands
 
         def run(command: Command | None) -> None:
-            if command and not is_removed(command.node):
+            if command:
                 self.call_later(self.run_action, command.action, command.node)
 
         await self.push_screen(Palette(list(commands(self))), run)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from textual.app import App
@@ -12,7 +12,7 @@ from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, grouped
-from enclave_tui.checkpoints.wording import VERBS, cautions, described, named_with_events
+from enclave_tui.checkpoints.wording import VERBS, cautions, described, in_words, named_with_events
 from enclave_tui.panel.changes import text
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
 from enclave_tui.widgets.dialogs import InfoDialog, Option
@@ -35,7 +35,9 @@ async def restore(app: App[Any], history: History, target: Checkpoint, paths: li
     outcome = await asyncio.to_thread(history.undo, plan)
     back = f"To take this back, restore checkpoint {outcome.before}."
     held = "The host would run these, so they wait for `enclave quarantine --restore PATH`:"
-    parts = [*_left("These could not be put back:", outcome.failed), *_left(held, outcome.held)]
+    parts = _left("These could not be put back:", outcome.failed)
+    # The command takes their paths.
+    parts += _left(held, outcome.held, name=str)
     if parts:
         body = Content("\n\n").join([*parts, Content(f"The rest is done. {back}")])
         app.push_screen(InfoDialog("Partly restored", body))
@@ -55,11 +57,11 @@ def _plan_text(plan: UndoPlan, changes: Sequence[Change]) -> Content:
     parts += _left(f"These stay as they are{forcing}:", plan.left)
     steps = [
         Content.assemble((f"{VERBS[c.change]:<9}", _STYLES[c.change]), named_with_events(c))
-        for c in map(text.for_display, changes[: text.MAX_LISTED])
+        for c in changes[: text.MAX_LISTED]
     ]
     return Content("\n\n").join(filter(None, [*parts, text.listed(steps, len(changes))]))
 
 
-def _left(heading: str, left: list[Left]) -> list[Content]:
-    lines = text.with_reasons([(each.path, each.reason) for each in grouped(left)])
+def _left(heading: str, left: list[Left], name: Callable[[str], str] = in_words) -> list[Content]:
+    lines = text.with_reasons([(name(each.path), each.reason) for each in grouped(left)])
     return [Content.assemble((f"{heading}\n", "bold"), lines)] if left else []

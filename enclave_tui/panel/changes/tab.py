@@ -265,8 +265,7 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def _show_diff(self, change: Change, diff: Diff) -> None:
         box = self._diff_box
-        name = named(text.for_display(change))
-        box.border_title = Content(shortened(name, max(20, box.size.width - 6)))
+        box.border_title = Content(shortened(named(change), max(20, box.size.width - 6)))
         box.border_subtitle = text.line_counts(diff) or None
         self._diff.show(change.path, text.diff_notes(change, diff), diff.rows)
         self._show_counts({change: diff._replace(rows=[])})

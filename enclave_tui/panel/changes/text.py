@@ -46,17 +46,12 @@ def line_counts(diff: Diff | None) -> Content:
     return Content(" ").join(Content.styled(f"{s}{n:,}", STYLES[k]) for s, n, k in sides if n)
 
 
-def for_display(change: Change) -> Change:
-    """Call a git folder outside the workspace `.git`, since a worktree's path to it is long."""
-    return change._replace(path=".git") if change.git and change.path.startswith("../") else change
-
-
 def change_line(change: Change, diff: Diff | None, width: int) -> Content:
-    change = for_display(change)
     mark = Content.styled(f"{change.change[0].upper()} ", f"bold {STYLES[change.change]}")
     if change.git:
         event, more = change.git[0], len(change.git) - 1
-        name = "git" if change.path == ".git" else shortened(visible(change.path), width // 3)
+        is_own = change.path == ".git" or change.path.startswith("../")
+        name = "git" if is_own else shortened(visible(change.path), width // 3)
         line = Content.assemble(mark, (f"{name}: ", MUTED), (event.text, _git_style(event.lost)))
         return spread(line, Content.styled(f"{more} more" if more else "", MUTED), width)
     runs = Content.styled("runs", "reverse $text-warning") if change.host_may_run else None

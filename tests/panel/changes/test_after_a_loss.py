@@ -6,6 +6,7 @@ import pytest
 from panel_support import NARROW, OutsideRun, open_panel
 from support import repository, write
 
+from enclave_tui.checkpoints.wording import in_words
 from enclave_tui.integrations.worktrees.making import open_worktree
 from enclave_tui.settings.scopes import Selection
 
@@ -50,13 +51,26 @@ async def test_the_base_row_shows_the_way_to_an_undo(folder):
         await panel.until((folder / "src/0.txt").exists)
 
 
-async def test_the_shared_git_folder_has_a_short_name(folder):
+async def test_the_shared_git_folder_is_named_in_words(folder):
     with OutsideRun("git", "commit", "--allow-empty", "-m", "work", cwd=folder) as run:
         await run.output()
     async with open_panel(size=NARROW, workspace=folder) as panel:
         await panel.press("6")
         await panel.sees("▸base main")
         await panel.press("U", "end")
-        await panel.sees("M git: agent-1", "─ .git/ ─")
+        await panel.sees("M git: agent-1", "─ the shared git folder ─")
         await panel.press("U")
-        await panel.sees("revert   .git/  (agent-1")
+        await panel.sees("revert   the shared git folder  (agent-1")
+        assert "../" not in panel.text()
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("../../../src/shop/.git", "the shared git folder"),
+        ("../shop.git/refs/heads/a.git/b", "refs/heads/a.git/b in the shared git folder"),
+        ("vendor/.git", "vendor/.git"),
+    ],
+)
+def test_only_a_path_outside_the_workspace_is_put_in_words(path, words):
+    assert in_words(path) == words

@@ -53,3 +53,12 @@ async def test_a_tab_is_opened_by_a_click_while_its_pane_is_closed():
         await asyncio.gather(app.action_show_tab("activity"), app.action_close_pane())
         await panel.sees("Grants")
         assert len(app.run_tab.panes) == 1 and app.tabs["activity"] in app.focused.ancestors
+
+
+async def test_a_tab_that_is_clicked_as_the_panel_quits_is_not_opened():
+    async with open_panel() as panel:
+        app, clicked = panel.app, asyncio.Event()
+        app.chrome.tab_bar.call_later(clicked.wait)
+        app.chrome.tab_bar.call_later(app.run_action, "show_tab('doctor')")
+        app.before_shutdown = clicked.set
+    assert set(app.tabs) == {"run"}
