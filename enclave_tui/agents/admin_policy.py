@@ -15,7 +15,7 @@ def check_admin_policies(policy: Policy) -> list[str]:
 
     Some agents obey only files that root owns. A user namespace can show no owner but its user.
     """
-    if not (policy.sandboxed and policy.system == "linux" and os.getuid()):
+    if not (policy.has_mounts and os.getuid()):
         return []
     notes = []
     for name in policy.agents:

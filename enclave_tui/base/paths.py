@@ -134,8 +134,13 @@ def is_program(path: str) -> bool:
     return os.access(path, os.X_OK) and os.path.isfile(path)
 
 
-def programs_named(name: str, search_path: str) -> Iterator[str]:
-    """Yields the executables that a PATH search finds, best first, skipping relative folders."""
+def programs_named(name: str, search_path: str | None = None) -> Iterator[str]:
+    """Yields the executables that a PATH search finds, best first, skipping relative folders.
+
+    By default it searches our own PATH.
+    """
+    if search_path is None:
+        search_path = os.environ.get("PATH", os.defpath)
     for folder in search_path.split(":"):
         candidate = os.path.join(folder, name)
         if os.path.isabs(folder) and is_program(candidate):
@@ -146,3 +151,8 @@ def safe_search_path(is_unsafe: Callable[[str], bool]) -> str:
     """Returns our PATH without its relative and unsafe entries."""
     folders = os.environ.get("PATH", os.defpath).split(":")
     return ":".join(f for f in folders if os.path.isabs(f) and not is_unsafe(f)) or os.defpath
+
+
+def unversioned_name(program: str) -> str:
+    """Returns a program's name without its folder and version, as "python" for python3.12."""
+    return os.path.basename(program).rstrip("0123456789.")

@@ -99,7 +99,7 @@ def _answer(arguments: argparse.Namespace, settings: Settings | None, target: st
         policy = policy_in_force()
     else:
         policy = next_policy(settings, (), SYSTEM if plain else "darwin")
-    if plain and (why.is_proxied(policy, operation, target) or not why.only_seatbelt_knows(policy)):
+    if plain and (why.is_proxied(policy, operation, target) or not policy.runs_custom_profile):
         return why.ask_policy(policy, operation, target, here, inside=not settings)
     if plain:
         target = why.resolved(operation, target, here)

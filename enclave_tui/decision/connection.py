@@ -83,8 +83,7 @@ def decide_direct(policy: Policy, protocol: str, host: str, port: int) -> Decisi
     is_lent = protocol == "tcp" and port in policy.settings["network.host_ports"]
     if is_lent and host in LOCALHOST and policy.network != "open":
         return Decision("allow", f"port {port} is in network.host_ports")
-    is_shared = policy.system == "darwin" and policy.settings["network.loopback"] == "all"
-    if is_shared and protocol == "tcp" and host in LOCALHOST and policy.network != "open":
+    if policy.shares_loopback and protocol == "tcp" and host in LOCALHOST:
         reason = 'network.loopback = "all" admits it, unless the host listens there at launch'
         return Decision("allow", reason)
     if policy.network == "allowlist" and protocol == "udp":

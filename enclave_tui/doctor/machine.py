@@ -118,7 +118,7 @@ def _landlock() -> Check:
 
 
 def _strace(settings: Settings) -> Check:
-    program = next(programs_named("strace", os.environ.get("PATH", os.defpath)), None)
+    program = next(programs_named("strace"), None)
     if not program:
         advice = "Install the package strace; nothing else needs it."
         return _STRACE.found("info", f"missing, so --trace won't start. {advice}")

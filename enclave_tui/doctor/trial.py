@@ -29,7 +29,7 @@ def bubblewrap_for(settings: Settings) -> str:
 
     A trial has another workspace, so by itself it would trust one planted in the user's.
     """
-    found = list(programs_named("bwrap", os.environ.get("PATH", os.defpath)))
+    found = list(programs_named("bwrap"))
     workspace = settings.workspace
     if not found or workspace_problem(workspace):
         return next(iter(found), "")

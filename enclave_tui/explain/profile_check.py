@@ -94,7 +94,7 @@ def launch(
     """Return the Policy that a launch would have, and what it would drop or stop for."""
     try:
         policy = next_policy(settings, command, system)
-        if system == "darwin" and policy.sandboxed and settings.custom_profile:
+        if policy.runs_custom_profile:
             prove_boundary(policy)
     except EnclaveError as error:
         line, problem = 1, str(error)

@@ -95,11 +95,6 @@ def is_proxied(policy: Policy, operation: str, target: str) -> bool:
     return operation == "connect" and policy.network == "allowlist" and bool(_address(target))
 
 
-def only_seatbelt_knows(policy: Policy) -> bool:
-    """Tells whether the Policy lacks a custom profile's rules, since a Mac runs that as it is."""
-    return policy.sandboxed and policy.system == "darwin" and bool(policy.settings.custom_profile)
-
-
 def resolved(operation: str, target: str, folder: str) -> str:
     """Return the real path that a question is about. An address stays as it is."""
     if operation == "connect" and _address(target):
@@ -139,7 +134,7 @@ def _absolute(path: str, parameters: Mapping[str, str], folder: str) -> str:
 def _program(name: str) -> str:
     if "/" in name:
         return name
-    if found := next(programs_named(name, os.environ.get("PATH", os.defpath)), None):
+    if found := next(programs_named(name), None):
         return real_path(found)
     raise EnclaveError(f"{quoted(name[:300])} is not on the PATH. Give its full path.")
 

@@ -42,7 +42,7 @@ def explain_path(policy: Policy, path: str, *, writing: bool, inside: bool) -> V
     name = short_path(real)
     if real != os.path.normpath(path):
         name = f"{short_path(os.path.normpath(path))} leads to {name}, which"
-    if policy.system == "linux" and is_within(real, "/proc") and access is Access.READ:
+    if policy.has_mounts and is_within(real, "/proc") and access is Access.READ:
         reason = "the sandbox has a /proc of its own, which shows only its own processes"
         return Verdict("unknown" if writing or real[6:7].isdigit() else "allow", reason, None)
     if access is Access.PRIVATE:
@@ -52,10 +52,10 @@ def explain_path(policy: Policy, path: str, *, writing: bool, inside: bool) -> V
     decision = decide_write(policy, real)
     if decision.verdict == "allow":
         return _verdict("allow", f"{name} is writable", rule)
-    if writing and policy.system == "linux" and has_stand_in(policy, real):
+    if writing and policy.has_mounts and has_stand_in(policy, real):
         state = f"{name} is the run's own copy, and only harmless settings leave it unasked"
         return _verdict("allow", state, rule)
-    if writing and policy.system == "linux" and _can_appear(policy, real, rule):
+    if writing and policy.has_mounts and _can_appear(policy, real, rule):
         state = f"{name} doesn't exist yet, and Linux can't stop its creation. "
         if rule.if_missing == "remove":
             return _verdict("deny", state + "It is moved aside at once", rule)

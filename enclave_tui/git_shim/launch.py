@@ -58,8 +58,9 @@ def git_shim_folder(run_folder: str) -> str:
 
 def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict[str, str]:
     """Returns the variables that put it to use, if the run needs one."""
-    is_mac = policy.system == "darwin"
-    if not ((is_mac and copies) or _has_locked_files(policy)):
+    # Without mounts, the shim must also lead git to the copies, and know what is read-only.
+    lacks_mounts = not policy.has_mounts
+    if not ((lacks_mounts and copies) or _has_locked_files(policy)):
         return {}
     found = programs_named("git", policy.environment["PATH"])
     git = next((p for p in found if policy.reads.deciding(os.path.realpath(p)).allow), "")
@@ -67,15 +68,17 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
         return {}
     folder, core = git_shim_folder(policy.run_folder), f"{policy.run_folder}/tmp/.git-core"
     os.makedirs(folder)
-    rules = [list(map(tuple, each)) for each in (policy.reads, policy.writes)] if is_mac else []
+    rules = (
+        [list(map(tuple, each)) for each in (policy.reads, policy.writes)] if lacks_mounts else []
+    )
     # Without mounts, husky can't write its hooks again, and that would fail each `npm install`.
     has_husky = any(path.endswith("/_") for path in copies)
-    pauses_husky = is_mac and has_husky and "HUSKY" not in policy.environment
+    pauses_husky = lacks_mounts and has_husky and "HUSKY" not in policy.environment
     # A first line can't hold a path with a space.
     os.symlink(sys.executable, f"{folder}/.python")
     check = f"{IMPORT_US}; from enclave_tui.git_shim.main import main; sys.exit(main({folder!a}))"
     # LFS and pre-commit drop git's variables, and git fails on a config that Seatbelt hides.
-    own = policy.environment.get("GIT_CONFIG_GLOBAL") if is_mac else None
+    own = policy.environment.get("GIT_CONFIG_GLOBAL") if lacks_mounts else None
     script = _SCRIPT.format(
         prelude=f'[ "$GIT_CONFIG_GLOBAL" ] || export GIT_CONFIG_GLOBAL={quoted(own)}\n'
         if own
@@ -84,12 +87,12 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
         check=quoted(f"{folder}/.check"),
         core=quoted(core),
         reading=_READING,
-        locating="*hooks*|*--git-common-dir" if is_mac else "''",
-        checked="*" if is_mac else _CHECKED,
+        locating="*hooks*|*--git-common-dir" if lacks_mounts else "''",
+        checked="*" if lacks_mounts else _CHECKED,
     )
     for name, content in {
         ".setup": checked.pack(
-            tuple(Setup(git, core, rules, copies if is_mac else {}, pauses_husky))
+            tuple(Setup(git, core, rules, copies if lacks_mounts else {}, pauses_husky))
         ),
         ".check": os.fsencode(f"#!{folder}/.python -IS\n{check}\n"),
         "git": os.fsencode(script),

@@ -73,7 +73,7 @@ def resolve_command(
 def find_program(name: str, folder: str) -> str:
     """Look a program up on the host's PATH. One that the request sets plays no part."""
     if "/" not in name:
-        found = next(programs_named(name, os.environ.get("PATH", os.defpath)), None)
+        found = next(programs_named(name), None)
         if not found:
             raise EnclaveError(f"{quoted(name[:300])} is not on the host's PATH.")
         return found

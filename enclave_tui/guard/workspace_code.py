@@ -3,7 +3,7 @@
 import os
 
 from enclave_tui.base import data
-from enclave_tui.base.paths import MAX_PATH
+from enclave_tui.base.paths import MAX_PATH, unversioned_name
 from enclave_tui.base.text import short_path
 from enclave_tui.policy.git_config import git_text, global_config
 from enclave_tui.policy.policy import Policy
@@ -20,7 +20,7 @@ def workspace_code(policy: Policy, argv: list[str], folder: str) -> str:
     if not policy.sandboxed:
         return ""
     lists = data.load("builtin/host_commands")
-    name = _program(argv[0])
+    name = unversioned_name(argv[0])
     if name not in lists["interpreters"].split():
         return _by_program(policy, argv, folder)
     if name == "python" and "-m" in argv and policy.can_influence(folder):
@@ -32,7 +32,11 @@ def workspace_code(policy: Policy, argv: list[str], folder: str) -> str:
         before = [name, *(each for each in words[:index] if not each.startswith("-"))][-1]
         is_file = len(path) < MAX_PATH and os.path.isfile(path) and not before.endswith(">")
         # A file that is piped to a shell has the shell after it.
-        loaded = {before, _program(before), *map(_program, words[index + 1 : index + 3])} & loaders
+        loaded = {
+            before,
+            unversioned_name(before),
+            *map(unversioned_name, words[index + 1 : index + 3]),
+        } & loaders
         if is_file and (loaded or os.access(path, os.X_OK)) and policy.can_influence(path):
             return f"{name} may run {short_path(word)}, which the sandbox can change."
         if found := _by_program(policy, words[index:], folder):
@@ -40,12 +44,8 @@ def workspace_code(policy: Policy, argv: list[str], folder: str) -> str:
     return ""
 
 
-def _program(word: str) -> str:
-    return os.path.basename(word).rstrip("0123456789.")
-
-
 def _by_program(policy: Policy, argv: list[str], folder: str) -> str:
-    name = _program(argv[0])
+    name = unversioned_name(argv[0])
     if name == "git":
         return _by_git(policy, argv[1:], folder)
     if name == "gh" and argv[1:2] == ["pr"] and argv[2:3] in (["create"], ["checkout"], ["merge"]):

@@ -54,7 +54,7 @@ def _offer(source: str, **values: object) -> Offer:
 
 def _logins() -> Iterator[Offer]:
     # Only Claude Code is known to run with its tools and hooks turned off.
-    if any(programs_named("claude", os.environ.get("PATH", os.defpath))):
+    if any(programs_named("claude")):
         command = ("claude", "-p")
         yield _offer("Claude Code's login", provider="command", command=command, model="haiku")
 

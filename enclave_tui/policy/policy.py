@@ -56,6 +56,22 @@ class Policy(NamedTuple):
     notes: tuple[str, ...] = ()
 
     @property
+    def has_mounts(self) -> bool:
+        """Whether mounts make the sandbox, so that it can show one file in another's place."""
+        return self.sandboxed and self.system == "linux"
+
+    @property
+    def shares_loopback(self) -> bool:
+        """Whether a closed network still admits the host's loopback, as only Seatbelt's can."""
+        is_asked = self.network != "open" and self.settings["network.loopback"] == "all"
+        return is_asked and self.system == "darwin"
+
+    @property
+    def runs_custom_profile(self) -> bool:
+        """Whether Seatbelt gets a custom profile as it is, so that the rules here lack its own."""
+        return self.sandboxed and self.system == "darwin" and bool(self.settings.custom_profile)
+
+    @property
     def reviews(self) -> bool:
         """Whether the commands that the command starts need a ruling."""
         return self.settings["guard.mode"] != "off" or bool(self.settings["guard.denied_commands"])

@@ -7,7 +7,6 @@ import socket
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.sockets import listen_at
@@ -128,7 +127,7 @@ async def watch_runs(on_event: Callable[[Event], None]) -> None:
 
 
 def _is_alive(path: str) -> bool:
-    return not folder.is_abandoned(locations.run_folder(directory.run_of(path)[0]))
+    return folder.is_live(directory.run_of(path)[0])
 
 
 async def _follow(path: str, on_event: Callable[[Event], None]) -> None:

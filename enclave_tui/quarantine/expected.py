@@ -7,7 +7,7 @@ only for what it names, and only if it is a command that writes what it names.
 import os
 
 from enclave_tui.base import data
-from enclave_tui.base.paths import is_within
+from enclave_tui.base.paths import is_within, unversioned_name
 from enclave_tui.policy.git_config import git_text
 
 _MAX_WORDS = 200
@@ -20,7 +20,7 @@ def is_expected(argv: list[str], folder: str, path: str, *, was_guarded: bool) -
     `was_guarded` tells that the file was read-only inside, until the host replaced it.
     """
     lists = data.load("builtin/host_commands")
-    program = os.path.basename(argv[0]).rstrip("0123456789.")
+    program = unversioned_name(argv[0])
     if program in lists["interpreters"].split():
         scripts = (os.path.join(folder, word) for word in argv[1:_MAX_WORDS])
         text = " ".join([*argv[1:], *map(git_text, filter(os.path.isfile, scripts))])

@@ -93,7 +93,7 @@ def scope_of(policy: Policy, run: str) -> Scope:
     repository = repository_of(policy.workspace)
     if repository and policy.access(f"{repository}/config") is Access.WRITE:
         repository = ""
-    found = programs_named("git", os.environ.get("PATH", os.defpath)) if repository else ()
+    found = programs_named("git") if repository else ()
     git = next(filter(policy.may_run_on_host, found), "")
     return Scope(run, since, places_of(policy), repository, git, branch_tips(repository))
 

@@ -42,8 +42,8 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
         return policy, []
     folder, made, mounts = stand_in_folder(policy), [], {}
     os.makedirs(f"{folder}/configs")
-    is_mac, writable = policy.system == "darwin", [f"{folder}/configs"]
-    if is_mac:
+    writable = [f"{folder}/configs"]
+    if not policy.has_mounts:
         os.mkfifo(f"{folder}/configs/{WAKE}")
     for number, (real, is_config) in enumerate(wanted):
         source = f"{folder}/{number}"
@@ -56,9 +56,10 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
                 os.mkdir(copy := source)
                 files = read_hooks(real)
                 # Without a mount, a copy lies elsewhere, and its links would lead astray.
-                if is_mac and any(each.is_link for each in files.values()):
-                    continue
-                writable += [copy] if is_mac else []
+                if not policy.has_mounts:
+                    if any(each.is_link for each in files.values()):
+                        continue
+                    writable.append(copy)
             for name, content in files.items():
                 _create(f"{copy}/{name}" if name else copy, content)
         except OSError:

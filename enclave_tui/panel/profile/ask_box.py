@@ -60,7 +60,7 @@ def _answer(analysis: ProfileAnalysis, operation: str, target: str, in_mounts: b
     real = why.resolved(operation, target, folder)
     if why.is_proxied(policy, operation, target):
         return _from_allow_list(analysis, policy, target)
-    if why.only_seatbelt_knows(policy):
+    if policy.runs_custom_profile:
         return _from_profile(analysis, operation, real)
     verdict, reason, line = why.ask_policy(policy, operation, target, folder)
     if in_mounts:

@@ -59,7 +59,7 @@ def enclosing(
 
 def _index(top: str, unsafe: list[str]) -> dict[str, str] | None:
     """Maps each file in the index to the name of its content."""
-    for git in programs_named("git", os.environ.get("PATH", os.defpath)):
+    for git in programs_named("git"):
         places = (git, os.path.realpath(git))
         if not any(is_within(place, folder) for place in places for folder in unsafe):
             break

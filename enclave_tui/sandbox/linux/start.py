@@ -142,7 +142,7 @@ def _fork_monitor(policy: Policy, arrivals: Arrivals, shown: Sequence[Mount]) ->
 
 
 def find_bubblewrap(policy: Policy) -> str:
-    found = list(programs_named("bwrap", os.environ.get("PATH", os.defpath)))
+    found = list(programs_named("bwrap"))
     if program := next(filter(policy.may_run_on_host, found), None):
         return program
     if found:

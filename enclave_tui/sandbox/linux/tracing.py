@@ -41,7 +41,7 @@ def start_tracing(policy: Policy) -> tuple[list[str], int]:
 
 
 def find_strace(policy: Policy) -> str:
-    found = list(programs_named("strace", os.environ.get("PATH", os.defpath)))
+    found = list(programs_named("strace"))
     for program in found:
         if policy.may_run_on_host(program):
             return program

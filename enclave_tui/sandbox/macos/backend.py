@@ -37,7 +37,7 @@ class Seatbelt(Backend):
         return channel
 
     def start(self, policy: Policy, arrivals: Arrivals, ports: Sequence[int]) -> Launched:
-        if seatbelt.opens_loopback(policy):
+        if policy.shares_loopback:
             from enclave_tui.sandbox.macos.listeners import listening_ports
 
             admitted = {policy.proxy_port, *seatbelt.listed_ports(policy)}

@@ -323,11 +323,6 @@ def listed_ports(policy: Policy) -> list[int]:
     return [*policy.settings["network.host_ports"], *policy.settings["network.publish_ports"]]
 
 
-def opens_loopback(policy: Policy) -> bool:
-    """Say whether every local port is admitted, so that a launch must close the host's."""
-    return policy.network != "open" and policy.settings["network.loopback"] == "all"
-
-
 def _closed_network(policy: Policy) -> list[str]:
     mode = f'network.mode = "{policy.network}"'
     reachable = [f'(remote tcp "localhost:{port}")' for port in listed_ports(policy)]
@@ -335,13 +330,13 @@ def _closed_network(policy: Policy) -> list[str]:
         # By its parameter, so that a saved copy of this profile serves other runs too.
         reachable.insert(0, '(remote tcp (string-append "localhost:" (param "PROXY_PORT")))')
     ways = "the proxy and listed ports" if policy.network == "allowlist" else "listed ports"
-    if opens_loopback(policy):
+    if policy.shares_loopback:
         reachable.append('(remote tcp "localhost:*")')
         ways = "localhost. A launch also denies the ports that the host listens on"
     blocks = _only(policy, "network-outbound", "remote", reachable, f"{mode}: only {ways}")
     # Under the allow-list any port may listen, because a login returns to a random one.
     if policy.network == "none":
-        ports = ["*"] if opens_loopback(policy) else policy.settings["network.publish_ports"]
+        ports = ["*"] if policy.shares_loopback else policy.settings["network.publish_ports"]
         inbound = [f'(local tcp "localhost:{port}")' for port in ports]
         blocks += _only(policy, "network-inbound network-bind", "local", inbound, mode)
     services = _global_names(NETWORK_SERVICES)

@@ -49,7 +49,7 @@ def _must_be_denied(policy: Policy) -> Iterator[tuple[str, str]]:
 def _ways_out(policy: Policy) -> Iterator[tuple[str, str]]:
     listed = [policy.proxy_port, *seatbelt.listed_ports(policy)]
     unlisted = next(port for port in count(443) if port not in listed)
-    if not seatbelt.opens_loopback(policy):
+    if not policy.shares_loopback:
         yield "network-outbound", f"tcp:localhost:{unlisted}"
     for port in (unlisted, policy.proxy_port):
         yield "network-outbound", f"tcp:example.com:{port}"

@@ -5,7 +5,7 @@ import select
 import time
 from contextlib import suppress
 
-from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any
 from enclave_tui.base.spelling import fold
 from enclave_tui.base.system import SYSTEM
@@ -56,7 +56,7 @@ class Helper:
             notes = [gaps.serious_gaps(store, self._last, self._known_gaps)]
             notes += [gaps.new_rebuildable(store, self._last)] if on_terminal else []
         except (OSError, EnclaveError) as error:
-            send(self._channel, "failed", _reason(error))
+            send(self._channel, "failed", reason_of(error))
             return
         self._reported, self._described = _NEVER, self._first.root
         self._state = {"first": self._first.id, "latest": self._last.id, "warnings": []}
@@ -170,7 +170,7 @@ class Helper:
         except (OSError, EnclaveError) as error:
             if not self._has_failed:
                 kept = f"Undo can still go back to checkpoint {self._last.id}"
-                send(self._channel, "notice", f"A checkpoint failed: {_reason(error)}. {kept}.")
+                send(self._channel, "notice", f"A checkpoint failed: {reason_of(error)}. {kept}.")
             self._has_failed = True
         if watcher and not watcher.is_complete:
             os.close(watcher.descriptor)
@@ -194,11 +194,7 @@ class Helper:
                 if note := gaps.serious_gaps(store, last, self._known_gaps):
                     send(self._channel, "notice", note)
             except (OSError, EnclaveError) as error:
-                send(self._channel, "notice", f"The changes can't be listed: {_reason(error)}.")
+                send(self._channel, "notice", f"The changes can't be listed: {reason_of(error)}.")
         if state != self._state:
             self._state = state
             send(self._channel, "state", state)
-
-
-def _reason(error: Exception) -> str:
-    return (isinstance(error, OSError) and error.strerror) or str(error).removesuffix(".")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, signal
 from enclave_tui.base.paths import is_within
-from enclave_tui.base.text import command_summary
+from enclave_tui.base.text import command_summary, counted
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_helper
 from enclave_tui.run.notices import say
@@ -125,6 +125,6 @@ class Recorder:
         changed = sum(self.state[kind] for kind in ("added", "modified", "deleted"))
         if changed and os.isatty(2) and not (run.is_watched or run.restarting):
             warnings = "; ".join(self.state["warnings"][:2])
-            count = "1 change" if changed == 1 else f"{changed:,} changes"
+            count = counted(changed, "change")
             what = f"{count} ({warnings})" if warnings else count
             say(f"{what}. See `enclave changes`, or go back with `enclave undo`.")

@@ -71,7 +71,7 @@ class PortRefusals:
         program = self._servers.program_at(port)
         if program is not None or port in self._run.plan.backend.closed_ports:
             return self._row(port_subject(port, program or ""), f"localhost:{port}", times)
-        if port < FIRST_UNPRIVILEGED or policy.settings["network.loopback"] == "all":
+        if port < FIRST_UNPRIVILEGED or policy.shares_loopback:
             return None
         # A test suite picks new ports without end, and they share one row.
         return self._row(Port(None), f"localhost:{port if port < _FIRST_RANDOM else '*'}", times)
@@ -111,9 +111,7 @@ def is_open(run: Run, wanted: Port) -> bool:
         return not wanted.port or wanted.port in settings["network.host_ports"]
     if wanted.port in (*settings["network.host_ports"], *settings["network.publish_ports"]):
         return True
-    return (
-        settings["network.loopback"] == "all" and wanted.port not in run.plan.backend.closed_ports
-    )
+    return policy.shares_loopback and wanted.port not in run.plan.backend.closed_ports
 
 
 def _advice(wanted: Port) -> str:
