@@ -5,11 +5,11 @@ import os
 import time
 
 import pytest
-from enclave_tui.process.desktop import notifier_command
 from pane_support import Onlooker, detached, listed
 from support import wait_for, write
 
 from enclave_tui.base.system import SYSTEM
+from enclave_tui.process.desktop import notifier_command
 from enclave_tui.protocol.status import Status
 from enclave_tui.services.status import Signs
 from enclave_tui.terminal.emulator import Emulator
