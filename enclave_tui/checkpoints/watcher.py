@@ -2,26 +2,33 @@
 
 import errno
 import os
-import struct
 from collections.abc import Callable
 
+from enclave_tui.process.linux.inotify_events import (
+    CREATED,
+    DELETED,
+    DELETED_ITSELF,
+    IN_PLACE,
+    IS_FOLDER,
+    MOVED_FROM,
+    MOVED_TO,
+    OVERFLOW,
+    WATCH_ENDED,
+    events_in,
+    watch_limit,
+)
 from enclave_tui.process.linux.libc import call
 
-_WRITTEN, _ATTRIBUTES, _CLOSED, _MOVED_TO, _CREATED = 0x2, 0x4, 0x8, 0x80, 0x100
-_MOVED_FROM, _DELETED, _DELETED_ITSELF = 0x40, 0x200, 0x400
-_OVERFLOW, _WATCH_ENDED, _IS_FOLDER = 0x4000, 0x8000, 0x40000000
-_REMOVALS = _MOVED_FROM | _DELETED | _DELETED_ITSELF
-_MASK = _WRITTEN | _ATTRIBUTES | _CLOSED | _MOVED_TO | _CREATED | _REMOVALS
-_HEADER = struct.Struct("iIII")
+_REMOVALS = MOVED_FROM | DELETED | DELETED_ITSELF
+_MASK = IN_PLACE | MOVED_TO | CREATED | _REMOVALS
 
 
 class Watcher:
     def __init__(self, on_arrival: Callable[[set[str], bool], None] = lambda *_: None) -> None:
         """`on_arrival` hears each batch of new names, and whether a folder is among them."""
         self._on_arrival = on_arrival
-        with open("/proc/sys/fs/inotify/max_user_watches") as limit:
-            # The rest is for the sandbox's guards, other runs and the user's editor.
-            self._most = int(limit.read()) // 4
+        # The rest is for the sandbox's guards, other runs and the user's editor.
+        self._most = watch_limit() // 4
         self.descriptor = call("inotify_init1", os.O_CLOEXEC | os.O_NONBLOCK)
         self.is_complete = True
         self.saw_removal = False
@@ -43,23 +50,19 @@ class Watcher:
         """Takes in the events so far. The limit keeps a busy writer from holding us."""
         for _ in range(64):
             try:
-                data, offset = os.read(self.descriptor, 1 << 16), 0
+                data = os.read(self.descriptor, 1 << 16)
             except BlockingIOError:
                 return
             names, has_folders = set[str](), False
-            while offset < len(data):
-                watch, mask, _, size = _HEADER.unpack_from(data, offset)
-                offset += _HEADER.size + size
+            for watch, mask, _, name in events_in(data):
                 self.saw_removal |= bool(mask & _REMOVALS)
-                if mask & (_CREATED | _MOVED_TO):
-                    names.add(os.fsdecode(data[offset - size : offset].rstrip(b"\0")))
-                    has_folders |= bool(mask & _IS_FOLDER)
-                if mask & _OVERFLOW:
+                if mask & (CREATED | MOVED_TO):
+                    names.add(os.fsdecode(name))
+                    has_folders |= bool(mask & IS_FOLDER)
+                if mask & OVERFLOW:
                     self._dirty = None
                 elif watch in self._paths:
-                    self._mark(
-                        self._paths.pop(watch) if mask & _WATCH_ENDED else self._paths[watch]
-                    )
+                    self._mark(self._paths.pop(watch) if mask & WATCH_ENDED else self._paths[watch])
             if names:
                 self._on_arrival(names, has_folders)
         self._dirty = None

@@ -2,23 +2,31 @@
 
 import errno
 import os
-import struct
 from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.text import short_path
+from enclave_tui.process.linux.inotify_events import (
+    ADD_TO_MASK,
+    CREATED,
+    DELETED,
+    IN_PLACE,
+    MOVED_FROM,
+    MOVED_ITSELF,
+    MOVED_TO,
+    ONLY_FOLDERS,
+    OPENED,
+    OVERFLOW,
+    WATCH_ENDED,
+    WRITTEN,
+    events_in,
+)
 from enclave_tui.process.linux.libc import call
 
-_MOVED_FROM, _MOVED_TO, _CREATED, _DELETED, _MOVED_ITSELF = 0x40, 0x80, 0x100, 0x200, 0x800
-_OVERFLOW, _WATCH_ENDED, _ONLY_FOLDERS, _ADD_TO_MASK = 0x4000, 0x8000, 0x1000000, 0x20000000
-_WRITTEN, _ATTRIBUTES, _CLOSED_AFTER_WRITING, OPENED = 0x2, 0x4, 0x8, 0x20
-NOT_THROUGH_LINKS = 0x2000000
-_NAMES = _MOVED_FROM | _MOVED_TO | _CREATED | _DELETED
-_IN_PLACE = _WRITTEN | _ATTRIBUTES | _CLOSED_AFTER_WRITING
+_NAMES = MOVED_FROM | MOVED_TO | CREATED | DELETED
 # For `add`: a folder's names, and a file's contents or those of a folder's files.
-NAMES, CONTENTS = _NAMES | _MOVED_ITSELF, _IN_PLACE | _MOVED_ITSELF
-_HEADER = struct.Struct("iIII")
+NAMES, CONTENTS = _NAMES | MOVED_ITSELF, IN_PLACE | MOVED_ITSELF
 # There is no folder there yet, or none that the sandbox could read.
 _NOTHING_TO_WATCH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 
@@ -48,8 +56,8 @@ class Inotify:
 
         With `writes`, a write to one of its files makes the descriptor readable too.
         """
-        mask = (_MOVED_ITSELF if only_moves else _NAMES) | _ONLY_FOLDERS
-        mask |= _WRITTEN if writes else 0
+        mask = (MOVED_ITSELF if only_moves else _NAMES) | ONLY_FOLDERS
+        mask |= WRITTEN if writes else 0
         try:
             watch = self.add(folder, mask)
         except OSError as error:
@@ -62,7 +70,7 @@ class Inotify:
 
     def add(self, path: str, mask: int) -> int:
         """Adds a watch whose events only make the descriptor readable. Raises OSError."""
-        return call("inotify_add_watch", self.descriptor, path, mask | _ADD_TO_MASK)
+        return call("inotify_add_watch", self.descriptor, path, mask | ADD_TO_MASK)
 
     def remove(self, watch: int) -> None:
         """Takes back what `add` returned, unless `watch` needs it too."""
@@ -72,23 +80,20 @@ class Inotify:
 
     def read(self) -> Changes | None:
         """Returns the changes since the last call, or None when the kernel's queue overflowed."""
-        data, offset = os.read(self.descriptor, 1 << 16), 0
         changes = Changes([], [], [])
         leaving: dict[int, str] = {}
         only_opened = True
-        while offset < len(data):
-            watch, mask, cookie, size = _HEADER.unpack_from(data, offset)
-            offset += _HEADER.size + size
-            if mask & _OVERFLOW:
+        for watch, mask, cookie, raw_name in events_in(os.read(self.descriptor, 1 << 16)):
+            if mask & OVERFLOW:
                 return None
             only_opened &= mask == OPENED
-            if mask & (_IN_PLACE | OPENED):
+            if mask & (IN_PLACE | OPENED):
                 continue
             folders = self._folders.get(watch, ())
-            if mask & _WATCH_ENDED:
+            if mask & WATCH_ENDED:
                 self._folders.pop(watch, None)
-            elif name := os.fsdecode(data[offset - size : offset].rstrip(b"\0")):
-                paths = changes.new if mask & (_MOVED_TO | _CREATED) else changes.gone
+            elif name := os.fsdecode(raw_name):
+                paths = changes.new if mask & (MOVED_TO | CREATED) else changes.gone
                 paths += (f"{folder}/{name}" for folder in folders)
                 if cookie in leaving and folders:
                     changes.renamed.append((leaving[cookie], paths[-1]))
@@ -97,11 +102,6 @@ class Inotify:
             else:
                 changes.gone.extend(folders)
         return changes._replace(only_opened=only_opened)
-
-
-def watch_limit() -> int:
-    with open("/proc/sys/fs/inotify/max_user_watches") as limit:
-        return int(limit.read())
 
 
 def _exhausted(what: str, error: OSError, limit: str, enough: int) -> EnclaveError:

@@ -10,16 +10,10 @@ from itertools import islice
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.folder_search import listing
 from enclave_tui.base.paths import PathSet, lineage, resolve
+from enclave_tui.process.linux.inotify_events import NOT_THROUGH_LINKS, OPENED, watch_limit
 from enclave_tui.quarantine.finding import Finder
 from enclave_tui.quarantine.scope import Places
-from enclave_tui.sandbox.linux.inotify import (
-    CONTENTS,
-    NAMES,
-    NOT_THROUGH_LINKS,
-    OPENED,
-    Inotify,
-    watch_limit,
-)
+from enclave_tui.sandbox.linux.inotify import CONTENTS, NAMES, Inotify
 
 # One run's share of the user's watches. A sandbox's guards end its run when they get none.
 _SHARE_OF_WATCHES = 32
