@@ -8,16 +8,20 @@ import os
 import stat
 import time
 from collections.abc import Callable
+from operator import attrgetter
 
 from enclave_tui.base import checked, locations
 from enclave_tui.base.fast_imports import NamedTuple
 
-_FORMAT = 1
+_FORMAT = 2
 # Reading fewer entries than this is quicker than storing the result.
 _WORTH_STORING = 2000
 # A folder that changed this recently can change again within one tick of its clock.
 _SETTLED_NANOSECONDS = 2 * 10**9
-_READ_AGAIN = 0
+# Not a hash of these: a program can choose the modification time, and so could match an old hash.
+Stamp = tuple[int, ...]
+_stamp: "attrgetter[Stamp]" = attrgetter("st_mode", "st_ino", "st_ctime_ns", "st_mtime_ns")
+_GONE = _READ_AGAIN = (0,)
 
 # Given a folder, its names and its subfolders, returns the names found and the folders to enter.
 Visit = Callable[[str, list[str], list[str]], tuple[list[str], list[str]]]
@@ -45,11 +49,14 @@ def is_closed(status: os.stat_result) -> bool:
     return status.st_mode & 0o500 != 0o500 and status.st_uid == os.geteuid() != 0
 
 
-def search(root: str, query: str, visit: Visit) -> Found:
-    """Searches a real folder. `query` must differ whenever `visit` would answer differently."""
+def search(root: str, query: str, visit: Visit, seen: dict[str, Stamp] | None = None) -> Found:
+    """Searches a real folder. `query` must differ whenever `visit` would answer differently.
+
+    Searches that are made at one moment can share `seen`, and then check each folder only once.
+    """
     store = f"{locations.state_folder()}/searches/{locations.digest(f'{_FORMAT} {query} {root}')}"
     stamps, found = checked.load(store, ({}, {}))
-    pending = _drop_outdated(stamps, found) if stamps else [root]
+    pending = _drop_outdated(stamps, found, {} if seen is None else seen) if stamps else [root]
     closed, entries = [], 0
     settled = time.time_ns() - _SETTLED_NANOSECONDS
     while pending:
@@ -78,11 +85,9 @@ def search(root: str, query: str, visit: Visit) -> Found:
     return Found(sorted(path for paths in found.values() for path in paths), closed)
 
 
-def _stamp(status: os.stat_result) -> int:
-    return hash((status.st_ino, status.st_ctime_ns, status.st_mtime_ns))
-
-
-def _drop_outdated(stamps: dict[str, int], found: dict[str, list[str]]) -> list[str]:
+def _drop_outdated(
+    stamps: dict[str, Stamp], found: dict[str, list[str]], seen: dict[str, Stamp]
+) -> list[str]:
     """Forgets the folders that are gone, and returns those that have changed."""
     changed: list[str] = []
     gone: set[str] = set()
@@ -91,14 +96,16 @@ def _drop_outdated(stamps: dict[str, int], found: dict[str, list[str]]) -> list[
         if gone and folder.rpartition("/")[0] in gone:
             gone.add(folder)
             continue
-        try:
-            status = os.lstat(folder)
-        except OSError:
+        if not (now := seen.get(folder)):
+            try:
+                now = _stamp(os.lstat(folder))
+            except OSError:
+                now = _GONE
+            # The stored one takes no more memory.
+            seen[folder] = stamp if now == stamp else now
+        if not stat.S_ISDIR(now[0]):
             gone.add(folder)
-            continue
-        if not stat.S_ISDIR(status.st_mode):
-            gone.add(folder)
-        elif _stamp(status) != stamp:
+        elif now != stamp:
             changed.append(folder)
     for folder in gone:
         del stamps[folder]

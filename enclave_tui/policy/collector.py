@@ -29,7 +29,7 @@ class Collector:
         entries = (
             each for key in _GLOBBED for entry in settings[key] for each in expand_braces(entry)
         )
-        self._finder = globs.Finder(filter(globs.has_glob, entries))
+        self._finder = globs.Finder(filter(globs.has_glob, entries), self.resolver.seen)
         # The links that led to each rule's path.
         self._routes: dict[Rule, dict[str, str]] = {}
 

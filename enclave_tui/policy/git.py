@@ -41,7 +41,8 @@ class GitPaths:
         self._root = root
         self._global_hooks = global_config["core.hookspath"]
         self._seen: set[str] = set()
-        self._real = (resolver or Resolver()).real
+        self._resolver = resolver or Resolver()
+        self._real = self._resolver.real
 
         if not os.path.lexists(f"{root}/.git"):
             self._await_repository(f"{root}/.git")
@@ -130,7 +131,7 @@ class GitPaths:
                 self.protected[entry.path] = "report"
 
     def _add_nested(self) -> None:
-        found = search(self._root, _QUERY, self._visit)
+        found = search(self._root, _QUERY, self._visit, self._resolver.seen)
         self.protected |= dict.fromkeys(found.closed, "")
         for path in found.paths:
             folder, _, name = path.rpartition("/")

@@ -2,6 +2,7 @@
 
 import os
 
+from enclave_tui.base.folder_search import Stamp
 from enclave_tui.base.paths import resolve
 from enclave_tui.settings.braces import expand_braces
 from enclave_tui.settings.globs import split_glob
@@ -13,6 +14,8 @@ _MAX_RECURSION = 50
 class Resolver:
     def __init__(self) -> None:
         self._resolved: dict[str, tuple[str, dict[str, str]]] = {"": ("/", {})}
+        # For the folder searches of the same moment.
+        self.seen: dict[str, Stamp] = {}
 
     def resolve(self, path: str) -> tuple[str, dict[str, str]]:
         """Returns the real place of an absolute path, and each link followed."""

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.folder_search import Found, is_closed, listing, search
+from enclave_tui.base.folder_search import Found, Stamp, is_closed, listing, search
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.spelling import fold, ignores_case
 
@@ -106,7 +106,8 @@ def name_filter(steps: Iterable[str]) -> Callable[[list[str]], list[str]]:
 class Finder:
     """Expands patterns. Those that it is told of at the start share one search for their `**`."""
 
-    def __init__(self, expected: Iterable[str] = ()) -> None:
+    def __init__(self, expected: Iterable[str] = (), seen: dict[str, Stamp] | None = None) -> None:
+        self._seen = seen
         self._sought = {step for pattern in expected for step in _after_stars(pattern)}
         self._searches: dict[tuple[str, str], Found] = {}
 
@@ -138,7 +139,7 @@ class Finder:
         if (root, query) not in self._searches:
             pick = name_filter(self._sought)
             real = os.path.realpath(root or "/")
-            found = search(real, query, lambda _, names, subfolders: (pick(names), subfolders))
+            found = search(real, query, lambda _, names, inner: (pick(names), inner), self._seen)
             start = len(real.rstrip("/"))
             renamed = ([root + path[start:] for path in paths] for paths in found)
             self._searches[root, query] = Found(*renamed)

@@ -1,5 +1,6 @@
 """A stored search gives what a new one would, and reads only the folders that changed."""
 
+import os
 import random
 import shutil
 
@@ -7,6 +8,8 @@ import pytest
 from support import write
 
 from enclave_tui.base import folder_search
+from enclave_tui.policy.build import build_policy
+from enclave_tui.settings.settings import Layer, Settings
 
 
 @pytest.fixture
@@ -55,3 +58,22 @@ def test_a_damaged_store_is_ignored(workspace, home, find):
     (store,) = (home / ".local/state/enclave/searches").iterdir()
     store.write_bytes(store.read_bytes()[:20])
     assert find()[0] == [str(key)]
+
+
+def test_a_launch_checks_each_folder_once_for_repositories_and_globs(workspace, monkeypatch):
+    monkeypatch.setattr(folder_search, "_WORTH_STORING", 0)
+    monkeypatch.setattr(folder_search, "_SETTLED_NANOSECONDS", -(10**9))
+    write(workspace / "a/plain/file")
+    secret, config = write(workspace / "b/.env"), write(workspace / "c/.git/config")
+    settings = Settings(
+        str(workspace), [Layer("flags", "", {"filesystem.deny_read": ("**/.env",)})]
+    )
+    build_policy(settings)
+    checked, lstat = [], os.lstat
+    monkeypatch.setattr(
+        os, "lstat", lambda path, **more: checked.append(path) or lstat(path, **more)
+    )
+    policy = build_policy(settings)
+    assert checked.count(str(workspace / "a/plain")) == 1
+    assert str(secret) in {rule.path for rule in policy.reads if not rule.allow}
+    assert not policy.writes.deciding(str(config)).allow
