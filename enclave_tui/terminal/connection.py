@@ -70,6 +70,7 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._link = Link(descriptor)
         self._open = True
+        self._is_paused = False
         self._handle: Handler | None = None
         self._messages: deque[tuple[Any, ...]] = deque()
         self._steps: Iterator[object] = iter(())
@@ -78,6 +79,17 @@ class Connection:
         """Start reading. `handle` yields wherever it can pause, and must close us at the end."""
         self._handle = handle
         self._resume()
+
+    def pause(self, seconds: float) -> None:
+        """Handle no more messages until `resume`, or for this long at most."""
+        self._is_paused = True
+        self._loop.remove_reader(self._link.descriptor)
+        self._loop.call_later(seconds, self.resume)
+
+    def resume(self) -> None:
+        if self._is_paused:
+            self._is_paused = False
+            self._loop.call_soon(self._resume)
 
     def send(self, *message: object) -> None:
         if self._open:
@@ -101,7 +113,7 @@ class Connection:
             self._loop.remove_writer(self._link.descriptor)
 
     def _resume(self) -> None:
-        if self._open:
+        if self._open and not self._is_paused:
             self._loop.add_reader(self._link.descriptor, self._take_turn)
             self._take_turn()
 
@@ -112,6 +124,8 @@ class Connection:
                 if time.monotonic() >= deadline:
                     break
             else:
+                if self._is_paused:
+                    return
                 if self._handle and not self._messages:
                     self._messages.extend(self._link.receive())
                 if not (self._handle and self._messages):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from enclave_tui.terminal.cells import Colours, without_controls
+from enclave_tui.terminal.cells import Colours
 from enclave_tui.terminal.display import Display
 from enclave_tui.terminal.encoder import Encoder
 from enclave_tui.terminal.escape_filter import MAX_SEQUENCE_BYTES
@@ -30,7 +30,6 @@ from enclave_tui.terminal.selection import TextSelection
 from enclave_tui.terminal.status import StatusReader
 
 SCROLLBACK_BYTES = 32 << 20
-MAX_TITLE_LENGTH = 256
 HOLD_SECONDS = 1.0
 """How long a program may hold back a frame with synchronized output."""
 
@@ -45,6 +44,14 @@ def _usable(columns: int, rows: int) -> tuple[int, int]:
 
 class UnreadableSnapshot(Exception):
     """A snapshot was taken by a release of Ghostty with another format."""
+
+
+def without_scrollback(snapshot: bytes) -> bytes:
+    """Return a snapshot of little more than the screen, which is quick to send and to load."""
+    state, *rest = marshal.loads(snapshot)
+    terminal = decode_snapshot(state, scrollback=False)
+    state = encode_snapshot(terminal) if terminal else b""
+    return state and marshal.dumps((state, *rest))
 
 
 class Emulator:
@@ -137,13 +144,6 @@ class Emulator:
         """Return whether the bell has rung since the last call."""
         rang, self._rang = self._rang, False
         return rang
-
-    @property
-    def title(self) -> str:
-        out = ffi.new("GhosttyString*")
-        lib.ghostty_terminal_get(handle(self._terminal), lib.GHOSTTY_TERMINAL_DATA_TITLE, out)
-        title = bytes(ffi.buffer(out.ptr, out.len)).decode(errors="replace") if out.len else ""
-        return without_controls(title)[:MAX_TITLE_LENGTH]
 
     @property
     def wants_mouse(self) -> bool:

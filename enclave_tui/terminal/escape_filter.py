@@ -21,9 +21,9 @@ _SEQUENCE = re.compile(
     re.VERBOSE,
 )
 _STRING_STARTS = (b"\x1b]", b"\x1bP", b"\x1bX", b"\x1b^", b"\x1b_")
-# These tell what the program is doing: its progress bar, and its own reports. Ghostty gets neither.
-STATUS_STARTS = (b"\x1b]9;4;", b"\x1b]7501;")
-# Those, titles, and questions about colours, settings and capabilities.
+# These tell what the program is doing: its title, progress bar and own reports. Ghostty gets none.
+STATUS_STARTS = (b"\x1b]0;", b"\x1b]2;", b"\x1b]9;4;", b"\x1b]7501;")
+# Those, and questions about colours, settings and capabilities.
 _WANTED_STRING = re.compile(
     rb"\x1b(?:\](?:[02]|9;4|7501);.*|\](?:4|1[012]);[\d;?]+\a?|P[$+]q[ -~]*)"
 )

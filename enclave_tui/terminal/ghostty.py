@@ -50,14 +50,17 @@ def encode_snapshot(terminal: Terminal) -> bytes:
         lib.ghostty_free(ffi.NULL, data[0], length[0])
 
 
-def decode_snapshot(snapshot: bytes) -> Terminal | None:
+def decode_snapshot(snapshot: bytes, *, scrollback: bool = True) -> Terminal | None:
     """Return the terminal that a snapshot holds, unless this Ghostty can't read it."""
     decoder, out = ffi.new("GhosttySnapshotDecoder*"), ffi.new("GhosttyTerminal*")
     check(lib.ghostty_snapshot_decoder_new_buf(ffi.NULL, decoder, snapshot, len(snapshot)), "new")
     # Without this, a character that is cut in two would be missing from the next snapshot.
     option = lib.GHOSTTY_SNAPSHOT_DECODER_OPT_RETAIN_CONTINUATION
     lib.ghostty_snapshot_decoder_set(decoder[0], option, ffi.new("bool*", True))
-    failed = lib.ghostty_snapshot_decoder_decode(decoder[0], out)
+    decode = (
+        lib.ghostty_snapshot_decoder_decode if scrollback else lib.ghostty_snapshot_decoder_ready
+    )
+    failed = decode(decoder[0], out)
     lib.ghostty_snapshot_decoder_free(decoder[0])
     if failed:
         return None

@@ -8,6 +8,7 @@ from enclave_tui.terminal.link import Size
 MAX_BYTES = 24 << 20
 """Viewers send a snapshot long before this, so it matters only while none works."""
 _ENTRY_BYTES = 128
+_SHORT_BYTES, _SHORT_SNAPSHOT_BYTES = 64 << 10, 512 << 10
 
 
 class Journal:
@@ -20,6 +21,11 @@ class Journal:
         self.position = self.answered = 0
         # Whether some output is missing, so that the program should draw its screen again.
         self.lost = False
+
+    @property
+    def is_short(self) -> bool:
+        """Whether a new viewer is quicker to replay it than to wait for a new snapshot."""
+        return self.bytes <= _SHORT_BYTES and len(self._snapshot) <= _SHORT_SNAPSHOT_BYTES
 
     def add(self, entry: bytes | Size) -> None:
         self.position += 1

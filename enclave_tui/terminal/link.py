@@ -2,11 +2,12 @@
 
 To the server:  ("attach", take) or ("stop",) first, on a connection to its socket;
                 ("more", position, bytes), ("input", data), ("reply", data), ("resize", size),
-                ("snapshot", position, data), ("stop",)
-To a viewer:    ("screen", snapshot, size), then what has happened since: ("replay", position,
+                ("preview", data), ("snapshot", position, data), ("stop",)
+To a viewer:    ("preview", snapshot, size) if the scrollback will take a while;
+                ("screen", snapshot, size), then what has happened since: ("replay", position,
                 data) for output whose queries have been answered, ("output", position, data) and
                 ("resize", size); then ("live", lost), and one ("output", …) for each "more";
-                ("snapshot",) asks for one; ("ended", status or reason) is the last
+                ("snapshot",) asks for one and its preview; ("ended", status or reason) is the last
 
 Both ends may be of different releases, so messages are only ever added, and unknown ones ignored.
 """
@@ -21,6 +22,8 @@ from enclave_tui.process.channel import encode
 Size = tuple[int, int]
 # Why a viewer has lost a pane that runs on: another has it, or this one had stopped reading.
 ELSEWHERE, STALLED = "elsewhere", "stalled"
+# The most output that a viewer asks for at once. It does so only while that is cheap to parse.
+MAX_CREDIT = 64 << 10
 _PIECE_BYTES = 1 << 18
 
 

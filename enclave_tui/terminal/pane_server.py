@@ -16,8 +16,9 @@ from enclave_tui.base import pinning
 from enclave_tui.process.channel import receive, send
 from enclave_tui.protocol.control_watch import CHANGED, CHECK_SECONDS
 from enclave_tui.terminal.journal import Journal
-from enclave_tui.terminal.link import ELSEWHERE, STALLED, Link
+from enclave_tui.terminal.link import ELSEWHERE, MAX_CREDIT, STALLED, Link
 from enclave_tui.terminal.process import PtyProcess
+from enclave_tui.terminal.read_ahead import ReadAhead
 
 if TYPE_CHECKING:
     from enclave_tui.terminal.listing import Listing
@@ -26,8 +27,6 @@ STALL_SECONDS = 5.0
 """How long a viewer may leave output unread, as behind a dead ssh connection."""
 # A new viewer has to load its emulator first.
 _FIRST_STALL_SECONDS = 15.0
-# A shorter journal is quicker to replay than to replace.
-_SHORT_JOURNAL_BYTES = 64 << 10
 _SNAPSHOT_SECONDS = 1.0
 _MAX_CRASHES, _MAX_CALLERS = 4, 16
 
@@ -72,6 +71,7 @@ class PaneServer:
         self._headless = self._crashes = 0
         # How much output the viewer is ready for.
         self._credit = 0
+        self._ahead = ReadAhead()
         self._stalls_at = self._hands_over_at = self._kills_at = self._checks_at = math.inf
         self._stopped_by_user = self._shutting_down = False
 
@@ -79,7 +79,7 @@ class PaneServer:
         self._show_to(first)
         self._checks_at = 0 if self.listing else math.inf
         process = self._process
-        while process.status is None or (self._is_attached and process.has_output):
+        while process.status is None or (self._is_attached and self._has_output):
             self._keep_time()
             self._take_turn()
         if self.listing:
@@ -104,24 +104,35 @@ class PaneServer:
     def _is_attached(self) -> bool:
         return self._viewer is not None and not self._headless
 
+    @property
+    def _has_output(self) -> bool:
+        return self._process.has_output or bool(self._ahead.data)
+
+    @property
+    def _wanted_bytes(self) -> int:
+        """With no viewer, the journal takes all."""
+        return self._credit if self._viewer else MAX_CREDIT
+
     def _take_turn(self) -> None:
         process, viewer, listing = self._process, self._viewer, self.listing
         links = [*self._callers, *filter(None, [viewer])]
         reading = [self._wakeups, *(link.descriptor for link in links)]
         reading += [listing.listener.fileno()] if listing and listing.listener else []
         watches = listing.watch.descriptors if listing and self._checks_at == math.inf else []
-        wanted = process.has_output and (self._credit or not viewer)
+        room = self._ahead.room(self._wanted_bytes)
+        wanted = process.has_output and room > 0
         reading += [process.master] if wanted else []
         writing = [link.descriptor for link in links if link.unsent]
         writing += [process.master] if process.unread else []
         due = min(self._stalls_at, self._hands_over_at, self._kills_at, self._checks_at)
+        due = min(due, self._ahead.due(self._wanted_bytes))
         draining = wanted and process.status is not None
         seconds = 0 if draining else min(max(due - time.monotonic(), 0), 3600)
         readable, writable, _ = select.select(reading + watches, writing, [], seconds)
         if process.master in writable:
             process.flush()
         if draining or process.master in readable:
-            self._pass_output()
+            self._ahead.data += process.read(room)
         if viewer and viewer.descriptor in writable:
             viewer.flush()
         for link in links:
@@ -141,6 +152,8 @@ class PaneServer:
                 self._shutting_down = True
                 self._stop()
             process.check()
+        if time.monotonic() >= self._ahead.due(self._wanted_bytes):
+            self._pass_output()
 
     def _keep_time(self) -> None:
         now = time.monotonic()
@@ -155,11 +168,11 @@ class PaneServer:
             self._checks_at = math.inf if self.listing.renew() else now + CHECK_SECONDS
 
     def _pass_output(self) -> None:
-        if data := self._process.read(self._credit or 1 << 16):
-            self._journal.add(data)
-            if self._viewer:
-                self._viewer.send("output", self._journal.position, data)
-                self._await_viewer(_FIRST_STALL_SECONDS if self._headless else STALL_SECONDS)
+        data = self._ahead.take(self._wanted_bytes)
+        self._journal.add(data)
+        if self._viewer:
+            self._viewer.send("output", self._journal.position, data)
+            self._await_viewer(_FIRST_STALL_SECONDS if self._headless else STALL_SECONDS)
 
     def _await_viewer(self, seconds: float) -> None:
         self._credit = 0
@@ -180,6 +193,7 @@ class PaneServer:
                 journal.answered = max(journal.answered, position)
                 journal.lost = False
                 self._credit, self._stalls_at, self._crashes = credit, math.inf, 0
+                self._ahead.is_flooding = credit >= MAX_CREDIT
             case ("input", data):
                 self._process.write(data)
             case ("reply", data):
@@ -187,6 +201,8 @@ class PaneServer:
             case ("resize", size):
                 journal.add(size)
                 self._process.resize(*size)
+            case ("preview", data) if self._next_viewer:
+                self._next_viewer.send("preview", data, journal.size)
             case ("snapshot", position, data):
                 journal.compact(position, data)
                 if self._next_viewer:
@@ -210,7 +226,7 @@ class PaneServer:
                 if self._next_viewer:
                     _dismiss(self._next_viewer, ELSEWHERE)
                 self._next_viewer = caller
-                if self._viewer and self._journal.bytes > _SHORT_JOURNAL_BYTES:
+                if self._viewer and not self._journal.is_short:
                     self._viewer.send("snapshot")
                     self._hands_over_at = time.monotonic() + _SNAPSHOT_SECONDS
                 else:
@@ -242,7 +258,7 @@ class PaneServer:
             self._hand_over()
         elif not self.listing:
             self._stop()
-        elif self._process.has_output and self._crashes < _MAX_CRASHES:
+        elif self._has_output and self._crashes < _MAX_CRASHES:
             self._start_headless()
 
     def _start_headless(self) -> None:

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from enclave_tui.terminal.emulator import Emulator, UnreadableSnapshot
-from enclave_tui.terminal.link import Size
+from enclave_tui.terminal.emulator import Emulator, UnreadableSnapshot, without_scrollback
+from enclave_tui.terminal.link import MAX_CREDIT, Size
 
 # After this much output or work, a snapshot is cheaper than replaying the pane server's journal.
-SNAPSHOT_BYTES, SNAPSHOT_SECONDS = 8 << 20, 0.5
-_STEP_BYTES = 4096
+SNAPSHOT_BYTES, SNAPSHOT_SECONDS = 16 << 20, 0.5
+# How much is parsed without a pause. Plain text can ask for far less work.
+_STEP_BYTES, _PLAIN_STEP_BYTES = 4096, 16384
 # Ctrl-C discards only the output that we haven't asked for, so we ask for about this much work.
 _CREDIT_SECONDS = 0.002
-_MIN_CREDIT, _MAX_CREDIT = 2048, 64 << 10
+_MIN_CREDIT = 2048
 # What a message costs the journal, besides its output.
 _MESSAGE_BYTES = 128
 
@@ -59,7 +60,7 @@ class Viewer:
                     self._send("resize", (self._size[0] + 1, self._size[1]))
                     self._send("resize", self._size)
             case ("snapshot",):
-                self._send_snapshot()
+                self._send_snapshot(with_preview=True)
 
     def resize(self, size: Size) -> None:
         if self.is_live and size != self._size:
@@ -77,13 +78,14 @@ class Viewer:
         if ahead:
             self._ask_for_more()
         seconds, began = 1e-6, time.perf_counter()
-        for start in range(0, len(data), _STEP_BYTES):
-            for _ in self.emulator.feed(data[start : start + _STEP_BYTES]):
+        step = _PLAIN_STEP_BYTES if data.isascii() and b"\x1b" not in data else _STEP_BYTES
+        for start in range(0, len(data), step):
+            for _ in self.emulator.feed(data[start : start + step]):
                 seconds += time.perf_counter() - began
                 yield
                 began = time.perf_counter()
         affordable = int(len(data) * _CREDIT_SECONDS / seconds)
-        self._credit = max(_MIN_CREDIT, min(affordable, 4 * len(data), _MAX_CREDIT))
+        self._credit = max(_MIN_CREDIT, min(affordable, 4 * len(data), MAX_CREDIT))
         self._position = position
         self._bytes += len(data) + _MESSAGE_BYTES
         self._seconds += seconds
@@ -95,7 +97,9 @@ class Viewer:
     def _ask_for_more(self) -> None:
         self._send("more", self._position, self._credit)
 
-    def _send_snapshot(self) -> None:
+    def _send_snapshot(self, *, with_preview: bool = False) -> None:
         self._bytes, self._seconds = 0, 0.0
         if snapshot := self.emulator.snapshot():
+            if with_preview and (preview := without_scrollback(snapshot)):
+                self._send("preview", preview)
             self._send("snapshot", self._position, snapshot)

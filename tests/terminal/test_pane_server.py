@@ -14,6 +14,7 @@ from enclave_tui.protocol import panes
 from enclave_tui.terminal import journal
 from enclave_tui.terminal.emulator import Emulator, UnreadableSnapshot
 from enclave_tui.terminal.keys import Keystroke
+from enclave_tui.terminal.link import MAX_CREDIT
 from enclave_tui.terminal.process import MAX_UNREAD_REPLY_BYTES, PtyProcess
 
 ON_HOST = "--preset=free"
@@ -34,7 +35,7 @@ def test_a_snapshot_at_any_byte_changes_nothing():
         shown, up = dict(emulator.display.rows), emulator.encoder.key(Keystroke("up", 0, ""))
         list(emulator.feed(b"\x1b[?1049l"))
         emulator.update()
-        return shown, up, emulator.title, emulator.encoder.paste("x"), emulator.display.rows
+        return shown, up, emulator.encoder.paste("x"), emulator.display.rows
 
     assert state(*(bytes([byte]) for byte in output)) == state(output)
     with pytest.raises(UnreadableSnapshot):
@@ -171,3 +172,17 @@ def test_a_sandbox_cannot_see_a_panes_socket():
     pane = detached("cat")
     path = panes.socket_path(pane, panes.live_panes()[pane])
     assert os.path.exists(path) and enclave("run", "test", "-e", path).returncode == 1
+
+
+def test_the_end_of_a_flood_reaches_a_viewer_that_was_slow_to_ask_for_it():
+    pane = detached("read _; seq 30000; touch done", ON_HOST)
+    with Onlooker(pane) as onlooker:
+        while not onlooker.viewer.is_live:
+            onlooker.step()
+        onlooker.send("more", 0, MAX_CREDIT)
+        onlooker.send("input", b"\r")
+        # That is more than a PTY and one credit hold, so the pane server must read ahead.
+        wait_for(Path("done").exists)
+        while onlooker.ending is None:
+            onlooker.step()
+        assert "29999\n30000" in onlooker.text() and onlooker.ending == ("ended", 0)

@@ -17,7 +17,7 @@ from textual.binding import Binding
 from textual.containers import Container
 
 from enclave_tui.terminal import connection
-from enclave_tui.widgets import terminal
+from enclave_tui.widgets import terminal_input, terminal_view
 from enclave_tui.widgets.terminal import TerminalPane
 
 COLUMNS, ROWS = 60, 12
@@ -217,7 +217,7 @@ async def test_ctrl_c_gets_through_a_costly_flood():
 
 
 async def test_a_picture_that_takes_many_frames_is_painted_whole(monkeypatch):
-    monkeypatch.setattr(terminal, "FRAME_EFFORT", 100)
+    monkeypatch.setattr(terminal_view, "FRAME_EFFORT", 100)
     Path("picture").write_text("".join(f"\x1b[38;5;{n % 256}m#" for n in range(COLUMNS * ROWS)))
     async with hosting("cat picture") as (app, _):
         await app.exits(0)
@@ -228,7 +228,7 @@ async def test_a_huge_paste_waits_for_the_reader():
     script = r"stty raw -echo; printf '\e[?2004hready'; until [ -e go ]; do sleep 0.02; done"
     async with hosting(script + "; cat >typed") as (app, pilot):
         await app.shows("ready")
-        app.post_message(events.Paste("x" * (terminal.MAX_PASTE_CHARACTERS + 1)))
+        app.post_message(events.Paste("x" * (terminal_input.MAX_PASTE_CHARACTERS + 1)))
         app.post_message(events.Paste("line\n" * 400_000))
         await pilot.press("f12", "z")
         assert app.notes == 1

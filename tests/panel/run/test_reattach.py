@@ -14,6 +14,7 @@ from panel_support import CROSS, PANEL, SHELL, open_panel
 from support import Terminal, enclave, wait_for, write
 
 from enclave_tui.protocol import pane_records, panes
+from enclave_tui.terminal.connection import Connection
 
 
 async def test_quitting_can_leave_a_pane_for_the_next_panel():
@@ -34,6 +35,20 @@ async def test_quitting_can_leave_a_pane_for_the_next_panel():
         await panel.press(CROSS, "q")
         await panel.confirm("y")
     wait_for(lambda: not listed())
+
+
+async def test_a_long_scrollback_follows_its_screen_and_keys_wait_for_it(monkeypatch):
+    detached("seq 30000; touch printed; read word; echo got $word; cat")
+    wait_for(Path("printed").exists)
+    paused, resume = [], Connection.resume
+    monkeypatch.setattr(Connection, "resume", lambda connection: paused.append(connection))
+    async with open_panel() as panel:
+        await panel.sees("29999")
+        assert panel.pane._emulator.scroll_position[1] < 1000
+        await panel.enter("early")
+        resume(paused[0])
+        await panel.sees("29999", "got early")
+        assert panel.pane._emulator.scroll_position[1] > 10_000
 
 
 async def test_a_panel_elsewhere_leaves_a_pane_until_asked_and_shows_what_was_missed(home):
