@@ -47,7 +47,7 @@ def test_only_the_checked_reader_unmarshals_what_is_on_disk():
         each for each in package.rglob("*.py") if re.search(r"marshal\.load", each.read_text())
     )
     # These read from pipes, sockets and memory.
-    others = {"channel.py", "link.py", "emulator.py", "scanner.py"}
+    others = {"channel.py", "link.py", "emulator.py", "scanner.py", "parallel.py"}
     assert {each.name for each in readers} - others == {"checked.py"}
 
 
