@@ -71,8 +71,9 @@ def cpu_milliseconds(processes: list[Path]) -> float:
 
 
 def report_idle(name: str, words: list[str]) -> None:
-    with subprocess.Popen([*words, "sleep", "4"], stdin=subprocess.DEVNULL) as run:
-        time.sleep(1.5)
+    with subprocess.Popen([*words, "sleep", "6"], stdin=subprocess.DEVNULL) as run:
+        # A run sets its watches up once it has lasted two seconds.
+        time.sleep(3.5)
         processes = [p for p in family(run.pid) if (p / "comm").read_text() != "sleep\n"]
         before = cpu_milliseconds(processes)
         time.sleep(2)

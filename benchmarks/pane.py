@@ -150,12 +150,13 @@ def ten_agents() -> None:
         print(f"{'key to echo beside ten agents, median':44}{statistics.median(times):9.1f}")
         print(f"{'the same, p95':44}{statistics.quantiles(times, n=20)[-1]:9.1f}")
         Path("rest").touch()
-        screen.watch(2)
+        # The search for ports slows down after three silent seconds.
+        screen.watch(4)
         before = screen.cpu_seconds(), pane_servers_cpu_seconds()
         screen.watch(5)
         after = screen.cpu_seconds(), pane_servers_cpu_seconds()
     for name, first, last in zip(("panel", "11 pane servers and runs"), before, after, strict=True):
-        print(f"{f'% of a core when they rest: {name}':48}{(last - first) * 20:5.1f}")
+        print(f"{f'% of a core when they rest: {name}':48}{(last - first) * 20:5.2f}")
 
 
 def scroll_accents() -> None:
