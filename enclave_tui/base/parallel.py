@@ -3,6 +3,7 @@
 import _thread
 import marshal
 import os
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -25,6 +26,12 @@ def workers_for(files: int) -> int:
     if _thread._count():
         return 1
     return max(1, min(files // FILES_PER_WORKER, os.cpu_count() or 1, _MAX_WORKERS))
+
+
+def processor_seconds() -> float:
+    """Returns the processor time that we and our workers have used."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def divide(jobs: "Sequence[tuple[int, Job]]", count: int) -> "list[list[Job]]":

@@ -2,7 +2,8 @@
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import suppress
 
 from enclave_tui.process.linux.inotify_events import (
     CREATED,
@@ -32,6 +33,9 @@ class Watcher:
         self.descriptor = call("inotify_init1", os.O_CLOEXEC | os.O_NONBLOCK)
         self.is_complete = True
         self.saw_removal = False
+        # Whether a folder has moved: in the events so far, and in those that were taken.
+        self._saw_move = self._took_move = False
+        # The latest comes last.
         self._paths: dict[int, str] = {}
         # None stands for every folder.
         self._dirty: set[str] | None = None
@@ -42,6 +46,7 @@ class Watcher:
         if self.is_complete:
             try:
                 watch = call("inotify_add_watch", self.descriptor, f"/proc/self/fd/{folder}", _MASK)
+                self._paths.pop(watch, None)
                 self._paths[watch] = path
             except OSError as error:
                 self.is_complete = error.errno == errno.EACCES
@@ -56,6 +61,7 @@ class Watcher:
             names, has_folders = set[str](), False
             for watch, mask, _, name in events_in(data):
                 self.saw_removal |= bool(mask & _REMOVALS)
+                self._saw_move |= mask in (MOVED_FROM | IS_FOLDER, OVERFLOW)
                 if mask & (CREATED | MOVED_TO):
                     names.add(os.fsdecode(name))
                     has_folders |= bool(mask & IS_FOLDER)
@@ -76,4 +82,16 @@ class Watcher:
         """Returns the folders that have changed since the last call, and those above them."""
         self.read()
         dirty, self._dirty, self.saw_removal = self._dirty, set(), False
+        self._took_move, self._saw_move = self._took_move or self._saw_move, False
         return dirty
+
+    def keep_only(self, scanned: Container[str]) -> None:
+        """Stops following the folders that have left the tree. Call it after a scan."""
+        if not self._took_move:
+            return
+        self._took_move = False
+        latest = {path: watch for watch, path in self._paths.items() if path in scanned}
+        for watch in self._paths.keys() - latest.values():
+            del self._paths[watch]
+            with suppress(OSError):  # It has ended with its folder.
+                call("inotify_rm_watch", self.descriptor, watch)

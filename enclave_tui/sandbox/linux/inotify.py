@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError
@@ -12,6 +13,7 @@ from enclave_tui.process.linux.inotify_events import (
     CREATED,
     DELETED,
     IN_PLACE,
+    IS_FOLDER,
     MOVED_FROM,
     MOVED_ITSELF,
     MOVED_TO,
@@ -36,6 +38,8 @@ class Changes(NamedTuple):
     gone: list[str]
     # Old and new names, where both folders are watched.
     renamed: list[tuple[str, str]]
+    # The old names of the folders that have moved, to wherever it may be.
+    moved_folders: list[str]
     # Whether files were opened, and nothing else has happened.
     only_opened: bool = False
 
@@ -78,9 +82,19 @@ class Inotify:
             with suppress(OSError):  # It has ended with its file.
                 call("inotify_rm_watch", self.descriptor, watch)
 
+    def forget(self, folders: list[str], is_needed: Callable[[str], bool]) -> None:
+        """Stops watching what was last seen in these folders, which the kernel would follow."""
+        starts = tuple(f"{folder}/" for folder in folders)
+        inside = [w for w, names in self._folders.items() if f"{names[-1]}/".startswith(starts)]
+        for watch in inside:
+            names = self._folders[watch]
+            if all(f"{name}/".startswith(starts) and not is_needed(name) for name in names):
+                del self._folders[watch]
+                self.remove(watch)
+
     def read(self) -> Changes | None:
         """Returns the changes since the last call, or None when the kernel's queue overflowed."""
-        changes = Changes([], [], [])
+        changes = Changes([], [], [], [])
         leaving: dict[int, str] = {}
         only_opened = True
         for watch, mask, cookie, raw_name in events_in(os.read(self.descriptor, 1 << 16)):
@@ -99,6 +113,8 @@ class Inotify:
                     changes.renamed.append((leaving[cookie], paths[-1]))
                 elif cookie and folders:
                     leaving[cookie] = paths[-1]
+                    if mask == MOVED_FROM | IS_FOLDER:
+                        changes.moved_folders.append(paths[-1])
             else:
                 changes.gone.extend(folders)
         return changes._replace(only_opened=only_opened)

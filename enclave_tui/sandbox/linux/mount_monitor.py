@@ -197,7 +197,8 @@ class _MountMonitor:
             if gone in self.on_the_way or gone in guards:
                 # The host has removed it, so whatever takes its place must be reported.
                 self._await(path for path in guards if is_within(path, gone))
-        matched = self._guard_matches(self.search.examine(changes.new))
+        again = self._forget_departed(changes)
+        matched = self._guard_matches(self.search.examine([*changes.new, *again]))
         awaited = any(path in self.on_the_way or path in guards for path in changes.new)
         # A guarded folder may have moved to where we don't watch.
         moved = self.on_the_way.intersection(changes.gone)
@@ -208,6 +209,23 @@ class _MountMonitor:
                 self.matches.remove(path)
                 guards.pop(path, None)
                 self.arrivals.awaited.pop(path, None)
+
+    def _forget_departed(self, changes: Changes) -> list[str]:
+        """Stops watching the folders that have moved out of the patterns' reach.
+
+        Returns their names that other folders have by now, since those lose their watches too.
+        """
+        rules = self.search.rules
+        stayed = {old for old, new in changes.renamed if any(r.may_match_in(new) for r in rules)}
+        departed = [path for path in changes.moved_folders if rules and path not in stayed]
+        if departed:
+            self.inotify.forget(departed, self._is_watched_for_guards)
+        return list(filter(os.path.isdir, departed))
+
+    def _is_watched_for_guards(self, folder: str) -> bool:
+        if self.untracked and not is_within(folder, self.enforcer.policy.workspace):
+            return True
+        return folder in self.on_the_way or folder in self.above_anchors
 
     def _await(self, paths: Iterable[str]) -> None:
         for path in paths:

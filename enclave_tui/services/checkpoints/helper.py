@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any
+from enclave_tui.base.parallel import processor_seconds
 from enclave_tui.base.spelling import fold
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.checkpoints import gaps
@@ -157,7 +158,7 @@ class Helper:
                 self._describe()
 
     def _take(self, kind: str, label: str, *, everything: bool = False) -> None:
-        store, watcher, started = self._store, self._watcher, time.process_time()
+        store, watcher, started = self._store, self._watcher, processor_seconds()
         dirty = watcher.take_dirty() if watcher and not everything else None
         if everything:
             store.scanner.on_folder = None
@@ -167,6 +168,8 @@ class Helper:
                 kind, label, run=self._run, base=self._first, dirty=dirty, unless_as=same
             )
             self._has_failed = False
+            if watcher:
+                watcher.keep_only(store.scanner.rows)
         except (OSError, EnclaveError) as error:
             if not self._has_failed:
                 kept = f"Undo can still go back to checkpoint {self._last.id}"
@@ -176,7 +179,7 @@ class Helper:
             os.close(watcher.descriptor)
             self._watcher = store.scanner.on_folder = None
         self._began = self._seen = _NEVER
-        self._rested = time.monotonic() + 10 * (time.process_time() - started)
+        self._rested = time.monotonic() + 10 * (processor_seconds() - started)
         self._rested_fully = self._rested + min(60, 0.5 + store.bytes_read / _BYTES_PER_SECOND)
 
     def _describe(self) -> None:
