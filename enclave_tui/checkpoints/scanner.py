@@ -91,6 +91,21 @@ class Scanner:
             finally:
                 os.close(descriptor)
 
+    def changed_since_survey(self) -> set[str]:
+        """Returns the folders that the survey listed, or that have changed since it began."""
+        dirty = {folder.path for folder in self.changed}
+        for path in self.rows:
+            try:
+                stamp = walk.stamp_of(os.lstat(f"{self.workspace}/{path}"))
+                if walk.is_settled(stamp, self._started):
+                    continue
+            except OSError:
+                pass  # The next survey finds out why.
+            while path not in dirty:
+                dirty.add(path)
+                path = path.rpartition("/")[0]
+        return dirty
+
     def _survey_in_parallel(self) -> dict[str, _Surveyed]:
         """Surveys the subfolders that were small last time, which leaves only those above them."""
         rows = self.rows

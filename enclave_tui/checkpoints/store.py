@@ -4,8 +4,10 @@ import fcntl
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from enclave_tui.base import checked, locations
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.checkpoints.journal import ELSEWHERE, Checkpoint, Journal
 from enclave_tui.checkpoints.objects import ROW_BYTES, Missing, Objects
@@ -20,6 +22,8 @@ DAY = 24 * 3600
 FIRST_SHARE = 0.9
 # What a file costs besides its contents, in the index and in its folder's listing.
 OVERHEAD = ROW_BYTES + 100
+# After this long, what `look_ahead` saw is too old to go by.
+_LOOK_AHEAD_SECONDS = 0.5
 _CACHE_FORMAT = 1
 
 
@@ -74,6 +78,19 @@ class Store:
         self.on_surveyed: Callable[[int], None] = lambda size: None
         self.bytes_read = 0
         self._generation, self._is_cached, self._has_large = "", True, False
+        self._looked_at = 0.0
+
+    def look_ahead(self) -> None:
+        """Surveys the tree, so that a checkpoint straight afterwards checks only its folders.
+
+        That notices every name that has come or gone in between, which is all that a launch does.
+        """
+        # The checkpoint itself will meet any problem, and report it.
+        with suppress(OSError, EnclaveError):
+            self._open()
+            if self.scanner.rows:
+                self.scanner.survey(self.scanner.tops)
+                self._looked_at = time.time()
 
     def take(
         self,
@@ -92,6 +109,9 @@ class Store:
         """
         with self.lock:
             try:
+                looked_at, self._looked_at = self._looked_at, 0.0
+                if base is None and 0 <= time.time() - looked_at < _LOOK_AHEAD_SECONDS:
+                    dirty = self.scanner.changed_since_survey()
                 root = self._scan(kind, base, dirty if self._open(create=True) else None)
                 if unless_as and root == unless_as.root:
                     return unless_as

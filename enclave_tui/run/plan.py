@@ -13,6 +13,7 @@ from enclave_tui.sandbox.backends import backend_for
 if TYPE_CHECKING:
     from enclave_tui.process.reaper import Job
     from enclave_tui.run.supervisor import Run
+    from enclave_tui.settings.settings import Settings
 
 # What can load a service, besides a message or a connection for it.
 Event = Literal["refused", "connecting", "watched", "host_command", "command", "widened"]
@@ -33,6 +34,8 @@ class ServiceSpec(NamedTuple):
     location: str
     # This is called at every launch, so it must import little.
     before_start: "Callable[[Plan], None] | None" = None
+    # This starts what can work while the Policy is built. Its result goes in `Plan.prepared`.
+    before_policy: "Callable[[Settings], object] | None" = None
 
 
 # Each service by its name on the wire, in the order of their `before_start` hooks.

@@ -61,6 +61,8 @@ class Run:
         # Whether the command is being ended, for a new run to take this one's place.
         self.restarting = False
         self.conversation: Conversation | None = None
+        early = ((name, spec.before_policy) for name, spec in registry.items())
+        self._prepared = {name: begin(settings) for name, begin in early if begin}
         store = GrantStore(settings.workspace, handover.grants if handover else ())
         settings = with_ports(settings, store.ports())
         self.policy = store.policy(settings, command, run_id=self.id)
@@ -98,6 +100,7 @@ class Run:
         try:
             self.unboxexec_listener = listen_at(f"{policy.run_folder}/unboxexec.sock")
             self.plan = plan = Plan(policy, self._first_argv(), trace=self._trace)
+            plan.prepared |= self._prepared
             for spec in self.registry.values():
                 if spec.before_start:
                     spec.before_start(plan)

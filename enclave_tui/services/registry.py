@@ -8,7 +8,7 @@ from enclave_tui.process.channel import receive, send
 from enclave_tui.run.plan import Plan, Registry, ServiceSocket, ServiceSpec
 from enclave_tui.run.supervisor import Run
 from enclave_tui.sandbox.backends import has_own_loopback
-from enclave_tui.services.checkpoints.launch import add_checkpoints
+from enclave_tui.services.checkpoints.launch import add_checkpoints, fork_recorder
 from enclave_tui.services.credentials.launch import add_credentials
 from enclave_tui.services.network.launch import add_proxy
 from enclave_tui.services.ports.editor import add_editor_note
@@ -131,6 +131,6 @@ SERVICES: Registry = {
     "quarantine": ServiceSpec("enclave_tui.services.quarantine.service:Quarantine", add_quarantine),
     # Last, so that a run's last checkpoint holds what the others leave behind.
     "checkpoints": ServiceSpec(
-        "enclave_tui.services.checkpoints.service:Checkpoints", add_checkpoints
+        "enclave_tui.services.checkpoints.service:Checkpoints", add_checkpoints, fork_recorder
     ),
 }

@@ -5,6 +5,7 @@ import select
 from collections.abc import Callable
 from contextlib import suppress
 
+from enclave_tui.base import locations
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, signal
 from enclave_tui.base.paths import is_within
 from enclave_tui.base.text import command_summary, counted
@@ -12,6 +13,7 @@ from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_helper
 from enclave_tui.run.notices import say
 from enclave_tui.run.plan import Plan
+from enclave_tui.settings.settings import Settings
 
 if TYPE_CHECKING:
     from enclave_tui.run.supervisor import Run
@@ -20,13 +22,23 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 0.7
 
 
+def fork_recorder(settings: Settings) -> "Recorder | None":
+    """Lets the helper load and look at the workspace while the run is still busy on one core."""
+    if settings["checkpoints.enabled"] and not is_within(locations.home(), settings.workspace):
+        return Recorder(settings)
+    return None
+
+
 def add_checkpoints(plan: Plan) -> None:
+    recorder: Recorder | None = plan.prepared["checkpoints"]
     if not plan.policy.takes_checkpoints:
+        plan.prepared["checkpoints"] = None
+        if recorder:
+            recorder.abandon()
         return
-    if is_within(plan.policy.home, plan.policy.workspace):
+    if not recorder:
         plan.notes.append("No checkpoints are taken of a whole home folder: undo won't work.")
         return
-    plan.prepared["checkpoints"] = recorder = Recorder()
     plan.beside_start.append(recorder.start)
     plan.before_command.append(recorder.await_first)
     plan.at_exit.append(recorder.finish)
@@ -38,7 +50,7 @@ def add_checkpoints(plan: Plan) -> None:
 class Recorder:
     """The run's end of the channel to the helper that takes its checkpoints."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
         # What the panels are told. It is empty if the run has no checkpoints.
         self.state: dict[str, Any] = {}
         self.is_working = False
@@ -46,20 +58,23 @@ class Recorder:
         # One callback for each checkpoint that has been asked for, oldest first.
         self._waiting: list[Callable[[], None]] = []
 
-    def start(self, run: "Run") -> None:
-        self._run, on_terminal = run, os.isatty(2)
-
         def main(channel: int) -> None:
             from enclave_tui.checkpoints.store import Store, limits_of
             from enclave_tui.services.checkpoints.helper import Helper
 
-            store = Store(run.policy.workspace, limits_of(run.policy.settings))
-            first_run, label = run.handover and run.handover.first_id, command_summary(run.command)
-            wake = run.plan.prepared.get("quarantine", "")
-            Helper(channel, store, run.id, wake).run(first_run, label, on_terminal=on_terminal)
+            store = Store(settings.workspace, limits_of(settings))
+            store.look_ahead()
+            if message := receive(channel):
+                run, wake, first_run, label, on_terminal = message
+                Helper(channel, store, run, wake).run(first_run, label, on_terminal=on_terminal)
 
         with open(os.devnull, "r+b") as nothing:
             self.pid, self.channel = fork_helper(main, [nothing.fileno()] * 3)
+
+    def start(self, run: "Run") -> None:
+        self._run, wake = run, run.plan.prepared.get("quarantine", "")
+        first_run = run.handover and run.handover.first_id
+        send(self.channel, run.id, wake, first_run, command_summary(run.command), os.isatty(2))
 
     def await_first(self, run: "Run") -> None:
         """Returns once the first checkpoint is whole, or the user has chosen to do without."""
