@@ -1,6 +1,7 @@
 """Times launches with very many files, folders and repositories, and weighs a run among them.
 
-Each argument is another `enclave` to measure beside this one. It needs Linux.
+Each argument is another `enclave` to measure beside this one. It needs Linux, and takes about
+two and a half minutes.
 """
 
 import json
@@ -15,11 +16,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from launch import ENCLAVE, cpu_milliseconds, family, filled, megabytes
+from launch import ENCLAVE, cpu_milliseconds, family, filled, megabytes, written
 
 from enclave_tui.process.linux.processes import become_subreaper
 
-ROUNDS = 3
+PATIENCE_SECONDS = 4
 PROGRAMS = [ENCLAVE, *sys.argv[1:]]
 DOT_ENV = {"filesystem.deny_read": ["**/.env"]}
 
@@ -44,47 +45,49 @@ def launch(argv: list[str], folder: Path) -> tuple[float, float]:
     return passed, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def report(name: str, folder: Path, settings: dict[str, object]) -> None:
+def report(name: str, folder: Path, settings: dict[str, object], rounds: int = 7) -> None:
+    """Programs take turns. A slow one gets fewer rounds."""
+    samples: dict[str, list[tuple[float, float]]] = {program: [] for program in PROGRAMS}
+    for _ in range(rounds + 1):
+        for program, times in samples.items():
+            if len(times) < 2 or sum(passed for passed, _ in times[1:]) < PATIENCE_SECONDS:
+                with suppress(subprocess.CalledProcessError):
+                    times.append(launch([*command(program, settings), "true"], folder))
     cells = []
-    for program in PROGRAMS:
-        argv = [*command(program, settings), "true"]
-        try:
-            times = [launch(argv, folder) for _ in range(ROUNDS + 1)]
-        except subprocess.CalledProcessError:
-            cells.append(f"{'refused':>38}")
+    for times in samples.values():
+        if len(times) < 2:
+            cells.append(f"{'refused':>36}")
             continue
         passed, cpu = (statistics.median(each) * 1000 for each in zip(*times[1:], strict=True))
-        cells.append(f"{passed:6.0f} ms, CPU {cpu:5.0f}, at first {times[0][1] * 1000:5.0f}")
-    print(f"{name:<44}{' | '.join(cells)}", flush=True)
+        cells.append(f"{passed:6.0f} ms, CPU {cpu:5.0f}, at first {times[0][0] * 1000:5.0f}")
+    print(f"{name:<36}{' | '.join(cells)}", flush=True)
 
 
-def settled_megabytes(pid: int) -> float:
-    used = -1.0
-    while used != (used := cpu_milliseconds(family(pid))):
-        time.sleep(1)
-    return megabytes(family(pid))
+def settled_size(pid: int) -> str:
+    """Returns a run's memory and watches, once it uses less than a twentieth of a core."""
+    before = -100.0
+    while (used := cpu_milliseconds(processes := family(pid))) - before > 75:
+        before = used
+        time.sleep(1.5)
+    details = (file.read_text() for each in processes for file in each.glob("fdinfo/*"))
+    watches = sum(text.count("inotify wd:") for text in details)
+    return f"{megabytes(processes):6.1f} MB, {watches:6,} watches"
 
 
 def report_memory(folder: Path) -> None:
-    for program in PROGRAMS:
-        argv = [*command(program, DOT_ENV), "sh", "-c", "echo; cat"]
-        with subprocess.Popen(
-            argv, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        ) as run:
-            run.stdout.readline()
-            sizes = [settled_megabytes(run.pid)]
-            for turn in range(2):
-                for number in range(10_000):
-                    (folder / f"new{turn}" / str(number)).mkdir(parents=True)
-                settled_megabytes(run.pid)
-                shutil.rmtree(folder / f"new{turn}")
-                sizes.append(settled_megabytes(run.pid))
-        print("  MB, as 10,000 folders come and go twice:", *(f"{size:.1f}" for size in sizes))
-
-
-def written(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
+    argv = [*command(ENCLAVE, DOT_ENV), "sh", "-c", "echo; cat"]
+    with subprocess.Popen(argv, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        print(f"{'  at rest':<36}{settled_size(run.pid)}", flush=True)
+        for turn, how in enumerate(("removed", "moved away") * 2):
+            for number in range(3000):
+                (folder / "new" / str(number)).mkdir(parents=True)
+            settled_size(run.pid)
+            if how == "removed":
+                shutil.rmtree(folder / "new")
+            else:
+                (folder / "new").rename(folder.with_name(f"trash{turn}"))
+            print(f"{f'  3,000 more folders, {how}':<36}{settled_size(run.pid)}", flush=True)
 
 
 def with_submodules(folder: Path, count: int) -> Path:
@@ -111,18 +114,23 @@ def with_worktrees(folder: Path, count: int) -> Path:
 
 def main(home: Path) -> None:
     become_subreaper()
-    small, large = filled(home / "small", 100), filled(home / "large", 300_000)
-    report("100 files", small, {})
-    report("1,000 submodules", with_submodules(home / "modules", 1000), {})
-    report("500 worktrees", with_worktrees(home / "main", 500), {})
+    small, middle = filled(home / "small", 100), filled(home / "middle", 5000)
+    modules, trees = with_submodules(home / "modules", 1000), with_worktrees(home / "main", 500)
+    for number in range(5000):
+        (home / "many" / str(number)).mkdir(parents=True)
+    large = filled(home / "large", 300_000)
+    os.sync()
+    report("100 files", small, {}, 25)
+    report("5,000 files in 500 folders", middle, {}, 25)
+    report("1,000 submodules", modules, {})
+    report("500 worktrees", trees, {})
     for count in (2000, 5000):
         folders = [f"~/many/{number}" for number in range(count)]
-        for number in range(count):
-            (home / "many" / str(number)).mkdir(parents=True, exist_ok=True)
         report(f"{count:,} folders in allow_write", small, {"filesystem.allow_write": folders})
         denied = {"filesystem.deny_read": folders, "filesystem.home": "readable"}
         report(f"{count:,} folders in deny_read", small, denied)
     report("300,000 files in 30,000 folders", large, {})
+    report("  with checkpoints off", large, {"checkpoints.enabled": False})
     report("  with **/.env denied", large, DOT_ENV)
     report_memory(large)
 

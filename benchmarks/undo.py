@@ -1,7 +1,8 @@
 """Times checkpoints beside nono-py, a shadow git repository and `git status`.
 
-Arguments replace the numbers of files; "real" stands for a clone of this repository, or of
-$BENCH_REPOSITORY. Each figure is the median time on the clock, then processor time, in ms.
+Arguments replace the numbers of files, up to 300000; "real" stands for a clone of this
+repository, or of $BENCH_REPOSITORY. Each figure is the median time on the clock, then processor
+time, in ms. It takes about two and a half minutes.
 """
 
 import os
@@ -21,7 +22,7 @@ from enclave_tui.checkpoints.store import Limits, Store
 
 ENCLAVE = str(Path(sys.executable).with_name("enclave"))
 REPOSITORY = os.environ.get("BENCH_REPOSITORY") or str(Path(__file__).resolve().parent.parent)
-SIZES = ["100", "10000", "100000", "300000", "real"]
+SIZES = ["100", "10000", "100000", "real"]
 GIT = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0"]
 Work = Callable[[], object]
 
@@ -98,19 +99,34 @@ def measure(size: str, scratch: Path) -> None:
             stores.pop().save_cache()
         edit()
 
-    first: dict[str, Work] = {"first: enclave": at_launch, "first: shadow git": shadow}
+    def start_afresh() -> None:
+        """Gives the next case a store that is empty, and a disk that has nothing left to write."""
+        os.environ["XDG_STATE_HOME"] = tempfile.mkdtemp(dir=scratch)
+        os.sync()
+
+    first: dict[str, Work] = {}
     later = {"next: enclave": at_launch, "next: git status": lambda: run("git", "status", "-s")}
     # nono refuses 300,000 entries.
     if find_spec("nono_py") and size != "300000":
         from nono_py import SnapshotManager
 
-        os.mkdir(scratch / "nono")
-        nono = SnapshotManager(str(scratch / "nono"), [str(workspace)])
-        first["first: nono-py"] = nono.create_baseline
-        later["next: nono-py"] = nono.create_incremental
-    report(first, 1)
+        managers = []
+
+        def baseline() -> None:
+            managers.append(SnapshotManager(os.environ["XDG_STATE_HOME"], [str(workspace)]))
+            managers[-1].create_baseline()
+
+        first["first: nono-py"] = baseline
+        later["next: nono-py"] = lambda: managers[-1].create_incremental()
+    # Ours is last, so that its store is the one that stays in use.
+    report(first | {"first: enclave": at_launch}, 5 if size == "10000" else 1, start_afresh)
+    # It writes a file for each of ours, and removing those would take longer than all the rest.
+    has_shadow = size == "real" or int(size) <= 10000
+    if has_shadow:
+        report({"first: shadow git": shadow}, 1)
     report(later, 5, settle)
-    report({"command: enclave": in_a_live_run(workspace), "command: shadow git": shadow}, 9, edit)
+    live = {"command: enclave": in_a_live_run(workspace)}
+    report(live | ({"command: shadow git": shadow} if has_shadow else {}), 9, edit)
     run("git", "checkout", "-q", ".")
     if size in ("100", "real"):
         report_launch()
