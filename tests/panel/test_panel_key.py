@@ -18,7 +18,7 @@ async def test_a_chosen_key_leaves_the_pane_and_the_usual_one_goes_to_the_comman
         write(home / ".config/enclave/config.toml", '[panel]\nkey = "f2"\n')
         await panel.sees("f2 to answer", "f2 panel")
         await panel.press("f2")
-        assert panel.app.focused is panel.app.run_tab.side.queue
+        await panel.until(lambda: panel.app.focused is panel.app.run_tab.side.queue)
         await panel.press("question_mark")
         await panel.dialog_ready()
         text = panel.app.screen.query_one("Markdown").source

@@ -36,7 +36,7 @@ async def test_an_edit_takes_effect_although_a_flag_chose_the_preset():
         ui.session.live_settings = ui.session.settings
         await ui.go_to("filesystem.home", "enter")
         await ui.answer("unsaved edits make it custom", "enter")
-        assert not ui.tab.unsaved
+        await ui.until(lambda: not ui.tab.unsaved)
         await ui.press("enter")
         await ui.save()
         await ui.sees("Running: isolated (old settings) · Next run: custom")

@@ -104,8 +104,8 @@ async def test_a_stronger_scope_is_named():
         await ui.go_to("network.mode", "s")
         await ui.sees("Set in private, which overrides user")
         await ui.press("left", "left", "ctrl+s")
-        assert ui.tab.settings["network.mode"] == "none"
         await ui.sees("network.mode has no effect here: private overrides it")
+        assert ui.tab.settings["network.mode"] == "none"
 
 
 async def test_a_fixed_variable_is_masked_until_it_is_edited():

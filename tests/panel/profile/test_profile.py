@@ -107,7 +107,7 @@ async def test_lint_follows_the_typing(size):
         line = panel.workbench.source.document.line_count
         await panel.sees(f"✗ {line}:7 unknown operation", f"{line}✗", "1 error")
         await panel.press("escape", "pageup", "f")
-        assert panel.workbench.editor.cursor_location == (line - 1, 6)
+        await panel.until(lambda: panel.workbench.editor.cursor_location == (line - 1, 6))
         await panel.press("e", "end")
         panel.send(*["backspace"] * len("deny file-raed*)"), *NOTES[1:])
         await panel.sees("Nothing to report", "now writable: ~/notes")

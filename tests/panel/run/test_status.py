@@ -40,11 +40,11 @@ async def test_one_key_goes_to_the_pane_that_needs_you(workspace, written):
         await panel.press(CROSS)
         await panel.sees("! next for you")
         await panel.press("!")
-        assert panel.app.focused is asking.terminal
+        await panel.until(lambda: panel.app.focused is asking.terminal)
         asking.terminal.stop()
         await panel.until(lambda: not asking.running and not asking.state)
         await panel.press("!")
-        assert panel.app.focused is done.terminal
+        await panel.until(lambda: panel.app.focused is done.terminal)
         await panel.until(lambda: "finished" not in panel.text())
         assert own.state == "idle"
     assert sorted(written) == [
