@@ -1,4 +1,4 @@
-"""What is around the tabs: the header, the tab bar, the footer and the window's title."""
+"""Draws the header, the tab bar, the footer and the window's title."""
 
 import os
 import time

@@ -327,23 +327,23 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     def action_restore_file(self) -> None:
         if change := self._files.current:
-            self.ask(self._restore([change.path]))
+            self.ask(self._restore, [change.path])
 
     def action_restore_all(self) -> None:
-        self.ask(self._restore([]))
+        self.ask(self._restore, [])
 
     def action_choose_checkpoint(self) -> None:
         self.screen.set_focus(self._points)
         self.notify("Select the checkpoint to go back to with ↓, and press U.")
 
     def action_checkpoint(self) -> None:
-        self.ask(self._take_checkpoint())
+        self.ask(self._take_checkpoint)
 
     def action_merge(self) -> None:
-        self.ask(self._merge())
+        self.ask(self._merge)
 
     def action_remove(self) -> None:
-        self.ask(self._remove())
+        self.ask(self._remove)
 
     async def _merge(self) -> None:
         if worktree := worktree_at(self._reader.workspace):

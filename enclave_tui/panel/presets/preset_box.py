@@ -33,7 +33,7 @@ class PresetBox(Widget):
     """
 
     def __init__(self, act: Callable[[str, str], None]) -> None:
-        """`act` is called with what the user asked for, and the preset's name."""
+        """Make a box that calls `act` with what the user asked for, and the preset's name."""
         super().__init__(classes="box")
         self._act = act
         self.list = PresetList()

@@ -73,7 +73,7 @@ class SettingsEditor(Widget):
             self.form.show(draft, settings)
 
     def load(self, draft: Draft) -> None:
-        """Puts the edited file into the TOML view, after a change that came from elsewhere."""
+        """Put the edited file into the TOML view, after a change that came from elsewhere."""
         if self.toml:
             self.take_typing()
             self.toml.load_code(draft.file.text)
@@ -81,7 +81,7 @@ class SettingsEditor(Widget):
             self._loaded = draft.file, self.toml.code
 
     def take_typing(self) -> bool:
-        """Hands what was typed since the last call to the file that it was typed in."""
+        """Hand what was typed since the last call to the file that it was typed in."""
         if not (self.toml and self._loaded) or (text := self.toml.code) == self._loaded[1]:
             return False
         file = self._loaded[0]

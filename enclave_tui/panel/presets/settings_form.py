@@ -66,7 +66,7 @@ class SettingsForm(Widget):
     def __init__(
         self, edited: Callable[[Draft | None], None], show_toml: Callable[[str], object]
     ) -> None:
-        """`edited` gets None after a change, and a trial draft while a value is typed."""
+        """Make a form that calls `edited` with None after a change, or a trial while typing."""
         super().__init__()
         self._edited, self._show_toml = edited, show_toml
         self.list: RowList[FormRow] = RowList(draw)
@@ -99,7 +99,7 @@ class SettingsForm(Widget):
         self.list.point_at([*map(_key, self.list.items)].index(key))
 
     def show_section(self, key: str) -> None:
-        """Points at a section's first key, with its heading at the top."""
+        """Point at a section's first key, with its heading at the top."""
         self.point_at(key)
         self.call_after_refresh(self.list.scroll_to, y=self.list.cursor - 1, animate=False)
 
@@ -249,7 +249,7 @@ class SettingsForm(Widget):
             self._edited(trial)
 
     def keep_entry(self) -> bool:
-        """Takes what is being typed into the draft. False if it isn't valid."""
+        """Take what is being typed into the draft, and return whether it is valid."""
         if self.has_typed_entry and not self._edit(lambda: self._apply_entry(self._draft)):
             self.screen.set_focus(self.entry)
             return False

@@ -106,7 +106,7 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
         self.settings = session.settings
         form = SettingsForm(self._form_edited, partial(self.call_later, self.action_show_toml))
         self.editor = SettingsEditor(form)
-        self.preset_box = PresetBox(lambda what, name: self.ask(self._act_on_preset(what, name)))
+        self.preset_box = PresetBox(lambda what, name: self.ask(self._act_on_preset, what, name))
         self.preview, self.tester = PreviewPane(), CommandTester()
         self._notice = Static(id="notice", markup=False)
         self._notice_text = ""
@@ -145,7 +145,7 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
         conflicts = self.draft.follow_disk()
         self._show_everything()
         if conflicts and self.display and self.screen.is_active:
-            self.ask(self._resolve_conflicts())
+            self.ask(self._resolve_conflicts)
 
     def _show_everything(self) -> None:
         self.editor.load(self.draft)
@@ -253,7 +253,7 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
         if section == "judge" and not self.unsaved and judge_problem(self.settings):
             from enclave_tui.panel.shared.judge_dialog import offer_judge
 
-            self.ask(offer_judge(self.app, self.session))
+            self.ask(offer_judge, self.app, self.session)
 
     def action_show_presets(self) -> None:
         self.screen.set_focus(self.preset_box.list)
@@ -314,7 +314,7 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
     async def action_new_preset(self) -> None:
         def save_as(name: str | None) -> None:
             if name:
-                self.ask(self.save(name))
+                self.ask(self.save, name)
 
         # Awaited here, so that the keys typed next go into the name.
         await self.app.push_screen(name_dialog(), save_as)
@@ -340,10 +340,10 @@ needs another one first. In the preview, `+` marks what your unsaved edits add.
         self._show_everything()
 
     def action_trust(self) -> None:
-        self.ask(review_trust(self.app, self.session))
+        self.ask(review_trust, self.app, self.session)
 
     def action_edit_outside(self) -> None:
-        self.ask(self._edit_outside())
+        self.ask(self._edit_outside)
 
     async def _edit_outside(self) -> None:
         own = self.preset_box.own_preset if self.preset_box.list.has_focus else ""

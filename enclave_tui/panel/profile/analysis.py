@@ -1,4 +1,4 @@
-"""What the Profile tab works out about a profile. All of it runs off the event loop."""
+"""Lints and analyses a profile for the Profile tab. All of it runs off the event loop."""
 
 import os
 import re
@@ -156,7 +156,7 @@ def linted(subject: Subject) -> Linted:
 
 
 class ProfileAnalysis:
-    """The slower results, computed when typing pauses. `saved` is the text before the edit."""
+    """Computes the slower results when typing pauses. `saved` is the text before the edit."""
 
     def __init__(
         self, lint: Linted, saved: str, on_linux: bool, last: "ProfileAnalysis | None"

@@ -4,7 +4,7 @@ import asyncio
 import os
 from typing import ClassVar
 
-from textual import events
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
@@ -137,7 +137,7 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
         known = workbench.boundary.live if live and workbench.boundary.settings is live else None
         workbench.boundary = Boundary(settings, session.command, known)
         if live:
-            self.run_worker(self._ask_live_run(workbench.boundary), group="live", exclusive=True)
+            self._ask_live_run(workbench.boundary)
         workbench.editable = document.kind != "generated" and not (live and self._runs_differ)
         workbench.owner = "live run" if live and document.kind == "generated" else "next run"
         if live and document.kind == "custom":
@@ -153,6 +153,7 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
         if workbench.editing and not workbench.editable:
             workbench.use("source")
 
+    @work(group="live", exclusive=True)
     async def _ask_live_run(self, boundary: Boundary) -> None:
         """Fetch the live run's Policy, which may have been widened or differ from the disk."""
         live = await live_run(boundary.settings, self.session.live_run())
@@ -257,7 +258,7 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
         return ChoiceDialog("Unsaved profile", f"Your edit of {name} is not saved.", options)
 
     def action_save_to_scope(self) -> None:
-        self.ask(self.save(to_scope=True))
+        self.ask(self.save, to_scope=True)
 
     async def save(self, *, to_scope: bool = False) -> bool:
         workbench, session = self.workbench, self.session
@@ -290,7 +291,7 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
                 self.workbench.load(Document("generated"))
                 self._follow_session()
 
-        self.ask(go_back())
+        self.ask(go_back)
 
     def action_open(self) -> None:
         async def open_file() -> None:
@@ -300,7 +301,7 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
                 self._follow_session(files.reread(document))
                 self.action_leave_field()
 
-        self.ask(open_file())
+        self.ask(open_file)
 
     def action_export(self) -> None:
         workbench = self.workbench
@@ -308,11 +309,11 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
         if workbench.view == "bubblewrap":
             what, name = "bubblewrap's arguments", "bubblewrap.txt"
         name = name or "enclave.sb"
-        self.ask(files.export(self.app, self.session, workbench.editor.code, what, name))
+        self.ask(files.export, self.app, self.session, workbench.editor.code, what, name)
 
     def action_drop_custom(self) -> None:
         self._prefers_live = False
-        self.ask(save_with_review(self.app, self.session, dict.fromkeys(PROFILE_KEYS)))
+        self.ask(save_with_review, self.app, self.session, dict.fromkeys(PROFILE_KEYS))
 
     def action_define(self) -> None:
         async def define() -> None:
@@ -322,4 +323,4 @@ and commands are in no profile: the allow-list and the guard answer for them, gr
                 self.workbench.defined |= defined
                 self.workbench.examine()
 
-        self.ask(define())
+        self.ask(define)

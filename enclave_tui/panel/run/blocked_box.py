@@ -269,7 +269,6 @@ class BlockedBox(SteadyList[FeedRow]):
         await self.app.run_action("show_box('blocked')")
 
     def action_details(self) -> None:
-
         if row := self.item:
             self.app.push_screen(details_dialog(row, self.fields(row)))
 

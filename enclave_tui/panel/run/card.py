@@ -1,4 +1,4 @@
-"""What a request's card says, in the room that it has."""
+"""Words a request's card, and fits it into the room that it has."""
 
 import os
 import textwrap

@@ -14,7 +14,7 @@ NOT_SENT = "Enter wasn't sent: that looked like a panel key"
 
 
 class SlipGuard:
-    """After an answer the panel still has the keys, so a habitual panel key leads to the pane."""
+    """Catches the panel's keys when, after an answer, habit has led the user into the pane."""
 
     def __init__(self) -> None:
         self._step: Literal["", "answered", "crossed", "typed"] = ""

@@ -90,10 +90,16 @@ class Launcher(VerticalScroll, can_focus=False):
     def __init__(
         self, given: Sequence[str], launch: Callable[[Sequence[str], Sequence[str]], None]
     ) -> None:
-        """`launch` is called with the chosen command, and the agents that it may start."""
+        """Make a launcher that calls `launch` with a command and the agents that it may start."""
         super().__init__()
         self._launch = launch
         self._programs = Programs(given)
+        self._interrupted = Interrupted()
+        self._field = _CommandLine(placeholder=_ANY_COMMAND, compact=True, select_on_focus=False)
+        self._obstacle, self._switches = Hints(id="obstacle"), Hints(id="switches")
+        self._reach = Static(id="reach", markup=False)
+        self._mistake = Static(id="mistake", markup=False)
+        self._boundary = Static(id="boundary", markup=False)
         self._session: Session | None = None
         # The project whose commands are listed.
         self._project = ""
@@ -103,18 +109,14 @@ class Launcher(VerticalScroll, can_focus=False):
 
     def compose(self) -> ComposeResult:
         with Vertical():
-            yield Hints(id="obstacle")
+            yield self._obstacle
             with Vertical(id="interrupted"):
                 yield Static("Interrupted by a reboot or a kill (↑)", classes="heading")
-                yield Interrupted()
+                yield self._interrupted
             yield Static("What should run?", id="title")
-            yield Static(id="reach", markup=False)
-            yield self._programs
-            yield _CommandLine(placeholder=_ANY_COMMAND, compact=True, select_on_focus=False)
-            yield Static(id="mistake", markup=False)
+            yield from (self._reach, self._programs, self._field, self._mistake)
             yield Static(self._list_keys(), id="list-keys")
-            yield Hints(id="switches")
-            yield Static(id="boundary", markup=False)
+            yield from (self._switches, self._boundary)
 
     def _list_keys(self) -> Content:
         key = "bold $text-primary"
@@ -123,18 +125,17 @@ class Launcher(VerticalScroll, can_focus=False):
         return words + tick if self._programs.installed else words
 
     def action_edit_command(self) -> None:
-        field = self.query_one(_CommandLine)
-        field.value = f"{as_typed(self._programs.command)} "
-        field.cursor_position = len(field.value)
-        self.screen.set_focus(field)
+        self._field.value = f"{as_typed(self._programs.command)} "
+        self._field.cursor_position = len(self._field.value)
+        self.screen.set_focus(self._field)
 
     def on_programs_ticked(self) -> None:
         if self._session:
             self.show_boundary(self._session)
 
     def focus_first(self) -> None:
-        for offer in self.query(Interrupted):
-            offer.load()
+        if self._interrupted.is_mounted:
+            self._interrupted.load()
         self.screen.set_focus(self._programs, scroll_visible=False)
 
     def action_next_field(self) -> None:
@@ -200,22 +201,21 @@ class Launcher(VerticalScroll, can_focus=False):
             switches.insert(
                 1, _switch("w", "git", self._worktree(session), "app.in_tab('worktree')")
             )
-        self.query_one("#switches", Hints).update(Content("\n").join(switches))
+        self._switches.update(Content("\n").join(switches))
         colour = "" if session.settings["sandbox.enabled"] else "$text-error"
         reach = Content.styled(reach_line(session.settings, self._programs.ticked), colour)
-        self.query_one("#reach", Static).update("" if session.problem else reach)
-        boundary = self.query_one("#boundary", Static)
-        boundary.display = bool(session.untrusted)
+        self._reach.update("" if session.problem else reach)
+        self._boundary.display = bool(session.untrusted)
         if names := ", ".join(visible(file.name) for file in session.untrusted):
             left_out = session.selection.ignore_untrusted
             note = "left out" if left_out else "you'll be asked first"
-            boundary.update(Content.styled(f"Not trusted, so {note}: {names}", "$text-warning"))
+            words = f"Not trusted, so {note}: {names}"
+            self._boundary.update(Content.styled(words, "$text-warning"))
 
     def show_obstacle(self, title: str, text: Content) -> None:
         """Show what stands in the way of a launch. An empty title clears it."""
-        box = self.query_one("#obstacle", Static)
-        box.display, box.border_title = bool(title), Content(title)
-        box.update(text)
+        self._obstacle.display, self._obstacle.border_title = bool(title), Content(title)
+        self._obstacle.update(text)
 
     def _choose(self, command: list[str]) -> None:
         ticked = self._programs.ticked
@@ -228,7 +228,7 @@ class Launcher(VerticalScroll, can_focus=False):
         self._choose(self._programs.commands[event.option_index])
 
     def on_input_changed(self) -> None:
-        self.query_one("#mistake").display = False
+        self._mistake.display = False
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         try:
@@ -236,6 +236,5 @@ class Launcher(VerticalScroll, can_focus=False):
                 event.input.clear()
                 self._choose(command)
         except EnclaveError as error:
-            mistake = self.query_one("#mistake", Static)
-            mistake.update(str(error))
-            mistake.display = True
+            self._mistake.update(str(error))
+            self._mistake.display = True

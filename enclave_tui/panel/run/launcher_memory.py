@@ -1,4 +1,4 @@
-"""What the launcher last started in a project. It is kept where no sandbox can change it."""
+"""Stores what the launcher last started in a project, where no sandbox can change it."""
 
 from contextlib import suppress
 from typing import NamedTuple

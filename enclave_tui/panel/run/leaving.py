@@ -1,4 +1,4 @@
-"""The questions about live commands before a pane, or the panel, closes."""
+"""Asks about live commands before a pane, or the panel, closes."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ async def confirm_ending(pane: Pane, verb: str) -> bool:
 
 
 async def settle_before_quitting(panes: Sequence[Pane]) -> bool:
-    """Leave the live commands running or stop them, as the user says. Returns False to stay."""
+    """Leave the live commands running or stop them, as the user says. Return False to stay."""
     live = [pane for pane in panes if pane.running]
     if not live:
         return True

@@ -23,7 +23,7 @@ _ADVICE = (
 
 
 async def save_as_agent(app: App[Any], run: RunInfo) -> None:
-    """Call this from a worker."""
+    """Show the draft of the run's agent file, and save it on a yes. Call it from a worker."""
     try:
         settings = load_settings(Selection(run.workspace, ignore_untrusted=True))
         draft = await asyncio.to_thread(draft_agent, settings, run.command, run.id)

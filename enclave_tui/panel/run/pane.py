@@ -53,7 +53,7 @@ class TypingGuard:
         self._typed_ahead = self._typed_ahead or []
 
     def release(self) -> None:
-        """Hands what was typed ahead to the command, if one did start."""
+        """Hand what was typed ahead to the command, if one did start."""
         keys, self._typed_ahead = self._typed_ahead or [], None
         if self._pane.running:
             for key in keys:
@@ -141,7 +141,7 @@ class Pane(Widget):
         return "Launcher" if self.launcher.display else run_name(self._ran)
 
     def _image_saver(self) -> Callable[[], str] | None:
-        """Only a sandboxed agent gets images. To an editor or a shell, Ctrl+V is another key."""
+        """Return the saver of images for a sandboxed agent. Others have uses for Ctrl+V."""
         run = self.run
         if not run or self.on_host:
             return None
@@ -304,8 +304,12 @@ class Pane(Widget):
         self.session.live_settings, self.status = None, event.status
         self.session.changed.publish(None)
         if self._error_watcher:
-            # A fault in it is no reason to end the other panes.
-            self.run_worker(self._error_watcher.finish(self.last_run), exit_on_error=False)
+            self._check_last_errors(self._error_watcher, self.last_run)
+
+    # A fault in it is no reason to end the other panes.
+    @work(exit_on_error=False)
+    async def _check_last_errors(self, watcher: ErrorWatcher, run: RunInfo | None) -> None:
+        await watcher.finish(run)
 
     def on_terminal_pane_taken(self, event: TerminalPane.Taken) -> None:
         if self._live and not self.running:

@@ -21,7 +21,7 @@ _SYSTEM_FOLDERS = (
 
 
 def clipboard_image() -> bytes:
-    """Returns the clipboard's image as a PNG, or nothing if it holds none."""
+    """Return the clipboard's image as a PNG, or nothing if it holds none."""
     for available, name, *words in (
         (SYSTEM == "darwin", "osascript", "-e", "the clipboard as «class PNGf»"),
         ("WAYLAND_DISPLAY" in os.environ, "wl-paste", "--type", "image/png"),
@@ -42,7 +42,7 @@ def clipboard_image() -> bytes:
 
 
 def hand_in_image(run_folder: str) -> str:
-    """Saves the clipboard's image where the run can read it. Returns its path, or ""."""
+    """Save the clipboard's image where the run can read it. Return its path, or ""."""
     if not (image := clipboard_image()) or not os.path.isdir(run_folder):
         return ""
     if len(image) > MAX_IMAGE_BYTES:

@@ -1,4 +1,4 @@
-"""What must be settled before a command starts, and the questions that settle it."""
+"""Checks the workspace, the trust and the sandbox before a command starts."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""The whole of one request, an argument to a row."""
+"""Shows the whole of one request, with a row for each argument."""
 
 import asyncio
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def _lines(found: list[card.Field], width: int) -> Iterator[_Line]:
 
 
 class Rows(ScrollView, can_focus=False):
-    """Lays out a little at a time, and paints only what is in sight."""
+    """Lays the rows out a few at a time, and paints only what is in sight."""
 
     def __init__(self, found: list[card.Field]) -> None:
         super().__init__()
@@ -122,7 +122,7 @@ class _Keys(Answering):
 
 
 class RequestScreen(Modal[None]):
-    """The full view. It stays open when its request goes, so the next key lands on no other."""
+    """Shows a request in full. It outlasts the request, so the next key lands on no other."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss"),

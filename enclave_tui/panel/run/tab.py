@@ -308,7 +308,7 @@ class RunTab(Tab):
         return not is_beside and self.pane.launcher.offers_worktree(self.session)
 
     def action_worktree(self) -> None:
-        self.ask(self._choose_worktree(self.pane))
+        self.ask(self._choose_worktree, self.pane)
 
     async def _choose_worktree(self, pane: Pane) -> None:
         from enclave_tui.panel.run.worktree_choice import choose_worktree

@@ -91,7 +91,7 @@ class WaitingBox(Answering):
             self.redraw()
 
     def turn_to(self, pid: int | None) -> None:
-        """Selects the first request of the run with this process, unless one of its own is."""
+        """Select the first request of the run with this process, unless one of its own is."""
         if self.asked and self.asked.run.pid != pid:
             own = (key for key, asked in self._runs.waiting.items() if asked.run.pid == pid)
             self.action_select(next(own, ""))

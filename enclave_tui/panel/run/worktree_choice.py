@@ -1,4 +1,4 @@
-"""The launcher's question of which worktree to run in."""
+"""Asks which worktree to run in, and makes it if it is new."""
 
 import asyncio
 from itertools import count

@@ -1,4 +1,4 @@
-"""What the header says of the changes in each workspace, as its latest run reports them."""
+"""Keeps the header's count of each workspace's changes, as its latest run reports them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""What the Blocked box lists: every run's refusals, its warnings, and requests that were denied."""
+"""Collects every run's refusals, warnings and denied requests for the Blocked box."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence

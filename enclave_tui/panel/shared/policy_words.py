@@ -1,4 +1,4 @@
-"""What a run can reach, and the review in force, in words."""
+"""Describes in words what a run can reach, and the review in force."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple

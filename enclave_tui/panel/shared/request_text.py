@@ -51,7 +51,7 @@ def spelled(text: str) -> str:
 
 
 def _pieces(word: str) -> Iterator[tuple[str, int]]:
-    """The quoted word in slices, each with the length of its source: a huge one costs no pause."""
+    """Yield the quoted word in slices with their lengths, so that a huge one costs no pause."""
     start = word[:_SLICE]
     if word == start and spelled(word) == word:
         yield quoted(word), len(word)
@@ -70,12 +70,12 @@ def _unquoted_pieces(word: str) -> Iterator[tuple[str, int]]:
 
 
 def words_of(text: str) -> list[str]:
-    """For `wrapped` without quoting: a word that ends a line keeps its line break."""
+    """Split text for `wrapped` without quoting. A word that ends a line keeps its line break."""
     return _BETWEEN_WORDS.split(text)
 
 
 def wrapped(words: Iterable[str], width: int, *, quote: bool = True) -> Iterator[TextRow]:
-    """Rows break between words, or with `continued` inside one that is wider than a row."""
+    """Yield rows that break between words, or with `continued` inside one that is too wide."""
     line, continued, shown = "", False, 0
     for word in words:
         first = True
@@ -105,7 +105,7 @@ def _chopped(text: str, width: int) -> list[str]:
 
 
 def size_of(words: list[str]) -> int:
-    """On the scale of `Row.shown`."""
+    """Return the words' length as `TextRow.shown` counts it."""
     return sum(map(len, words)) + len(words)
 
 

@@ -1,4 +1,4 @@
-"""What the panel knows of this user's live runs: their requests, refusals, hosts and ports."""
+"""Tracks this user's live runs, with their requests, refusals, hosts and ports."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

@@ -125,7 +125,7 @@ class SaveDialog(PlanDialog):
     """
 
     def __init__(self, draft: Draft, destinations: list[str], first: str, name: str = "") -> None:
-        """`name` is that of the new preset, if it has one already."""
+        """Offer the destinations. `name` is that of the new preset, if it has one already."""
         super().__init__()
         self._draft, self._destinations, self._preset_name = (
             draft,

@@ -1,4 +1,4 @@
-"""What every tab shares: the workspace, its settings and the command in the pane."""
+"""Holds what a pane's tabs share: the workspace, its settings and the command."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -47,7 +47,7 @@ class Session:
         self.select(self.selection._replace(ignore_untrusted=True))
 
     def reload(self) -> None:
-        """Reads the settings again and tells the subscribers of `changed`."""
+        """Read the settings again and tell the subscribers of `changed`."""
         self._load()
         if self._declined and self._declined != self.untrusted:
             self._declined = []

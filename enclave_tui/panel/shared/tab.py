@@ -1,14 +1,18 @@
 """The interface between the app and its tabs."""
 
-from collections.abc import Coroutine
-from typing import Any, ClassVar
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import ClassVar, ParamSpec
 
+from textual import work
 from textual.widget import Widget
 
 from enclave_tui.panel.shared.notices import reporting
 from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.panel.shared.session import Session
 from enclave_tui.widgets.dialogs import DISCARD, SAVE, ChoiceDialog, Option
+
+P = ParamSpec("P")
 
 
 class Tab(Widget):
@@ -42,19 +46,17 @@ class Tab(Widget):
         """Ask what to do with an unsaved edit, and return whether the tab may be closed."""
         return True
 
-    def ask(self, dialogs: Coroutine[Any, Any, object]) -> None:
+    def ask(self, dialogs: Callable[P, Awaitable[object]], *args: P.args, **kw: P.kwargs) -> None:
         """Run dialogs in a worker unless some are open, so a key pressed twice asks once."""
-
-        async def run() -> None:
-            with reporting(self.app):
-                await dialogs
-            self._asking = False
-
-        if self._asking:
-            dialogs.close()
-        else:
+        if not self._asking:
             self._asking = True
-            self.run_worker(run())
+            self._ask(partial(dialogs, *args, **kw))
+
+    @work
+    async def _ask(self, dialogs: Callable[[], Awaitable[object]]) -> None:
+        with reporting(self.app):
+            await dialogs()
+        self._asking = False
 
 
 class EditingTab(Tab):
@@ -85,7 +87,7 @@ class EditingTab(Tab):
         return await self.save() if answer == SAVE.key else bool(answer)
 
     def action_save(self) -> None:
-        self.ask(self.save())
+        self.ask(self.save)
 
     def action_discard(self) -> None:
-        self.ask(self._resolve_unsaved([DISCARD]))
+        self.ask(self._resolve_unsaved, [DISCARD])

@@ -1,4 +1,4 @@
-"""How a verdict looks, in the Ask box and in the command tester."""
+"""Draws a verdict, for the Ask box and the command tester."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
