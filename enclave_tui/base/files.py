@@ -6,7 +6,7 @@ import stat
 from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.fast_imports import Any
 
-MAX_FILE_BYTES = 1 << 20
+MAX_FILE_BYTES, _USUAL_BYTES = 1 << 20, 1 << 14
 STORE_FORMAT = 1
 _DELETE_IT = "Delete it, and decide again when asked."
 
@@ -19,7 +19,9 @@ def read_bytes(path: str) -> bytes | None:
         try:
             if not stat.S_ISREG(os.fstat(descriptor).st_mode):
                 raise SettingsError(path, "this is not a regular file. Remove or replace it.")
-            data = os.read(descriptor, MAX_FILE_BYTES + 1)
+            # Reserving room for the limit would cost more than reading a usual file does.
+            if len(data := os.read(descriptor, _USUAL_BYTES)) == _USUAL_BYTES:
+                data += os.read(descriptor, MAX_FILE_BYTES)
         finally:
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError):

@@ -7,10 +7,10 @@ So a stored search that is checked against those times gives exactly what a new 
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from enclave_tui.base import checked, locations
+from enclave_tui.base import checked, locations, parallel
 from enclave_tui.base.fast_imports import NamedTuple
 
 _FORMAT = 2
@@ -21,7 +21,7 @@ _SETTLED_NANOSECONDS = 2 * 10**9
 # Not a hash of these: a program can choose the modification time, and so could match an old hash.
 Stamp = tuple[int, ...]
 _stamp: "attrgetter[Stamp]" = attrgetter("st_mode", "st_ino", "st_ctime_ns", "st_mtime_ns")
-_GONE = _READ_AGAIN = (0,)
+_GONE, _READ_AGAIN = (0,), (0, 0)
 
 # Given a folder, its names and its subfolders, returns the names found and the folders to enter.
 Visit = Callable[[str, list[str], list[str]], tuple[list[str], list[str]]]
@@ -85,28 +85,36 @@ def search(root: str, query: str, visit: Visit, seen: dict[str, Stamp] | None = 
     return Found(sorted(path for paths in found.values() for path in paths), closed)
 
 
+def _stamp_of(folder: str) -> Stamp:
+    try:
+        return _stamp(os.lstat(folder))
+    except OSError:
+        return _GONE
+
+
 def _drop_outdated(
     stamps: dict[str, Stamp], found: dict[str, list[str]], seen: dict[str, Stamp]
 ) -> list[str]:
     """Forgets the folders that are gone, and returns those that have changed."""
+    unseen = [folder for folder in stamps if folder not in seen]
+
+    def differing(share: Sequence[str]) -> dict[str, Stamp]:
+        return {folder: now for folder in share if (now := _stamp_of(folder)) != stamps[folder]}
+
+    seen |= {folder: stamps[folder] for folder in unseen}
+    for part in parallel.in_slices(differing, unseen, 1):
+        seen |= part
     changed: list[str] = []
     gone: set[str] = set()
     # A folder always comes before those in it.
     for folder, stamp in stamps.items():
         if gone and folder.rpartition("/")[0] in gone:
             gone.add(folder)
-            continue
-        if not (now := seen.get(folder)):
-            try:
-                now = _stamp(os.lstat(folder))
-            except OSError:
-                now = _GONE
-            # The stored one takes no more memory.
-            seen[folder] = stamp if now == stamp else now
-        if not stat.S_ISDIR(now[0]):
-            gone.add(folder)
-        elif now != stamp:
-            changed.append(folder)
+        elif (now := seen[folder]) != stamp:
+            if stat.S_ISDIR(now[0]):
+                changed.append(folder)
+            else:
+                gone.add(folder)
     for folder in gone:
         del stamps[folder]
     for folder in (*gone, *changed):

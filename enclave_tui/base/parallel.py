@@ -44,6 +44,14 @@ def divide(jobs: "Sequence[tuple[int, Job]]", count: int) -> "list[list[Job]]":
     return [[jobs[index][1] for index in sorted(share)] for share in shares]
 
 
+def in_slices(
+    work: "Callable[[Sequence[Job]], Result]", jobs: "Sequence[Job]", files_each: int
+) -> "list[Result]":
+    """Calls `work` with consecutive slices of jobs, each as costly as looking at so many files."""
+    count, total = workers_for(len(jobs) * files_each), len(jobs)
+    return in_parallel(lambda n: work(jobs[n * total // count : (n + 1) * total // count]), count)
+
+
 def in_parallel(work: "Callable[[int], Result]", count: int) -> "list[Result]":
     """Returns `work(0)`, `work(1)` and so on. All but the first are done in forks.
 

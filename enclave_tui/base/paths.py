@@ -60,8 +60,11 @@ class PathSet:
 
     def covers(self, path: str) -> bool:
         """Tells whether the set holds the path, or a folder above it."""
-        candidates = filter(None, map(self._alike.get, lineage(fold(path))))
-        return any(is_within(path, each) for alike in candidates for each in alike)
+        for folder in lineage(fold(path)):
+            for each in self._alike.get(folder, ()):
+                if is_within(path, each):
+                    return True
+        return False
 
     def __len__(self) -> int:
         return sum(map(len, self._alike.values()))

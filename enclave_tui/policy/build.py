@@ -22,7 +22,14 @@ from enclave_tui.policy.links import is_private_file, links_out_of
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.other_spellings import spelling_notes
 from enclave_tui.policy.policy import USUAL_PROXY_PORT, Policy
-from enclave_tui.policy.projects import apart, git_needs, jj_needs, others_state, protections
+from enclave_tui.policy.projects import (
+    apart,
+    git_needs,
+    jj_needs,
+    others_state,
+    protections,
+    protections_in,
+)
 from enclave_tui.policy.rules import OUTSIDE, SECRETS, SYSTEM_READABLE, Access, Rule, Rules
 from enclave_tui.policy.specificity import by_specificity
 from enclave_tui.policy.system_places import TEMPORARY, gpu_needs, private_scratch, shared_scratch
@@ -178,9 +185,7 @@ class _Boundary:
             more, self.unconfirmed_store = jj_needs(workspace, config, writable=writable)
             needs += more
         others = [rule.path for rule in self.allow_write if not rule.pattern]
-        for root in filter(os.path.isdir, dict.fromkeys(others)):
-            needs += protections(root, GitPaths(root, config, resolver=resolver))
-        return needs
+        return needs + protections_in(list(dict.fromkeys(others)), config, resolver)
 
     def _tracked_part(self, grants: Iterable[str]) -> list[Needs]:
         """Shows a hidden repository around the workspace, without its untracked files."""

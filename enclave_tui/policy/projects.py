@@ -1,9 +1,10 @@
 """Works out what a project's folder needs, and what in it the host would later run."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 
-from enclave_tui.base import data, locations
+from enclave_tui.base import data, locations, parallel
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.files import read_bytes
 from enclave_tui.base.folder_search import listing
@@ -12,13 +13,16 @@ from enclave_tui.base.spelling import fold
 from enclave_tui.policy.git import GitPaths
 from enclave_tui.policy.git_config import GitConfig, git_text
 from enclave_tui.policy.needs import Needs, expand
-from enclave_tui.policy.rules import Rule
+from enclave_tui.policy.resolver import Resolver
+from enclave_tui.policy.rules import IfMissing, Rule
 from enclave_tui.settings.settings import Settings
 
 GIT = "git's hooks and config"
 GIT_CONFIG = "your git config"
 OTHER_WORKTREE = "another worktree of the project"
 HOST_WOULD_RUN = "files that the host would run"
+# Searching even an empty folder costs as much as looking at this many files.
+_LOOKS_PER_ROOT = 20
 
 
 def protections(root: str, git: GitPaths, *, is_workspace: bool = False) -> list[Needs]:
@@ -37,6 +41,25 @@ def protections(root: str, git: GitPaths, *, is_workspace: bool = False) -> list
             if is_top or (may_exist and os.path.exists(f"{tree}/{name}")):
                 settings.protected[f"{tree}/{name}"] = "report"
     return [hooks, settings]
+
+
+def protections_in(roots: list[str], config: GitConfig, resolver: Resolver) -> list[Needs]:
+    """Returns the protections of more writable folders, each of which has to be searched."""
+
+    def search(share: Sequence[str]) -> list[tuple[str, dict[str, IfMissing]]]:
+        return [
+            (each.source, each.protected)
+            for root in filter(os.path.isdir, share)
+            for each in protections(root, GitPaths(root, config, resolver=resolver))
+            if each.protected
+        ]
+
+    found = []
+    for part in parallel.in_slices(search, roots, _LOOKS_PER_ROOT):
+        for source, protected in part:
+            found.append(needs := Needs(source))
+            needs.protected = protected
+    return found
 
 
 @cache

@@ -23,8 +23,11 @@ class Resolver:
             folder, _, name = path.rpartition("/")
             is_short = folder.count("/") < _MAX_RECURSION
             start, earlier = self.resolve(folder) if is_short else resolve(folder)
-            real, links = resolve(name, start)
-            self._resolved[path] = real, earlier | links
+            # Paths such as a/../.git and b/../.git lead through the same folders.
+            if (step := f"{start.rstrip('/')}/{name}") not in self._resolved:
+                self._resolved[step] = resolve(name, start)
+            real, links = self._resolved[step]
+            self._resolved[path] = real, earlier | links if earlier else links
         return self._resolved[path]
 
     def real(self, start: str, path: str = "") -> str:

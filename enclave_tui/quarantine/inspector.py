@@ -9,6 +9,7 @@ from itertools import pairwise
 from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.base.fast_imports import TYPE_CHECKING, NamedTuple
 from enclave_tui.base.files import write_store
+from enclave_tui.base.parallel import processor_seconds
 from enclave_tui.base.paths import MAX_PATH, is_within, lineage, real_path
 from enclave_tui.base.text import short_path
 from enclave_tui.quarantine import rules
@@ -94,7 +95,7 @@ class Inspector:
     def finish(self) -> list[SetAside]:
         """Makes the last pass, and notes which commits arrived during the run."""
         self.live.remove_commands(self.scope.run)
-        started = time.process_time()
+        started = processor_seconds()
         # Whoever opened it later would find old-looking files. While the run goes on it stays
         # shut, since programs test their handling of errors that way.
         self.finder.may_unlock = self._has_changed
@@ -106,7 +107,7 @@ class Inspector:
             path: stamp for path, (stamp, _) in self._cleared.items() if stamp in self._depths
         }
         if (
-            survey := Survey(stamps, time.process_time() - started > _LARGE_SECONDS)
+            survey := Survey(stamps, processor_seconds() - started > _LARGE_SECONDS)
         ) != self.survey:
             save_survey(self.store, survey)
         before = self.scope.tips

@@ -16,7 +16,7 @@ def push_targets(configs: list[str], repository: str, start: str) -> Iterator[st
         addresses |= {value for _, _, name, value in entries(text) if value and name in _KEYS}
     # Git still reads remotes from the files that came before its config.
     for folder in (f"{repository}/remotes", f"{repository}/branches"):
-        for name in listing(folder)[0]:
+        for name in listing(folder)[0] if os.access(folder, os.F_OK) else ():
             lines = git_text(f"{folder}/{name}").split("\n")
             addresses |= {line.removeprefix("URL:").strip() for line in lines}
             addresses.add(lines[0].partition("#")[0])

@@ -42,6 +42,8 @@ def pointer_target(path: str) -> str:
 
 def pointed_path(path: str) -> str:
     """Returns what `pointer_target` does, before any link is followed."""
+    if not os.access(path, os.F_OK):
+        return ""
     if os.path.isdir(path):
         return path
     try:

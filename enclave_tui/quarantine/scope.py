@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from enclave_tui.base import checked
 from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.files import remove_if_present
-from enclave_tui.base.paths import PathSet, is_within, lineage, programs_named
+from enclave_tui.base.paths import PathSet, is_within, programs_named, with_ancestors
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT, GIT_CONFIG, HOST_WOULD_RUN
 from enclave_tui.policy.rules import GRANT, Access, Rule
@@ -69,7 +69,9 @@ def places_of(policy: Policy) -> Places:
                 places.roots.append(rule.path)
                 roots.add(rule.path)
     # A read-only folder around a writable one, such as a Mac's home in /var/tmp, guards none of it.
-    around = PathSet({step for root in places.roots for step in lineage(root)})
+    around = PathSet(with_ancestors(places.roots))
+    # The search finds git's files by itself, and these are never guarded.
+    denied = [rule for rule in denied if (rule.if_missing, rule.source) != ("remove", GIT)]
     for rule in (each for each in denied if each.path not in around):
         if not policy.could_create(rule.path) or policy.access(rule.path) is Access.WRITE:
             continue

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from support import write
 
-from enclave_tui.base import folder_search
+from enclave_tui.base import folder_search, parallel
 from enclave_tui.policy.build import build_policy
 from enclave_tui.settings.settings import Layer, Settings
 
@@ -36,7 +36,9 @@ def test_only_a_changed_folder_is_read_again(workspace, find, monkeypatch):
     assert find()[0] == [str(workspace / "a/c/key")]
 
 
-def test_it_agrees_with_the_disk_after_any_change(workspace, scratch, find):
+@pytest.mark.parametrize("workers", [1, 3])
+def test_it_agrees_with_the_disk_after_any_change(workspace, scratch, find, monkeypatch, workers):
+    monkeypatch.setattr(parallel, "workers_for", lambda files: workers)
     chance = random.Random(1)
     for turn in range(150):
         place = workspace.joinpath(*chance.choices("abc", k=chance.randint(1, 3)))

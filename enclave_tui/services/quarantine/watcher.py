@@ -17,6 +17,7 @@ from itertools import islice
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any
+from enclave_tui.base.parallel import processor_seconds
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.process.channel import receive, send
 from enclave_tui.quarantine.carrying import Carrier
@@ -195,10 +196,10 @@ class _Watcher:
     def _check(self, *, search: bool = True, strict: bool = False) -> None:
         inspector = self._inspector
         self._read_events()
-        started = time.process_time()
+        started = processor_seconds()
         self._report(self._carrier.carry(strict=strict))
         self._report(inspector.check(search=search, strict=strict))
-        cost, now = time.process_time() - started, time.monotonic()
+        cost, now = processor_seconds() - started, time.monotonic()
         if search:
             self._searched_at, self._search_cost, self._changed = now, min(cost, 0.2), False
         else:
