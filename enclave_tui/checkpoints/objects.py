@@ -6,13 +6,13 @@ whole. Writers hold the store's lock. Readers need none, because they check what
 
 import os
 from collections.abc import Callable, Iterator
-from struct import Struct
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING
 from enclave_tui.base.files import remove_if_present
 from enclave_tui.base.parallel import in_parallel
 from enclave_tui.checkpoints import large_files
+from enclave_tui.checkpoints.index import ROW, Index
 from enclave_tui.checkpoints.large_files import BLOCK, blocks, write_all
 from enclave_tui.checkpoints.trees import hasher
 
@@ -20,9 +20,7 @@ if TYPE_CHECKING:
     from enclave_tui.base.parallel import Result
 
 PACK_BYTES = 64 << 20
-# Digest, offset in the pack, and size.
-_ROW = Struct("<40sqq")
-ROW_BYTES = _ROW.size
+ROW_BYTES = ROW.size
 _OWN_FILE = -1
 
 
@@ -53,7 +51,7 @@ class Objects:
     def reset(self) -> None:
         """Forgets the index, and whatever was not committed."""
         self.size = 0
-        self._places: dict[bytes, tuple[int, int, int]] = {}
+        self._places = Index()
         # For each pack: how much of its index we have read, and where its contents end.
         self._indexed: dict[int, int] = {}
         self._ends: dict[int, int] = {}
@@ -72,25 +70,34 @@ class Objects:
                     data = file.read()
             except FileNotFoundError:
                 continue
-            rows = list(_ROW.iter_unpack(data[: len(data) - len(data) % ROW_BYTES]))
-            self._places.update({ref: (pack, offset, size) for ref, offset, size in rows})
-            self._indexed[pack] += len(rows) * ROW_BYTES
-            ends = [offset + size for _, offset, size in rows if offset != _OWN_FILE]
-            self._ends[pack] = max([self._ends.get(pack, 0), *ends])
-            self.size += sum([row[2] for row in rows]) + len(rows) * ROW_BYTES
+            data = data[: len(data) - len(data) % ROW_BYTES]
+            self._places.add(pack, data)
+            self._indexed[pack] += len(data)
+            end, total = self._ends.get(pack, 0), len(data)
+            for _, offset, size in ROW.iter_unpack(data):
+                total += size
+                if offset + size > end and offset != _OWN_FILE:
+                    end = offset + size
+            self._ends[pack] = end
+            self.size += total
             self._pack = max(self._pack, pack)
+
+    def load(self) -> None:
+        """Reads the index, and readies it for many look-ups."""
+        self.refresh()
+        self._places.sort()
 
     def _path(self, stem: int | str, ending: str) -> str:
         return f"{self.folder}/{stem}.{ending}"
 
     def has(self, ref: str) -> bool:
-        place = self._places.get(ref.encode())
+        place = self._places.get(ref)
         if place and place[1] == _OWN_FILE:
             return os.path.exists(self._path(ref, "large"))
         return place is not None
 
     def size_of(self, refs: set[str]) -> int:
-        places = filter(None, map(self._places.get, map(str.encode, refs)))
+        places = filter(None, map(self._places.get, refs))
         return sum(size + ROW_BYTES for _, _, size in places)
 
     def put(self, data: bytes) -> str:
@@ -139,9 +146,8 @@ class Objects:
         return results
 
     def _add_row(self, ref: str, offset: int, size: int) -> None:
-        key = ref.encode()
-        self._places[key] = (self._pack, offset, size)
-        self._rows += _ROW.pack(key, offset, size)
+        self._rows += (row := ROW.pack(ref.encode(), offset, size))
+        self._places.add(self._pack, row)
         self.size += size + ROW_BYTES
 
     def _append(self, ref: str, data: bytes) -> None:
@@ -201,7 +207,9 @@ class Objects:
             os.close(descriptor)
 
     def _parts(self, ref: str) -> Iterator[bytes]:
-        pack, offset, size = self._places[ref.encode()]
+        if not (place := self._places.get(ref)):
+            raise KeyError(ref)
+        pack, offset, size = place
         path = self._path(ref, "large") if offset == _OWN_FILE else self._path(pack, "pack")
         with open(path, "rb") as file:
             file.seek(max(offset, 0))
@@ -216,15 +224,15 @@ class Objects:
             if orphan or (ending == "large" and stem not in live):
                 os.unlink(f"{self.folder}/{name}")
         kept: dict[int, list[tuple[str, int, int]]] = {pack: [] for pack in self._indexed}
-        for key, (pack, offset, size) in self._places.items():
-            if (ref := key.decode(errors="replace")) in live:
+        for ref, (pack, offset, size) in self._places.items():
+            if ref in live:
                 kept[pack].append((ref, offset, size))
         self._pack += 1
         # The emptiest go first, since they free the most on a full disk.
         for pack, rows in sorted(kept.items(), key=lambda item: len(item[1])):
             if rows and len(rows) * ROW_BYTES == self._indexed[pack]:
                 continue
-            for ref, offset, size in rows:
+            for ref, offset, size in sorted(rows, key=lambda row: row[1]):
                 if offset == _OWN_FILE:
                     self._add_row(ref, offset, size)
                 else:

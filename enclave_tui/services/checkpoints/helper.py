@@ -105,7 +105,7 @@ class Helper:
             except OSError:
                 pass  # Scanning everything is slower, but sees as much.
         if scan:
-            self._store.objects.refresh()
+            self._store.objects.load()
             self._take("settled", "")
             self._describe()
             self._tidy()
