@@ -7,8 +7,10 @@ from itertools import islice
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within
+from enclave_tui.policy.git_config import git_text
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.projects import GIT
+from enclave_tui.policy.resolver import Resolver
 from enclave_tui.policy.rules import Access, Rule, Rules
 from enclave_tui.quarantine.entries import DISARMED, MAX_BYTES, Content, Entry
 
@@ -79,6 +81,7 @@ def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
     """Yields each place that is read-only just because git obeys it, and whether it is a config."""
     denied = [rule for rule in policy.writes if rule.source == "filesystem.deny_write"]
     paths = dict.fromkeys(rule.path for rule in policy.writes if rule.source == GIT)
+    resolver = Resolver()
     for guarded in sorted(paths, key=lambda each: each.count("/")):
         path = guarded
         is_config = path.endswith(("/config", "/config.worktree"))
@@ -86,6 +89,7 @@ def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
         is_outside = not is_within(path, policy.workspace)
         if "/.git/" in path or (is_outside and os.path.exists(f"{os.path.dirname(path)}/HEAD")):
             counts = is_config or path.endswith("/hooks")
+            counts = counts and not _is_of_a_closed_worktree(policy, path, resolver)
         else:
             # Husky's folder, which git ignores. Tracked hooks are the project's own files.
             path = path if path.endswith("/_") else f"{path}/_"
@@ -96,6 +100,15 @@ def _wanted(policy: Policy) -> Iterator[tuple[str, bool]]:
             is_named = any(each.covers(path) or is_within(each.path, path) for each in denied)
             if is_ours and not is_named and (os.path.exists(path) or policy.is_created(rule)):
                 yield path, is_config
+
+
+def _is_of_a_closed_worktree(policy: Policy, config: str, resolver: Resolver) -> bool:
+    """Tells whether a config belongs to another worktree, in which the sandbox can't work."""
+    own = os.path.dirname(config)
+    if not (config.endswith(".worktree") and os.path.dirname(own).endswith("/worktrees")):
+        return False
+    tree = resolver.real(own, os.path.dirname(git_text(f"{own}/gitdir")))
+    return policy.access(tree) is not Access.WRITE and not is_within(policy.workspace, tree)
 
 
 def read_config(path: str) -> Content:

@@ -2,13 +2,13 @@
 
 from support import linux_only, live_shell, on_host, sandboxed, wait_for, write
 
-COUNT = 120
-TRIES = """for n in $(seq 120); do
+COUNT = 220
+TRIES = """for n in $(seq 220); do
     (echo new >> all/$n/file) 2>/dev/null && echo file
     (: > all/$n/folder/new) 2>/dev/null && echo folder
     (: > all/$n/other) 2>/dev/null && echo other
 done | sort | uniq -c
-for n in 1 7 120; do mv all/$n all/moved && mv all/moved all/$n && echo moved; done 2>/dev/null
+for n in 1 7 220; do mv all/$n all/moved && mv all/moved all/$n && echo moved; done 2>/dev/null
 mv all moved 2>/dev/null && mv moved all && echo moved
 cat all/7/folder/secret all/8/folder/in 2>/dev/null"""
 
@@ -27,8 +27,8 @@ def guarded(workspace):
 
 def test_each_holds_and_so_does_the_way_to_it(workspace):
     settings = guarded(workspace)
-    assert sandboxed(TRIES, settings).stdout.split() == ["120", "other"]
-    unguarded = ["120", "file", "120", "folder", "120", "other", *["moved"] * 4, "made-upmade-up"]
+    assert sandboxed(TRIES, settings).stdout.split() == ["220", "other"]
+    unguarded = ["220", "file", "220", "folder", "220", "other", *["moved"] * 4, "made-upmade-up"]
     assert on_host(TRIES).stdout.split() == unguarded
 
 

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.parallel import in_slices
 from enclave_tui.base.paths import PathSet, is_within, lineage, same_path
 from enclave_tui.process.linux.libc import call
 
@@ -27,6 +28,8 @@ PRIVATE, _SHARED = 1 << 18, 1 << 20
 # Each takes a descriptor, and the usual limit is 1,024.
 _TREES_AT_ONCE = 200
 _MANY_SIBLINGS = 10
+# A mount costs as much as looking at this many files.
+_LOOKS_PER_MOUNT = 10
 
 
 class Entry(NamedTuple):
@@ -115,8 +118,8 @@ class Mounts:
                 attach(tree, path)
                 os.close(tree)
 
-    def make_all_read_only(self, paths: Sequence[str]) -> Iterator[str]:
-        """Guards places that no other guard covers, and yields each that it could.
+    def make_all_read_only(self, paths: Sequence[str]) -> list[str]:
+        """Guards places that no other guard covers, and returns those that it could.
 
         To clone a place, the kernel goes through every mount on the one that holds it. So they are
         cloned in a copy of the namespace, which has none of them.
@@ -124,18 +127,24 @@ class Mounts:
         call("unshare", CLONE_NEWNS)
         with _closing(os.open("self/ns/mnt", os.O_RDONLY, dir_fd=self._host_proc)) as copy:
             call("setns", self._sandbox, CLONE_NEWNS)
-            for batch in _batches(paths):
-                trees = {}
-                with self._visiting(copy):
-                    for path in batch:
-                        with suppress(OSError):
-                            trees[path] = clone_exactly(path, self._host_proc)
-                for path, tree in trees.items():
-                    with suppress(OSError), _closing(tree):
-                        if not stat.S_ISLNK(os.fstat(tree).st_mode):
-                            set_attributes(tree, RECURSIVE, add=READ_ONLY, propagation=PRIVATE)
-                            attach(tree, path)
-                            yield path
+            parts = in_slices(
+                lambda share: [*self._from_copy(copy, share)], paths, _LOOKS_PER_MOUNT
+            )
+        return [path for part in parts for path in part]
+
+    def _from_copy(self, copy: int, paths: Sequence[str]) -> Iterator[str]:
+        for batch in _batches(paths):
+            trees = {}
+            with self._visiting(copy):
+                for path in batch:
+                    with suppress(OSError):
+                        trees[path] = clone_exactly(path, self._host_proc)
+            for path, tree in trees.items():
+                with suppress(OSError), _closing(tree):
+                    if not stat.S_ISLNK(os.fstat(tree).st_mode):
+                        set_attributes(tree, RECURSIVE, add=READ_ONLY, propagation=PRIVATE)
+                        attach(tree, path)
+                        yield path
 
     def share_all(self) -> None:
         """Gives every later guard to a mount and to its copies alike.
