@@ -35,9 +35,8 @@ def _linked(rules: Iterable[Rule]) -> Iterable[tuple[tuple[int, int], str, Rule]
     """Yields the denied files that have several names. Keys and hooks lie directly in a folder."""
     for rule in rules:
         # Raising costs more than asking, and these are nearly always missing.
-        if (rule.source == SECRETS or rule.if_missing == "remove") and not os.access(
-            rule.path, os.F_OK
-        ):
+        is_unlikely = rule.source == SECRETS or rule.if_missing == "remove"
+        if is_unlikely and not os.access(rule.path, os.F_OK):
             continue
         looks_inside = rule.source == SECRETS or rule.path.endswith("/hooks")
         names = listing(rule.path)[0] if looks_inside else []

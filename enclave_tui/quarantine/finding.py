@@ -122,9 +122,12 @@ class Finder:
 
     def _follow(self, pointer: str) -> str:
         """Returns the folder that a .git or a commondir leads to, or "" if there is none."""
+        return real_path(named) if (named := self._read_pointer(pointer)) else ""
+
+    def _read_pointer(self, pointer: str) -> str:
         named = pointed_path(pointer)
         self.followed.update(filter(None, (pointer, named)))
-        return named and real_path(named)
+        return named
 
     def _above(self, path: str) -> Iterator[str]:
         return (step for step in lineage(path) if step in self._roots)
@@ -180,7 +183,7 @@ class Finder:
         if not os.path.isdir(own) or not self._is_new(own, tree):
             return
         self._file(f"{own}/commondir", "pointer", "")
-        self._follow(f"{own}/commondir")
+        self._read_pointer(f"{own}/commondir")
         repository = Repository(own, tree)
         common = repository.common
         bare = "" if common.endswith("/.git") else common

@@ -17,7 +17,7 @@ def watches(pid):
 def count(shell):
     try:
         return watches(shell.process.pid)
-    except OSError:
+    except (FileNotFoundError, ProcessLookupError):
         return count(shell)  # A descriptor was closed while we read.
 
 

@@ -11,6 +11,7 @@ import stat
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import count
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.parallel import in_slices
@@ -60,6 +61,7 @@ class Mounts:
         self._stash = os.open(stash, os.O_PATH)
         bind(f"{run_folder}/mask.d", stash)
         self._pinned: set[tuple[int, int]] = set()
+        self._slots = count()
         # The numbers of mounts that a revealed folder lies over, so that they guard nothing.
         self.covered: set[int] = set()
 
@@ -226,7 +228,7 @@ class Mounts:
 
     def _pin_with(self, folder: str, names: list[str]) -> None:
         """Pins a folder, and those of the names in it that are folders."""
-        slot, mask = os.urandom(4).hex(), f"{self._run_folder}/mask.d"
+        slot, mask = str(next(self._slots)), f"{self._run_folder}/mask.d"
         os.mkdir(slot, dir_fd=self._stash)
         bind(folder, slot, start=self._stash)
         for place in (f"{slot}/{name}" for name in names):
