@@ -1,6 +1,6 @@
 """What differs between two trees, as people want to see it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from stat import S_ISDIR
 
@@ -64,11 +64,17 @@ def is_selected(path: str, paths: Sequence[str]) -> bool:
     return not paths or any(not each or is_within(path, each) for each in paths)
 
 
-def changes_between(objects: Objects, trees: Trees, old: str, new: str) -> list[Change]:
+def changes_between(
+    objects: Objects, trees: Trees, old: str, new: str, skipped: Collection[str] = ()
+) -> list[Change]:
     """Lists changes by path. A folder appears only if it is empty, or its mode has changed."""
     found: list[Change] = []
     repositories: dict[str, list[Difference]] = {}
+    skipped_refs: dict[str, set[str]] = {}
     for each in differences(trees, old, new):
+        if each.path in skipped:
+            skipped_refs.setdefault(each.git, set()).add(each.in_git)
+            continue
         is_hook = each.in_git.startswith("hooks/") and not each.path.endswith(".sample")
         if each.git and not is_hook:
             repositories.setdefault(each.git, []).append(each)
@@ -76,7 +82,7 @@ def changes_between(objects: Objects, trees: Trees, old: str, new: str) -> list[
             found.append(change_of(each.path, each.old, each.new))
     for path, inside in repositories.items():
         before, after = trees.find(old, path), trees.find(new, path)
-        if events := git_events(objects, trees, before, after, inside):
+        if events := git_events(objects, trees, before, after, inside, skipped_refs.get(path, ())):
             found.append(change_of(path, before, after)._replace(git=tuple(events)))
     return sorted(found, key=lambda change: change.path)
 

@@ -1,6 +1,6 @@
 """Says in words what happened to a git folder."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.text import counted, shortened, visible
@@ -27,10 +27,14 @@ def text_at(trees: Trees, folder: Entry | None, path: str, limit: int = 4096) ->
     return trees.read(entry.ref).decode(errors="surrogateescape").strip()
 
 
-def _refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
+def packed_refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
     lines = text_at(trees, folder, "packed-refs", 64 << 20).split("\n")
     pairs = (line.partition(" ") for line in lines if line[:1] not in "#^")
-    refs = {name: commit for commit, _, name in pairs}
+    return {name: commit for commit, _, name in pairs}
+
+
+def _refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
+    refs = packed_refs(trees, folder)
     for path, _ in trees.files(trees.below(folder, "refs"), "refs"):
         if not path.endswith(".lock"):
             refs[path] = text_at(trees, folder, path)
@@ -38,13 +42,21 @@ def _refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
 
 
 def git_events(
-    objects: Objects, trees: Trees, old: Entry | None, new: Entry | None, inside: list[Difference]
+    objects: Objects,
+    trees: Trees,
+    old: Entry | None,
+    new: Entry | None,
+    inside: list[Difference],
+    skipped: Collection[str],
 ) -> list[GitEvent]:
-    """Describes a git folder's change, losses first. `inside` is what differs in it."""
+    """Describes a git folder's change, losses first. `inside` is what differs in it.
+
+    Nothing is said of the `skipped` refs.
+    """
     had, has = ("HEAD" in trees.children(folder) for folder in (old, new))
     if had != has:
         return [GitEvent("the repository was deleted" if had else "a repository was created", had)]
-    events = list(_ref_events(Commits(objects, trees, [new, old]), trees, old, new))
+    events = list(_ref_events(Commits(objects, trees, [new, old]), trees, old, new, skipped))
     for each in inside:
         name = each.in_git
         if name == "HEAD" or (name.startswith("worktrees/") and name.count("/") == 2):
@@ -78,7 +90,7 @@ def _head_events(trees: Trees, old: Entry | None, new: Entry | None, name: str) 
 
 
 def _ref_events(
-    commits: Commits, trees: Trees, old: Entry | None, new: Entry | None
+    commits: Commits, trees: Trees, old: Entry | None, new: Entry | None, skipped: Collection[str]
 ) -> Iterator[GitEvent]:
     before, after = _refs(trees, old), _refs(trees, new)
     stashes = [text_at(trees, each, "logs/refs/stash", 1 << 20).split("\n") for each in (old, new)]
@@ -88,7 +100,7 @@ def _ref_events(
     if has - had:
         yield GitEvent(f"{counted(len(has - had), 'change')} stashed")
     for ref in sorted((before.keys() | after.keys()) - {"refs/stash"}):
-        if before.get(ref) == after.get(ref):
+        if before.get(ref) == after.get(ref) or ref in skipped:
             continue
         prefix = next((prefix for prefix in _KINDS if ref.startswith(prefix)), "")
         kind, name = _KINDS.get(prefix, ""), ref.removeprefix(prefix)

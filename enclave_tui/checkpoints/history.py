@@ -149,11 +149,11 @@ class History:
     def planned_changes(self, plan: UndoPlan) -> list[Change]:
         """Returns the changes that a plan reverses, wholly or in part."""
         touched = {path for step in plan.steps for path in (step.path or ".", step.git)}
-        found = self.changes(plan.target.root, plan.root)
+        roots, staying = (plan.target.root, plan.root), {each.path for each in plan.left}
+        found = changes.changes_between(self._objects, self._trees, *roots, staying)
         listed = {each.path for each in found}
         # What differs in a git folder may be too slight for words.
         silent = sorted({step.git for step in plan.steps if step.git} - listed)
-        roots = (plan.target.root, plan.root)
         return [each for each in found if each.path in touched] + [
             changes.change_of(path, *(self._trees.find(root, path) for root in roots))
             for path in silent

@@ -1,57 +1,125 @@
 """Tells which parts of a shared git folder belong to work trees outside the workspace."""
 
 import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from enclave_tui.base.paths import PathSet, is_within
 from enclave_tui.checkpoints.compare import Difference, differences
-from enclave_tui.checkpoints.git_words import text_at
-from enclave_tui.checkpoints.trees import Trees
+from enclave_tui.checkpoints.git_words import packed_refs, text_at
+from enclave_tui.checkpoints.trees import Entry, Trees
+from enclave_tui.quarantine.git_settings import is_harmless, settings_in
 
 _OF_MAIN_WORKTREE = (
     *("HEAD", "index", "logs/HEAD", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG", "AUTO_MERGE"),
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
     *("rebase-merge", "rebase-apply", "sequencer"),
 )
+_MAX_CONFIG_BYTES = 1 << 20
 
 
-def parts_of_others(trees: Trees, workspace: str, root: str, git: str) -> list[str]:
-    """Returns their paths within the git folder: their own files, and their branches."""
-    folder = trees.find(root, git)
-    parts, heads, has_own = [], [], False
-    for name in trees.children(trees.below(folder, "worktrees")):
-        pointer = text_at(trees, folder, f"worktrees/{name}/gitdir")
-        start = f"{workspace}/{git}/worktrees/{name}"
-        tree = os.path.dirname(os.path.normpath(os.path.join(start, pointer)))
-        if is_within(workspace, tree):
-            has_own = True
-        elif not is_within(tree, workspace):
-            parts.append(f"worktrees/{name}")
-            heads.append(f"worktrees/{name}/HEAD")
-    if has_own and git.startswith("../"):
-        parts += _OF_MAIN_WORKTREE
-        heads.append("HEAD")
-    remotes = trees.children(trees.below(trees.below(folder, "refs"), "remotes"))
-    for head in heads:
-        if branch := text_at(trees, folder, head).partition("ref: ")[2]:
-            name = branch.removeprefix("refs/heads/")
-            refs = [branch, *(f"refs/remotes/{remote}/{name}" for remote in remotes)]
-            parts += [*refs, *(f"logs/{ref}" for ref in refs)]
-    return parts
+class OtherWorktrees:
+    """Their own files, and the branches that they had at any of some roots, oldest first.
+
+    A branch stays theirs after they have left it or been removed, since it holds their work.
+    """
+
+    def __init__(self, trees: Trees, workspace: str, roots: Iterable[str], git: str) -> None:
+        self._trees, self._workspace, self._git = trees, workspace, git
+        folders = [trees.find(root, git) for root in roots]
+        self._old, self._new = folders[0], folders[-1]
+        # What was ours at first stays ours, unless they have it now.
+        ours = self._parts_of(folders[:1], own=True) - self._parts_of(folders[-1:], own=False)
+        parts = self._parts_of(folders, own=False) - ours
+        self._parts = PathSet(f"/{part}" for part in parts)
+        self.exist = bool(parts)
+
+    def _parts_of(self, folders: list[Entry | None], *, own: bool) -> set[str]:
+        remotes = self._trees.children(self._trees.below(self._new, "refs/remotes"))
+        parts: set[str] = set()
+        for files, branch, is_own in self._checkouts(folders):
+            if is_own == own:
+                name = branch.removeprefix("refs/heads/")
+                refs = [branch, *(f"refs/remotes/{r}/{name}" for r in remotes)] if branch else []
+                parts.update(files, refs, (f"logs/{ref}" for ref in refs))
+        return parts
+
+    def _checkouts(self, folders: list[Entry | None]) -> Iterator[tuple[Iterable[str], str, bool]]:
+        """Yields each work tree's files in the git folder, its branch, and whether it is ours."""
+        trees, seen, is_linked = self._trees, set[tuple[str, Entry]](), False
+        for folder in dict.fromkeys(folders):
+            for name, entry in trees.children(trees.below(folder, "worktrees")).items():
+                if (name, entry) in seen:
+                    continue
+                seen.add((name, entry))
+                start = f"{self._workspace}/{self._git}/worktrees/{name}"
+                pointer = text_at(trees, entry, "gitdir")
+                tree = os.path.dirname(os.path.normpath(os.path.join(start, pointer)))
+                is_linked |= is_within(self._workspace, tree)
+                is_own = is_within(self._workspace, tree) or is_within(tree, self._workspace)
+                yield [f"worktrees/{name}"], self._branch_of(entry), is_own
+            is_main_theirs = is_linked and self._git.startswith("../")
+            yield _OF_MAIN_WORKTREE, self._branch_of(folder), not is_main_theirs
+
+    def _branch_of(self, folder: Entry | None) -> str:
+        return text_at(self._trees, folder, "HEAD").partition("ref: ")[2]
+
+    def has(self, in_git: str) -> bool:
+        return self._parts.covers(f"/{in_git}")
+
+    def would_lose_work(self, change: Difference) -> bool:
+        """Tells whether putting this back, as the first root has it, takes anything from them."""
+        if not self.exist:
+            return False
+        if not change.new:
+            # What is missing can come back, but an old loose ref would hide the packed one.
+            return change.in_git in self._newly_packed
+        if change.in_git == "packed-refs":
+            return bool(self._newly_packed)
+        return self.has(change.in_git) or self.has_gained_upstream(change)
+
+    @cached_property
+    def _newly_packed(self) -> set[str]:
+        """Their refs that have moved, and whose present commit only packed-refs records."""
+        trees = self._trees
+        old, new = (packed_refs(trees, folder) for folder in (self._old, self._new))
+        return {
+            ref
+            for ref, commit in new.items()
+            if self.has(ref) and not trees.below(self._new, ref)
+            if commit != (text_at(trees, self._old, ref) or old.get(ref))
+        }
+
+    def has_gained_upstream(self, change: Difference) -> bool:
+        """Tells whether git's config only gained settings of branches, some of them theirs."""
+        if change.in_git != "config":
+            return False
+        texts = (
+            text_at(self._trees, f, "config", _MAX_CONFIG_BYTES) for f in (self._old, self._new)
+        )
+        old, new = ({(each.key, each.value) for each in settings_in(text)} for text in texts)
+        gained = new - old
+        branches = (key.removeprefix("branch.").rpartition(".")[0] for key, _ in gained)
+        return (
+            old <= new
+            and all(key.startswith("branch.") and is_harmless(key, value) for key, value in gained)
+            and any(self.has(f"refs/heads/{name}") for name in branches)
+        )
 
 
 def is_others_work(trees: Trees, workspace: str, old: str, new: str) -> bool:
     """Tells whether git in those work trees accounts for all that differs between two roots."""
-    parts: dict[str, PathSet] = {}
+    others: dict[str, OtherWorktrees] = {}
     for each in differences(trees, old, new):
         if not each.git:
             return False
-        if each.git not in parts:
-            found = (parts_of_others(trees, workspace, root, each.git) for root in (old, new))
-            parts[each.git] = PathSet(f"/{part}" for listed in found for part in listed)
-        theirs = parts[each.git]
-        if not (theirs and (_has_no_author(each) or theirs.covers(f"/{each.in_git}"))):
+        if each.git not in others:
+            others[each.git] = OtherWorktrees(trees, workspace, (old, new), each.git)
+        theirs = others[each.git]
+        is_theirs = theirs.has(each.in_git) or theirs.has_gained_upstream(each)
+        if not (theirs.exist and (is_theirs or _has_no_author(each))):
             return False
-    return bool(parts)
+    return bool(others)
 
 
 def _has_no_author(change: Difference) -> bool:

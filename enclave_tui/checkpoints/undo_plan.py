@@ -5,17 +5,17 @@ from itertools import pairwise
 from stat import S_IFMT, S_ISDIR
 
 from enclave_tui.base.fast_imports import NamedTuple
-from enclave_tui.base.paths import is_within
 from enclave_tui.checkpoints.changes import is_selected
 from enclave_tui.checkpoints.compare import Difference, differences, is_index_refresh
 from enclave_tui.checkpoints.journal import CLOSING, Checkpoint
-from enclave_tui.checkpoints.other_worktrees import parts_of_others
+from enclave_tui.checkpoints.other_worktrees import OtherWorktrees
 from enclave_tui.checkpoints.retention import live_runs
 from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, TOO_LARGE, UNREADABLE, Entry, Trees
 
 YOURS = "you changed it after the run"
 BOTH = "both the run and you changed it"
-OTHER_WORKTREE = "another worktree uses it"
+OTHER_WORKTREE = "it belongs to another worktree"
+REBUILD = "it is gone, so install or build it again"
 
 
 class Left(NamedTuple):
@@ -70,7 +70,8 @@ def plan_undo(
     live = live_runs(listed)
     found = list(differences(trees, target.root, root))
     yours, theirs, unfinished = _authors(trees, listed, target, root, live)
-    planner = _Planner(trees, workspace, (target.root, root), paths, yours, theirs)
+    roots = [*(each.root for each in listed[listed.index(target) :]), root]
+    planner = _Planner(trees, workspace, roots, paths, yours, theirs)
     steps, left = planner.decide(found, is_live=bool(live))
     return UndoPlan(target, tuple(paths), root, steps, left, live, unfinished)
 
@@ -136,7 +137,7 @@ class _Planner:
         self,
         trees: Trees,
         workspace: str,
-        roots: tuple[str, str],
+        roots: Sequence[str],
         paths: Sequence[str],
         yours: dict[str, Difference],
         theirs: set[str],
@@ -149,7 +150,7 @@ class _Planner:
             for each in yours.values()
             if each.in_git == "packed-refs" or each.in_git.startswith("reftable/")
         }
-        self._others: dict[str, list[str]] = {}
+        self._others: dict[str, OtherWorktrees] = {}
 
     def decide(
         self, found: list[Difference], *, is_live: bool
@@ -167,7 +168,7 @@ class _Planner:
         partial = {e.git for e in found if not e.is_git_object and reasons.get(e.path) != ""}
         for each in found:
             if each.is_git_object and each.new and each.path in reasons:
-                shared = self._of_other_worktrees(each.git) or each.git.startswith("../")
+                shared = self._others_in(each.git).exist or each.git.startswith("../")
                 in_use = is_live or shared or each.git in partial or each.git in self._used
                 if in_use and not each.old:
                     del reasons[each.path]
@@ -200,7 +201,8 @@ class _Planner:
         path, old, new, git = each
         is_named = path in self._paths or (bool(git) and git in self._paths)
         if old and old.is_gap:
-            return "-" if new else f"it was left out: {REASONS[old.ref]}"
+            gone = f"it is gone, and no checkpoint holds it: {REASONS[old.ref]}"
+            return "-" if new else REBUILD if old.ref == REBUILDABLE else gone
         if new and new.is_gap and not is_locked(each) and (not is_named or S_ISDIR(new.mode)):
             quiet = new.ref == REBUILDABLE and not old
             return "-" if quiet else f"no checkpoint holds what is there: {REASONS[new.ref]}"
@@ -214,14 +216,13 @@ class _Planner:
             is_new = not _is_tree(self._trees.find(self._roots[0], git))
             if git in self._repacked or (is_new and git in self._used):
                 return BOTH
-            if new and any(is_within(each.in_git, p) for p in self._of_other_worktrees(git)):
+            if self._others_in(git).would_lose_work(each):
                 return OTHER_WORKTREE
         return ""
 
-    def _of_other_worktrees(self, git: str) -> list[str]:
-        """Returns the parts of a git folder that belong to work trees outside the workspace."""
+    def _others_in(self, git: str) -> OtherWorktrees:
         if git not in self._others:
-            self._others[git] = parts_of_others(self._trees, self._workspace, self._roots[1], git)
+            self._others[git] = OtherWorktrees(self._trees, self._workspace, self._roots, git)
         return self._others[git]
 
 

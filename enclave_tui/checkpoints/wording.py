@@ -1,11 +1,12 @@
 """Words for checkpoints and undos, which the commands and the panel share."""
 
 import re
+from collections.abc import Callable
 
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.journal import Checkpoint
-from enclave_tui.checkpoints.undo_plan import UndoPlan
+from enclave_tui.checkpoints.undo_plan import Left, UndoPlan
 
 # What an undo does about each kind of change.
 VERBS = {"added": "remove", "deleted": "restore", "modified": "revert"}
@@ -32,6 +33,11 @@ def in_words(path: str) -> str:
     if not (found := _OUTSIDE.fullmatch(path)):
         return path
     return f"{found[1]} in the shared git folder" if found[1] else "the shared git folder"
+
+
+def left_name(left: Left, name: Callable[[str], str] = in_words) -> str:
+    """Names what an undo leaves. A git folder stands for some of its files."""
+    return f"files in {name(left.path)}" if left.path == left.git else name(left.path)
 
 
 def named(change: Change) -> str:

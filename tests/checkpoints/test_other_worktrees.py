@@ -2,11 +2,14 @@
 
 import pytest
 
+from enclave_tui.checkpoints.undo_plan import REBUILD
+
 COMMIT = "echo $$ >> a; git commit -qam more"
 OTHERS_WORK = [
     "echo b > b; git add b",
     COMMIT,
     "git push -q origin HEAD",
+    "git push -qu origin HEAD",
     "git fetch -q origin",
     f"git switch -qc topic; {COMMIT}",
     "git reset -q --hard HEAD~",
@@ -42,3 +45,63 @@ def test_another_worktrees_git_activity_is_kept_but_not_listed(trees, ours, thei
         own.sh(script)
         listed.append(settle())
     assert own.history.checkpoints() == listed
+
+
+@pytest.mark.parametrize("ours", ["one", "main"])
+@pytest.mark.parametrize(
+    "then",
+    [
+        "git worktree remove .",
+        "git switch -q --detach",
+        "git gc -q",
+        "git gc -q; git worktree remove .",
+    ],
+)
+def test_an_undo_leaves_another_worktrees_branch_and_its_upstream(trees, ours, then):
+    own, start = trees[ours], trees[ours].sh("git rev-parse HEAD")
+    with own.run() as step:
+        own.sh(COMMIT)
+        own.sh("git worktree add -q ../late")
+        late = own.at(own.folder.parent / "late")
+        for other in (trees["two"], late):
+            other.sh(f"{COMMIT}; git push -qu origin HEAD")
+        step()
+        work = own.sh("git rev-parse two two@{u} late late@{u}")
+        for other in (trees["two"], late):
+            other.sh(then)
+    own.undo()
+    assert own.sh("git rev-parse two two@{u} late late@{u}") == work
+    assert own.sh("git rev-parse HEAD; git status --porcelain") == start
+    own.sh("git fsck")
+
+
+def test_an_undo_brings_back_a_packed_branch_beside_an_idle_worktree(trees):
+    own = trees["main"]
+    own.sh("git branch old; git pack-refs --all")
+    trees["one"].sh(COMMIT)
+    before = own.sh("git for-each-ref")
+    with own.run():
+        own.sh("git branch -qD old; git gc -q")
+    own.undo()
+    assert own.sh("git for-each-ref") == before
+
+
+def test_an_undo_takes_back_other_settings_beside_their_upstream(trees):
+    with trees["one"].run():
+        trees["two"].sh("git push -qu origin HEAD")
+        trees["one"].sh("git remote set-url origin /elsewhere")
+    trees["one"].undo()
+    assert trees["one"].sh("git remote get-url origin").endswith("/remote")
+
+
+def test_the_plan_speaks_only_of_what_it_will_put_back(trees):
+    own = trees["one"]
+    own.sh("mkdir node_modules; touch node_modules/left")
+    with own.run():
+        own.sh(f"{COMMIT}; rm -r node_modules")
+        trees["main"].sh(f"{COMMIT}; git commit -q --allow-empty -m again")
+    history = own.history
+    plan = history.plan_undo(history.find())
+    events = [event.text for change in history.planned_changes(plan) for event in change.git]
+    assert events == ["one gained 1 commit", "the staged files changed"]
+    assert ("node_modules", REBUILD, "") in plan.left
