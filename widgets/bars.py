@@ -41,6 +41,9 @@ class StatusBar(Bar):
         if state.cell_length + wanted > room:
             name, room = Content(), room + name.cell_length
         place = shortened(self.place, max(room - state.cell_length, 8), head=0)
+        if place != self.place and "/" in place[:8]:
+            # The last letters of a folder's name would read as a name of their own.
+            place = "…" + place[place.index("/") :]
         return spread(Content.assemble(name, place, "   ", state), self.alert, self.size.width)
 
 

@@ -1,10 +1,12 @@
-"""Gives a workspace one identity, however its path is spelled."""
+"""Gives a workspace one identity and one name, however its path is spelled."""
 
 import os
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.files import read_store
 from enclave_tui.base.paths import real_path
+from enclave_tui.base.text import short_path, visible
 
 
 def workspace_at(path: str) -> str:
@@ -18,6 +20,28 @@ def workspace_at(path: str) -> str:
                 f"Can't move {error.filename}, which is kept for {spelled}: {error.strerror}."
             ) from None
     return real
+
+
+def worktree_name(workspace: str) -> str:
+    """Returns the workspace's name if it is a worktree that we made, or else ""."""
+    try:
+        record = read_store(locations.worktree_record(workspace))
+    except EnclaveError:
+        # A run there reports the damage, and a list of other things mustn't fail for it.
+        return ""
+    return visible(str(record.get("name", ""))) if record else ""
+
+
+def workspace_name(workspace: str) -> str:
+    """Returns its path for display. A worktree's is its project's, with its own name."""
+    if name := worktree_name(workspace):
+        return f"{short_path(locations.project_of(workspace))} [{name}]"
+    return short_path(workspace)
+
+
+def worktree_flag(workspace: str) -> str:
+    """Returns what a suggested command needs to reach this workspace from its project."""
+    return f" --worktree {name}" if (name := worktree_name(workspace)) else ""
 
 
 def _adopt(spelled: str, real: str) -> None:

@@ -8,8 +8,9 @@ import sys
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.file_diff import MAX_LINES, FileDiff
 from enclave_tui.checkpoints.wording import described, named
-from enclave_tui.cli.history_options import open_history, relative_paths
+from enclave_tui.cli.history_options import chosen_checkpoint, open_history, relative_paths
 from enclave_tui.cli.options import add_json_option
+from enclave_tui.cli.worktree_option import add_worktree_option
 
 _COLOURS = {"+": 32, "-": 31, "@": 36}
 
@@ -20,6 +21,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
         "--since", default="", metavar="ID", help="a checkpoint or run (default: the latest run)"
     )
     parser.add_argument("--diff", action="store_true", help="show the changed lines")
+    add_worktree_option(parser)
     add_json_option(parser)
     parser.epilog = """examples:
   enclave changes
@@ -27,8 +29,9 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    history = open_history()
-    base, paths = history.find(arguments.since), relative_paths(history.workspace, arguments.paths)
+    history = open_history(arguments.worktree)
+    base = chosen_checkpoint(history, arguments.since, arguments.worktree)
+    paths = relative_paths(history.workspace, arguments.paths)
     changes = history.changes(base.root, history.now(base), paths)
     if not changes and not arguments.json:
         print(f"No changes since checkpoint {base.id}, {described(base)}.", file=sys.stderr)

@@ -13,6 +13,7 @@ from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.wording import described
 from enclave_tui.cli.history_options import open_history
 from enclave_tui.cli.options import add_json_option
+from enclave_tui.cli.worktree_option import add_worktree_option
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     action.add_argument("-m", dest="label", default="", metavar="TEXT", help="label the new one")
     action.add_argument("--list", action="store_true", help="list them, newest last")
     action.add_argument("--left-out", metavar="ID", help="list what that one doesn't cover")
+    add_worktree_option(parser)
     add_json_option(parser)
     parser.epilog = """examples:
   enclave checkpoint -m 'tests pass'
@@ -27,7 +29,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    history = open_history()
+    history = open_history(arguments.worktree)
     if arguments.list:
         for each in history.checkpoints():
             when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(each.time))

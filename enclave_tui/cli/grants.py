@@ -23,6 +23,6 @@ def main(arguments: argparse.Namespace) -> int:
         asyncio.run(revoke_grant(current_workspace(), arguments.revoke))
         return 0
     for grant in asyncio.run(list_grants(current_workspace())):
-        line = f"{grant.id}  {grant.scope:<6}  {kind_name(grant.kind):<7}  {grant.summary}"
+        line = f"{grant.id}  {grant.scope:<6}  {kind_name(grant.kind):<10}  {grant.summary}"
         print(json.dumps({**grant.to_json(), "summary": grant.summary}) if arguments.json else line)
     return 0

@@ -6,24 +6,50 @@ from collections.abc import Iterable
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage, real_path
-from enclave_tui.base.text import short_path, warn
+from enclave_tui.base.text import warn
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.checkpoints.history import History
-from enclave_tui.checkpoints.store import Limits, limits_of
+from enclave_tui.checkpoints.journal import Checkpoint
+from enclave_tui.checkpoints.store import Limits, Store, limits_of
 from enclave_tui.cli.options import current_workspace, refuse_inside_a_run
+from enclave_tui.cli.worktree_option import enter_worktree, project_worktrees
 from enclave_tui.settings.scopes import Selection, load_settings
 
 
-def open_history() -> History:
+def open_history(worktree: str | None) -> History:
     """Opens the checkpoints of this folder, or of the nearest one above it that has some."""
     refuse_inside_a_run()
+    enter_worktree(worktree)
     here = current_workspace()
     stored = (
         f for f in lineage(here) if os.path.isdir(f"{locations.project_state(f)}/checkpoints")
     )
     workspace = next(stored, here)
     if workspace != here:
-        warn(f"Using the checkpoints of {short_path(workspace)}.")
+        warn(f"Using the checkpoints of {workspace_name(workspace)}.")
     return History(workspace, limits_in(workspace))
+
+
+def chosen_checkpoint(history: History, name: str, worktree: str | None) -> Checkpoint:
+    """Returns the named checkpoint, or the latest run's first.
+
+    If the project's latest run was in a worktree, that may be the one that the user means.
+    """
+    is_open = not name and worktree is None
+    others = [e for e in project_worktrees() if e.project == history.workspace] if is_open else []
+    starts = {each.name: _latest_start(each.folder) for each in others}
+    ran = sorted(filter(starts.get, starts), key=starts.__getitem__, reverse=True)
+    if ran and not history.checkpoints():
+        choices = " or ".join(f"`--worktree {each}`" for each in ran[:5])
+        raise EnclaveError(f"The runs of this project were in worktrees. Add {choices}.")
+    if ran and starts[ran[0]] > _latest_start(history.workspace):
+        warn(f"This is the main checkout. For the latest run, add `--worktree {ran[0]}`.")
+    return history.find(name)
+
+
+def _latest_start(workspace: str) -> float:
+    listed = Store(workspace, Limits()).journal.all()
+    return max((each.time for each in listed if each.kind == "start"), default=0)
 
 
 def limits_in(workspace: str) -> Limits:

@@ -11,6 +11,7 @@ import time
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import visible, warn
 from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
+from enclave_tui.cli.worktree_option import add_worktree_option, enter_worktree
 from enclave_tui.protocol import log_reading
 from enclave_tui.protocol.folder import is_live
 from enclave_tui.protocol.log import Entry, logged_runs
@@ -31,6 +32,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-f", "--follow", action="store_true", help="keep printing; with --run, until it ends"
     )
+    add_worktree_option(parser)
     add_json_option(parser)
     parser.epilog = """A filter's word may name a field (event:, kind:, by:, run:); ! excludes.
 
@@ -44,6 +46,7 @@ examples:
 
 def main(arguments: argparse.Namespace) -> int:
     refuse_inside_a_run()
+    enter_worktree(arguments.worktree)
     workspace = current_workspace()
     if arguments.runs:
         if arguments.follow:
@@ -118,7 +121,7 @@ def _list_runs(workspace: str, wanted: Filter, as_json: bool) -> None:
 
 
 def _line(entry: Entry) -> str:
-    columns = f"{entry.event:<9} {entry.by:<8} {kind_name(entry.kind):<7}"
+    columns = f"{entry.event:<9} {entry.by:<8} {kind_name(entry.kind):<10}"
     line = f"{_when(entry.time)}  {entry.run}  {columns}  {entry.summary}  {entry.detail}"
     return visible(line.rstrip())
 

@@ -4,7 +4,8 @@ import argparse
 import asyncio
 import json
 
-from enclave_tui.base.text import command_summary, short_path, shortened, warn
+from enclave_tui.base.text import command_summary, shortened, warn
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.cli.options import add_json_option, refuse_inside_a_run
 from enclave_tui.protocol.live_runs import ended_panes, live_runs
 
@@ -39,7 +40,7 @@ def main(arguments: argparse.Namespace) -> int:
         if info.first_id not in ("", info.id):
             words += f", was {info.first_id}"
         command = shortened(command_summary(info.command), 60)
-        rows.append((info.id, words, short_path(info.workspace), command))
+        rows.append((info.id, words, workspace_name(info.workspace), command))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

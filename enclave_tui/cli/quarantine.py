@@ -10,6 +10,7 @@ from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import short_path, warn
 from enclave_tui.cli.confirming import confirm
 from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
+from enclave_tui.cli.worktree_option import add_worktree_option, enter_worktree
 from enclave_tui.decision.held_file import HeldFile
 from enclave_tui.quarantine.diff import diff_of
 from enclave_tui.quarantine.inspector import recover
@@ -22,6 +23,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--restore", metavar="PATH", help="show it, ask, and put it back")
     action.add_argument("--discard", metavar="PATH", help="delete it for good")
     parser.add_argument("--yes", action="store_true", help="restore without asking")
+    add_worktree_option(parser)
     add_json_option(parser)
     parser.epilog = """examples:
   enclave quarantine
@@ -30,6 +32,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     refuse_inside_a_run()
+    enter_worktree(arguments.worktree)
     here = current_workspace()
     stores = (store for store in map(Store, lineage(here)) if os.path.isdir(store.folder))
     store = next(stores, Store(here))

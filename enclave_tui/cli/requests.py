@@ -8,7 +8,8 @@ import select
 import stat
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import quoted, short_path, visible
+from enclave_tui.base.text import quoted, visible
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.cli.options import add_json_option, refuse_inside_a_run
 from enclave_tui.protocol.control_client import Asked, Event, Refused, waiting_requests, watch_runs
 from enclave_tui.protocol.restarts import restart_notice
@@ -65,5 +66,5 @@ def _show(asked: Asked, as_json: bool) -> None:
     if request.needs_restart:
         lines.append(f"restart  {restart_notice(run)}")
     asker = quoted(os.path.basename(run.command[0]))
-    lines.append(f"asked by {asker} in {short_path(run.workspace)}: {visible(request.reason)}")
+    lines.append(f"asked by {asker} in {workspace_name(run.workspace)}: {visible(request.reason)}")
     print("\n    ".join(lines), flush=True)

@@ -11,7 +11,7 @@ from textual.dom import DOMNode
 from textual.fuzzy import Matcher
 from textual.widgets import Input, OptionList
 
-from enclave_tui.base.text import short_path
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.panel.tabs import TABS
 from enclave_tui.widgets.dialogs import Modal, close_hint
@@ -155,7 +155,7 @@ def commands(app: "PanelApp") -> Iterator[Command]:
     yield from bound_commands(app)
     for number, label in enumerate(app.run_tab.labels()):
         if app.run_tab.panes[number] is not app.run_tab.pane:
-            title = f"Go to pane: {label.title} in {short_path(label.workspace)}"
+            title = f"Go to pane: {label.title} in {workspace_name(label.workspace)}"
             note = "waiting" if label.waiting else ""
             yield Command(title, note, app, f"show_pane({number}, True)")
     for name in sorted(app.available_themes, key=lambda name: ("enclave" not in name, name)):

@@ -44,7 +44,7 @@ def test_the_latest_run_one_run_or_all(two_runs):
     assert [each["run"] for each in records()] == ["bbb222"]
     assert len(records("--run", "aaa111")) == 5 and len(records("--all")) == 6
     shown = enclave("log", "--all").stdout
-    assert "allowed   user     host     gh pr list" in shown and "codex \\e[2J" in shown
+    assert "allowed   user     host        gh pr list" in shown and "codex \\e[2J" in shown
     assert "--runs" in enclave("log", "--run", "nope", status=1).stderr
 
 
@@ -122,10 +122,10 @@ def test_grants_of_every_kind_are_listed_and_revoked(workspace, home):
     store.add(new_grant("always", subject_from("write", {"path": f"{home}/notes"})))
     lines = enclave("grants").stdout.splitlines()
     assert [line.split(maxsplit=2)[2] for line in lines] == [
-        "host     gh pr …  in ~/src/shop",
-        "command  ls | wc  in ~/src/shop",
-        "network  connect *.example.com:8443",
-        "write    write ~/notes",
+        "host        gh pr …  in ~/src/shop",
+        "command     ls | wc  in ~/src/shop",
+        "network     connect *.example.com:8443",
+        "write       write ~/notes",
     ]
     for line in lines:
         enclave("grants", "--revoke", line.split()[0])

@@ -12,7 +12,8 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.text import visible
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.decision.kinds import KINDS
 from enclave_tui.panel.activity import text
 from enclave_tui.panel.activity.log import History, LogBox
@@ -296,7 +297,7 @@ column, and `!word` excludes.
     async def action_revoke(self) -> None:
         if not (grant := self._grants.current):
             return
-        effect = f"Runs in {short_path(grant.workspace)} will have to ask for it again."
+        effect = f"Runs in {workspace_name(grant.workspace)} will have to ask for it again."
         if KINDS[grant.kind].irrevocable:
             effect = "The next run won't have it. A live run keeps what it can write now."
         body = self._in_a_dialog(text.grant_facts(grant)) + f"\n\n{effect}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from textual.content import Content
 
 from enclave_tui.base.text import command_line, short_path, visible
+from enclave_tui.base.workspaces import workspace_name, worktree_name
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.protocol.log import Entry
 from enclave_tui.protocol.log_filter import kind_name
@@ -78,7 +79,7 @@ def _status_style(status: int | None) -> str:
 
 def heading(*, wide: bool) -> str:
     start = f"{'when':<17}{'run':<8}" if wide else f"{'when':<9}"
-    return f" {start}{'event':<10}{'by':<9}{'kind':<8}what"
+    return f" {start}{'event':<10}{'by':<9}{'kind':<11}what"
 
 
 def entry_line(line: bytes, *, wide: bool) -> Content:
@@ -92,10 +93,15 @@ def entry_line(line: bytes, *, wide: bool) -> Content:
         (_when(entry.time, wide=wide) + (f"{visible(entry.run):<8}" if wide else ""), _MUTED),
         (f"{visible(entry.event):<9} ", _MUTED if harmless else _COLOURS.get(entry.event, _MUTED)),
         (f"{visible(by):<8} ", style),
-        (f"{visible(kind_name(entry.kind)):<7} ", "$text-secondary"),
+        (f"{visible(kind_name(entry.kind)):<10} ", "$text-secondary"),
         (_what(entry.kind, entry.summary), _MUTED if harmless else ""),
         (f" · {_safe(detail)}" if detail else "", _MUTED),
     )
+
+
+@lru_cache(maxsize=512)
+def _place(workspace: str) -> str:
+    return worktree_name(workspace) or short_path(workspace)
 
 
 def run_line(run: RunSummary | None, here: str) -> Content:
@@ -109,7 +115,7 @@ def run_line(run: RunSummary | None, here: str) -> Content:
         (f"{run.outcome:<8} ", style),
         Content.assemble(("ON HOST", mark), " ") if on_host else "",
         _safe(run.command),
-        (f"  in {short_path(run.workspace)}" if run.workspace != here else "", _MUTED),
+        (f"  in {_place(run.workspace)}" if run.workspace != here else "", _MUTED),
     )
 
 
@@ -120,7 +126,7 @@ def _lasts(grant: Granted) -> str:
 def grant_line(grant: Granted) -> Content:
     return Content.assemble(
         (f"{_lasts(grant):<9}", "$text-accent"),
-        (f"{visible(kind_name(grant.kind)):<7} ", "$text-secondary"),
+        (f"{visible(kind_name(grant.kind)):<10} ", "$text-secondary"),
         _what(grant.kind, grant.summary),
     )
 
@@ -149,7 +155,7 @@ def run_facts(run: RunSummary) -> list[Detail]:
         ending = f"{_date(run.exited.time)}, {run.exited.detail}"
     return [
         ("command", run.command),
-        ("run", f"{run.id}, in {short_path(run.workspace)}"),
+        ("run", f"{run.id}, in {workspace_name(run.workspace)}"),
         ("preset", run.started.detail if run.started else ""),
         ("started", _date(run.started.time) if run.started else ""),
         ("ended", ending),
@@ -160,7 +166,7 @@ def grant_facts(grant: Granted) -> list[Detail]:
     return [
         ("allows", grant.summary),
         ("kind", kind_name(grant.kind)),
-        ("lasts", f"{_lasts(grant)}, in {short_path(grant.workspace)}"),
+        ("lasts", f"{_lasts(grant)}, in {workspace_name(grant.workspace)}"),
         ("given", f"{_date(grant.created)}, as grant {grant.id}"),
     ]
 

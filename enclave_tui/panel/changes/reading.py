@@ -71,10 +71,11 @@ class Reader:
     def _against_base(self, found: Comparison, rows: list[Checkpoint]) -> Listing:
         self._comparison, changes = found, found.changes()
         summary = summarise(changes, 0)._replace(warnings=())
-        standing = (
-            f"{counted(found.commits, 'commit')} ahead of {visible(found.base or 'its base')}, "
-            f"and {counted(len(found.uncommitted), 'file')} uncommitted."
-        )
+        ahead = f"{counted(found.commits, 'commit')} ahead of {visible(found.base or 'its base')}"
+        uncommitted = counted(len(found.uncommitted), "file")
+        standing = f"This worktree is {ahead}, with {uncommitted} uncommitted."
+        if not (found.commits or found.uncommitted):
+            standing = "This worktree has nothing to merge."
         return Listing(rows, rows[0], False, changes, summary, standing=standing)
 
     def diff(self, change: Change, max_lines: int = MAX_LINES) -> Diff:

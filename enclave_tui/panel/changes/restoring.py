@@ -8,13 +8,22 @@ from typing import Any
 from textual.app import App
 from textual.content import Content
 
+from enclave_tui.base.workspaces import worktree_flag
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, grouped
-from enclave_tui.checkpoints.wording import VERBS, cautions, described, in_words, named_with_events
+from enclave_tui.checkpoints.wording import (
+    VERBS,
+    cautions,
+    described,
+    in_words,
+    left_name,
+    named_with_events,
+)
 from enclave_tui.panel.changes import text
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
+from enclave_tui.panel.shared.wording import counted
 from enclave_tui.widgets.dialogs import InfoDialog, Option
 
 _STYLES = {"added": "$text-error", "modified": "$text-warning", "deleted": "$text-success"}
@@ -34,7 +43,8 @@ async def restore(app: App[Any], history: History, target: Checkpoint, paths: li
         return
     outcome = await asyncio.to_thread(history.undo, plan)
     back = f"To take this back, restore checkpoint {outcome.before}."
-    held = "The host would run these, so they wait for `enclave quarantine --restore PATH`:"
+    command = f"enclave quarantine{worktree_flag(history.workspace)} --restore PATH"
+    held = f"The host would run these, so they wait for `{command}`:"
     parts = _left("These could not be put back:", outcome.failed)
     # The command takes their paths.
     parts += _left(held, outcome.held, name=str)
@@ -49,7 +59,8 @@ def _plan_text(plan: UndoPlan, changes: Sequence[Change]) -> Content:
     counts = Counter(VERBS[change.change] for change in changes)
     opening = f"Checkpoint {plan.target.id} is {described(plan.target)}."
     if len(changes) > 1:
-        opening += f"\nThis will {', '.join(f'{verb} {n:,}' for verb, n in counts.items())}."
+        *first, last = (f"{verb} {counted(n, 'path')}" for verb, n in counts.items())
+        opening += f"\nThis will {' and '.join(filter(None, [', '.join(first), last]))}."
     if changes:
         opening += "\nA checkpoint is taken first, so you can take this back."
     parts = [Content(opening), *(Content.styled(each, "$text-warning") for each in cautions(plan))]
@@ -63,5 +74,5 @@ def _plan_text(plan: UndoPlan, changes: Sequence[Change]) -> Content:
 
 
 def _left(heading: str, left: list[Left], name: Callable[[str], str] = in_words) -> list[Content]:
-    lines = text.with_reasons([(name(each.path), each.reason) for each in grouped(left)])
+    lines = text.with_reasons([(left_name(each, name), each.reason) for each in grouped(left)])
     return [Content.assemble((f"{heading}\n", "bold"), lines)] if left else []

@@ -11,7 +11,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.text import visible
+from enclave_tui.base.workspaces import workspace_name, worktree_flag
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
@@ -130,6 +131,7 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
         self.set_class(self.app.size.width >= _WIDE_COLUMNS, "wide")
         self._show_coverage()
         self.call_after_refresh(self._read_next)
+        self.call_after_refresh(self._show_diff_title)
 
     def focus_first(self) -> None:
         self.action_shrink()
@@ -142,8 +144,10 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
         self.action_reread()
         for place, warning in self.runs.changes.take_unseen()[:3]:
             if place != self._reader.workspace:
-                message = f"{warning}. Run `enclave undo` there to get it back."
-                self.notify(f"{short_path(place)}: {message}", severity="error", markup=False)
+                message = (
+                    f"{warning}. To get it back, run `enclave undo{worktree_flag(place)}` there."
+                )
+                self.notify(f"{workspace_name(place)}: {message}", severity="error", markup=False)
 
     # Reading
 
@@ -263,10 +267,14 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
             Content(listing.standing) or (line if listing.base else ""), layout=False
         )
 
+    def _show_diff_title(self) -> None:
+        if self._shown:
+            width = max(20, self._diff_box.size.width - 6)
+            self._diff_box.border_title = Content(shortened(named(self._shown), width))
+
     def _show_diff(self, change: Change, diff: Diff) -> None:
-        box = self._diff_box
-        box.border_title = Content(shortened(named(change), max(20, box.size.width - 6)))
-        box.border_subtitle = text.line_counts(diff) or None
+        self._show_diff_title()
+        self._diff_box.border_subtitle = text.line_counts(diff) or None
         self._diff.show(change.path, text.diff_notes(change, diff), diff.rows)
         self._show_counts({change: diff._replace(rows=[])})
 

@@ -90,7 +90,10 @@ def coverage_line(left_out: Sequence[LeftOut], warnings: Sequence[str], width: i
     is_wanted = left_out[0].reason in (REASONS[REBUILDABLE], REASONS[EXCLUDED])
     names = ", ".join(shortened(visible(each.path), 40) for each in left_out[:20])
     line = alarm + Content.styled(f"Not covered: {names}", MUTED if is_wanted else "$text-warning")
-    return spread(line, pressable([("n", f"see all {len(left_out):,}")]), width)
+    hint = pressable([("n", f"see all {len(left_out):,}" if len(left_out) > 1 else "see why")])
+    if alarm and line.cell_length + hint.cell_length >= width:
+        line, hint = alarm, pressable([("n", f"{len(left_out):,} not covered")])
+    return spread(line, hint, width)
 
 
 def listed(lines: Sequence[Content], total: int) -> Content:

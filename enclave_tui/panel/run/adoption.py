@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import short_path
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol import pane_records, panes
 from enclave_tui.protocol.directory import RunInfo
@@ -50,7 +50,7 @@ def take_endings() -> list[str]:
     # Failures come first, since only a few fit.
     lines = [
         f"{run_name(each.command)} ended with status {each.status} while detached, "
-        f"in {short_path(each.workspace)}."
+        f"in {workspace_name(each.workspace)}."
         for each in sorted(ended, key=lambda r: (not r.status, -r.started))[:_MAX_ENDINGS]
     ]
     if more := len(ended) - len(lines):

@@ -12,6 +12,7 @@ from textual.content import Content
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.blocked import remedy
 from enclave_tui.blocked.refusal import MORE, Refusal
 from enclave_tui.decision.port import port_in
@@ -322,7 +323,7 @@ async def unblock(app: App[Any], row: FeedRow, *, always: bool, was_cut: bool, l
     is_host = refusal.operation == "connect"
     what = spelled(refusal.proposal if is_host else short_path(refusal.proposal))
     action = f"{_ACTIONS[refusal.operation]} {what}"
-    scope = f"always in {short_path(run.workspace)}" if always else "for this run"
+    scope = f"always in {workspace_name(run.workspace)}" if always else "for this run"
     restarts = live and refusal.needs_restart
     if refusal.danger or was_cut:
         effect = f"This allows {action}, {scope}. {restart_notice(run) if restarts else ''}".strip()

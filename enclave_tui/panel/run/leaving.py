@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from enclave_tui.base.text import short_path
+from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.panel.run.pane import Pane
 from enclave_tui.widgets.dialogs import ChoiceDialog, Option
 
@@ -23,7 +23,7 @@ async def settle_before_quitting(panes: Sequence[Pane]) -> bool:
         return True
     lines, them = [f"{live[0].title} is still running."], "it"
     if len(live) > 1:
-        rows = (f"  {p.title}  in {short_path(p.session.selection.workspace)}" for p in live)
+        rows = (f"  {p.title}  in {workspace_name(p.session.selection.workspace)}" for p in live)
         lines, them = [f"{len(live)} commands are still running.\n", *rows], "them"
     lines.append(f"\nIf you leave {them} running, the next enclave-tui shows {them} again.")
     options = [Option("l", "leave running"), Option("y", "stop and quit"), Option("n", "stay")]

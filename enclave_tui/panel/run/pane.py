@@ -155,7 +155,7 @@ class Pane(Widget):
         yield from (self.launcher, self.terminal)
 
     def on_mount(self) -> None:
-        self.session.changed.subscribe(self, lambda _: self._show_obstacle())
+        self.session.changed.subscribe(self, lambda _: self._follow_session())
         self._runs.changed.subscribe(self, lambda _: self._follow_state(), immediate=True)
         self._show_obstacle()
         if self._live:
@@ -173,6 +173,13 @@ class Pane(Widget):
         self._show_obstacle()
         if self.preflight.refused_workspace() and self.screen.is_active:
             await self.preflight.pick_workspace(self.app)
+
+    def _follow_session(self) -> None:
+        workspace = self.session.selection.workspace
+        if self.status is not None and self._live and self._live.record.workspace != workspace:
+            # Running it again would start the command in a folder that it has never seen.
+            self.show_launcher()
+        self._show_obstacle()
 
     def _follow_state(self) -> None:
         state = self._runs.states.get(run.id, "") if (run := self.run) else ""

@@ -84,16 +84,16 @@ def _tab(label: Label, number: int, is_current: bool, with_folder: bool) -> Cont
     )
     name = " · ".join(Content(word).truncate(_NAME_COLUMNS, ellipsis=True).plain for word in words)
     style = "bold reverse $primary" if is_current else "$text-muted not bold"
-    tab = Content.styled(f" {name} ", style)
-    if label.on_host:
-        tab += Content.styled(" HOST ", "bold reverse $error")
-    if label.status is not None and not is_current:
-        ended = ("failed ", "$text-error") if label.status else ("done ", "$text-success")
-        tab += Content.styled(*ended)
-    elif state := _state(label):
-        tab += Content.assemble(" " if is_current else "", state, " ")
-    elif label.rang:
-        tab += Content.styled("rang ", "bold $text-warning")
     show = f"app.show_pane({number}, True)"
     close = clickable(Content.styled("× " if is_current else "", style), "app.close_pane")
-    return clickable(tab, show) + close + clickable(_waiting(label.waiting), show)
+    title, marks = Content.styled(f" {name} ", style), Content()
+    if label.on_host:
+        marks += Content.styled(" HOST ", "bold reverse $error")
+    if label.status is not None and not is_current:
+        ended = ("failed ", "$text-error") if label.status else ("done ", "$text-success")
+        marks += Content.styled(*ended)
+    elif state := _state(label):
+        marks += Content.assemble(" " if is_current else "", state, " ")
+    elif label.rang:
+        marks += Content.styled("rang ", "bold $text-warning")
+    return clickable(title, show) + close + clickable(marks + _waiting(label.waiting), show)

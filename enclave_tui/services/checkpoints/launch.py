@@ -9,6 +9,7 @@ from enclave_tui.base import locations
 from enclave_tui.base.fast_imports import TYPE_CHECKING, Any, signal
 from enclave_tui.base.paths import is_within
 from enclave_tui.base.text import command_summary, counted
+from enclave_tui.base.workspaces import worktree_flag
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_helper
 from enclave_tui.run.notices import say
@@ -142,4 +143,5 @@ class Recorder:
             warnings = "; ".join(self.state["warnings"][:2])
             count = counted(changed, "change")
             what = f"{count} ({warnings})" if warnings else count
-            say(f"{what}. See `enclave changes`, or go back with `enclave undo`.")
+            flag = worktree_flag(run.policy.workspace)
+            say(f"{what}. See `enclave changes{flag}`, or go back with `enclave undo{flag}`.")

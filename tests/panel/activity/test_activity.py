@@ -58,8 +58,8 @@ async def test_a_revoked_grant_is_asked_for_again():
         with OutsideRun("sh", "-c", script) as run:
             await panel.answer("s")
             await panel.press("4", *TO_GRANTS)
-            await panel.sees("this run host    echo hi", "x revoke")
-            await panel.sees("allowed   user     host    echo hi", "finished  exit 0   host")
+            await panel.sees("this run host       echo hi", "x revoke")
+            await panel.sees("allowed   user     host       echo hi", "finished  exit 0   host")
             await panel.press("x")
             await panel.sees("Revoke?")
             await panel.confirm("y")
@@ -80,7 +80,12 @@ async def test_lasting_grants_of_every_kind_are_revoked_on_disk(workspace, home)
             await panel.answer("A")
             await run.output()
         await panel.press("4", *TO_GRANTS)
-        shown = ["command ls | wc", "network *.example.com", "write   ~/notes", "host    true"]
+        shown = [
+            "command    ls | wc",
+            "network    *.example.com",
+            "write      ~/notes",
+            "host       true",
+        ]
         for left, text in zip((3, 2, 1, 0), shown, strict=True):
             await panel.sees(f"▸always   {text}")
             await panel.press("x")

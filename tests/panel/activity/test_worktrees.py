@@ -15,8 +15,9 @@ async def test_a_grant_that_they_share_is_listed_once(workspace):
         with OutsideRun("sh", "-c", "read x", cwd=worktree.folder):
             await panel.until(lambda: panel.app.runs.live)
             await panel.press("4")
-            await panel.sees("always   network shop.test")
-            assert panel.text().count("always   network shop.test") == 1
+            await panel.sees("always   network    shop.test")
+            await panel.sees("in agent-1")
+            assert panel.text().count("always   network    shop.test") == 1
 
 
 def test_a_long_kind_stays_apart_from_what_it_allows():

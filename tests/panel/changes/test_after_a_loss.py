@@ -6,8 +6,10 @@ import pytest
 from panel_support import NARROW, OutsideRun, open_panel
 from support import repository, write
 
+from enclave_tui.checkpoints.history import LeftOut
 from enclave_tui.checkpoints.wording import in_words
 from enclave_tui.integrations.worktrees.making import open_worktree
+from enclave_tui.panel.changes.text import coverage_line
 from enclave_tui.settings.scopes import Selection
 
 
@@ -29,10 +31,27 @@ async def test_the_warning_leads_to_a_checkpoint_and_not_to_the_base(folder):
             await panel.press("6")
             await panel.sees("60 deleted", "U restore all")
             await panel.press("U")
-            await panel.sees("This will restore 60.")
+            await panel.sees("This will restore 60 paths.")
             await panel.confirm("y")
             await panel.sees("Nothing has changed")
     assert (folder / "src/59.txt").read_text() == "59"
+
+
+async def test_the_diffs_title_is_whole_when_the_tab_first_opens(folder):
+    async with open_panel(size=NARROW, workspace=folder) as panel:
+        with OutsideRun("sh", "-c", "read x; git rm -qr src; read x", cwd=folder) as run:
+            await panel.until(lambda: panel.app.runs.changes.recording)
+            run.send_line()
+            await panel.until(lambda: "! 60 files deleted" in panel.rows()[0])
+            await panel.press("6")
+            await panel.sees("─ the shared git folder ─")
+
+
+def test_a_warning_leaves_no_stub_of_what_is_not_covered():
+    gaps = [LeftOut("node_modules", "can be rebuilt", 0)]
+    warnings = ["64 files deleted", "agent-2 moved back 1 commit"]
+    assert coverage_line(gaps, warnings, 78).plain.split("  ")[-1].strip() == "n 1 not covered"
+    assert "Not covered: node_modules " in coverage_line(gaps, warnings, 198).plain
 
 
 async def test_the_base_row_shows_the_way_to_an_undo(folder):
