@@ -127,11 +127,20 @@ class OrderlyApp(App[None]):
         # This would keep widgets from composing, so it waits for the shutdown.
         self._exit = False
 
-    async def _shutdown(self) -> None:
+    async def _process_messages_loop(self) -> None:
+        await super()._process_messages_loop()
+        # From here on, Textual starts no widget that is mounted.
+        await self._end_work()
+
+    async def _end_work(self) -> None:
         _REMOVED.add(self)
         self.workers.cancel_all()
         while composing := [node for node in self._registry if node._task and not node._is_mounted]:
             await composing[0]._mounted_event.wait()
+
+    async def _shutdown(self) -> None:
+        # A test shuts the app down while it still runs.
+        await self._end_work()
         self._exit = True
         self.before_shutdown()
         await super()._shutdown()
@@ -139,6 +148,10 @@ class OrderlyApp(App[None]):
 
 class ChoiceList(OptionList):
     """An OptionList that can be paged while it has no room, where Textual's raises KeyError."""
+
+    def still_lists(self, event: OptionList.OptionSelected) -> bool:
+        """Tell whether the event's index holds, as later keys may have changed the options."""
+        return event.option in self.options
 
     def _move_page(self, direction: Literal[-1, 1]) -> None:
         if self.scrollable_content_region:

@@ -7,6 +7,7 @@ import asyncio
 import os
 import random
 import subprocess
+from contextlib import nullcontext
 from unittest.mock import Mock
 
 import pytest
@@ -70,11 +71,14 @@ def act(panel, chance):
 
 
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
-async def test_the_panel_survives_a_monkey(seed, unheard):
+async def test_the_panel_survives_a_monkey(seed, unheard, monkeypatch):
     chance = random.Random(seed)
     # From Python 3.12 on, the real app's tasks start eagerly, which Textual's tests leave out.
     asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
-    with asking("true"):
+    # Or it would hardly ever get an answer in.
+    for module in ("input_delay", "guarded_dialog"):
+        monkeypatch.setattr(f"enclave_tui.panel.shared.{module}.INPUT_DELAY_SECONDS", 0)
+    with asking("true") if seed % 2 else nullcontext():
         command, size = chance.choice([(), ["cat"]]), chance.choice([NARROW, WIDE])
         async with open_panel(command, size=size) as panel:
             for _ in range(chance.randint(1, STEPS)):

@@ -72,12 +72,16 @@ async def test_a_widget_or_a_dialog_is_removed_at_any_moment():
         await until(lambda: not app.workers)
 
 
-@pytest.mark.parametrize("count", range(0, 16, 3))
+@pytest.mark.parametrize("count", range(10))
 async def test_the_app_exits_at_any_moment(count):
     async with (app := OrderlyApp()).run_test():
         app.screen.mount(busy := Busy())
         await turns(count)
         app.exit()
+        await until(lambda: not app.is_running)
+        # Nothing starts that could never finish.
+        app.run_worker(work := busy.keep_looking())
+        assert inspect.getcoroutinestate(work) == inspect.CORO_CLOSED
     assert busy.looks and app.return_code == 0
 
 

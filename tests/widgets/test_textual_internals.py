@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import importlib
+import sys
 import time
 from pathlib import Path
 
@@ -139,36 +140,42 @@ def test_no_other_file_imports_a_private_module():
     assert [name for name in names if "textual." in name and "._" in name] == []
 
 
-def test_no_other_file_reads_a_private_member_that_it_does_not_define():
+def classes_of(path):
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("enclave_tui.")
+    module = importlib.import_module(f"enclave_tui.{name}")
+    kinds = (kind for kind in vars(module).values() if isinstance(kind, type))
+    return [kind for kind in kinds if kind.__module__ == module.__name__]
+
+
+def names_defined_in(path):
+    for node in nodes_of(path):
+        match node:
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                yield name
+            case ast.Name(name, ast.Store()) | ast.Attribute(ast.Name("self"), name, ast.Store()):
+                yield name
+
+
+def test_no_other_file_reads_a_private_member_that_it_does_not_define_or_inherit_from_ours():
     found = []
     for path in SOURCES:
-        own, read = set(NAMED_TUPLE), set()
-        for node in nodes_of(path):
-            match node:
-                case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
-                    own.add(name)
-                case ast.Name(name, ast.Store()) | ast.Attribute(
-                    ast.Name("self"), name, ast.Store()
-                ):
-                    own.add(name)
-                case ast.Attribute(attr=name) if is_private(name):
-                    read.add(name)
-        found += (f"{path.name}: {name}" for name in read - own)
+        modules = {base.__module__ for kind in classes_of(path) for base in kind.__mro__}
+        ours = (sys.modules[name] for name in modules if name.startswith("enclave_tui."))
+        files = {path, *(Path(module.__file__) for module in ours if module is not internals)}
+        own = NAMED_TUPLE.union(*map(names_defined_in, files))
+        read = {node.attr for node in nodes_of(path) if isinstance(node, ast.Attribute)}
+        found += (f"{path.name}: {name}" for name in read - own if is_private(name))
     assert found == []
 
 
 def test_no_other_file_overrides_a_private_member():
     found = []
-    for path in SOURCES:
-        name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("enclave_tui.")
-        module = importlib.import_module(f"enclave_tui.{name}")
-        for kind in vars(module).values():
-            if isinstance(kind, type) and kind.__module__ == module.__name__:
-                bases = [base for base in kind.__mro__ if base.__module__.startswith("textual.")]
-                found += (
-                    f"{kind.__name__}.{member}"
-                    for member, value in vars(kind).items()
-                    if is_private(member) and getattr(value, "__module__", "") == module.__name__
-                    if any(hasattr(base, member) for base in bases)
-                )
+    for kind in (kind for path in SOURCES for kind in classes_of(path)):
+        bases = [base for base in kind.__mro__ if base.__module__.startswith("textual.")]
+        found += (
+            f"{kind.__name__}.{member}"
+            for member, value in vars(kind).items()
+            if is_private(member) and getattr(value, "__module__", "") == kind.__module__
+            if any(hasattr(base, member) for base in bases)
+        )
     assert found == []

@@ -225,7 +225,8 @@ class Launcher(VerticalScroll, can_focus=False):
         self._launch(tuple(command), () if agent_in(command) else tuple(ticked))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self._choose(self._programs.commands[event.option_index])
+        if self._programs.still_lists(event):
+            self._choose(self._programs.commands[event.option_index])
 
     def on_input_changed(self) -> None:
         self._mistake.display = False
