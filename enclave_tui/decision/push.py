@@ -56,7 +56,7 @@ class Push(Subject):
         """Return why no grant covers it, or nothing for an ordinary push."""
         actions = {update.action for update in self._updates()}
         reasons = {
-            "it deletes a ref": "delete" in actions,
+            "it deletes a branch or tag": "delete" in actions,
             "it may discard commits on the server": "rewrite" in actions,
             "it changes the default branch": self.default_branch in self.refs,
             "it changes a ref that is no branch": any(

@@ -2,6 +2,8 @@
 
 import os
 import re
+from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
 from enclave_tui.base import locations
@@ -58,6 +60,16 @@ def worktrees_of(project: str) -> list[Worktree]:
     top = folder_of(project)
     names = sorted(os.listdir(top)) if os.path.isdir(top) else []
     return list(filter(None, (worktree_at(f"{top}/{name}") for name in names)))
+
+
+def unused_name(project: str) -> str:
+    """Suggests a name that no branch has, since a worktree would start from that branch's work."""
+    taken = {each.name for each in worktrees_of(project)}
+    with suppress(EnclaveError):
+        # Making the worktree reports what is wrong with the repository.
+        refs = Git(project).line("for-each-ref", "--format=%(refname)", "refs/heads/agent-*")
+        taken.update(ref.removeprefix("refs/heads/") for ref in refs.split())
+    return next(name for n in count(1) if (name := f"agent-{n}") not in taken)
 
 
 def name_problem(name: str) -> str:

@@ -1,7 +1,6 @@
 """Asks which worktree to run in, and makes it if it is new."""
 
 import asyncio
-from itertools import count
 from typing import Any
 
 from textual.app import App
@@ -9,7 +8,7 @@ from textual.app import App
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.locations import project_of
 from enclave_tui.integrations.worktrees.making import open_worktree
-from enclave_tui.integrations.worktrees.worktree import name_problem, worktrees_of
+from enclave_tui.integrations.worktrees.worktree import name_problem, unused_name, worktrees_of
 from enclave_tui.panel.shared.notices import report
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.widgets.dialogs import TextDialog
@@ -22,10 +21,11 @@ async def choose_worktree(app: App[Any], selection: Selection) -> str:
         names = [each.name for each in worktrees_of(project)]
         body = (
             "A worktree has its own files and branch, and this project's settings. A new one "
-            "starts from the last commit. Leave the name empty for the main checkout."
+            "starts from the last commit, or from the branch of its name. Leave the name empty "
+            "for the main checkout."
         )
         body += f"\n\nYou have {', '.join(names)}." if names else ""
-        free = next(name for n in count(1) if (name := f"agent-{n}") not in names)
+        free = await asyncio.to_thread(unused_name, project)
         dialog = TextDialog("Worktree", body, value=free, check=lambda n: n and name_problem(n))
         chosen: str | None = await app.push_screen_wait(dialog)
         if not chosen:

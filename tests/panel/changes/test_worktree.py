@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from panel_support import NARROW, OutsideRun, open_panel
-from support import repository, write
+from support import on_host, repository, write
 
 
 async def test_the_launcher_suggests_one_and_the_tab_merges_and_removes_it(workspace):
@@ -36,3 +36,12 @@ async def test_the_launcher_suggests_one_and_the_tab_merges_and_removes_it(works
         await panel.sees("What should run?")
         assert "run again" not in panel.text()
     assert not folder.exists()
+
+
+async def test_the_suggested_name_is_not_that_of_a_branch_with_old_work(workspace):
+    repository(workspace)
+    assert on_host("git branch agent-1").returncode == 0
+    async with open_panel(size=NARROW) as panel:
+        await panel.sees("the main checkout")
+        await panel.press("w")
+        await panel.sees("agent-2")
