@@ -104,6 +104,16 @@ def test_a_sleeping_quarantine_finds_what_is_planted(workspace, before, plant, p
 
 
 @linux_only
+def test_a_sleeping_quarantine_hears_of_a_writable_folder_that_is_made_again(home):
+    (notes := home / "deep/notes").mkdir(parents=True)
+    with live_shell({"filesystem.allow_write": [notes]}) as shell:
+        notes.rmdir()
+        fall_asleep(children_of(shell.process.pid), 0.7)
+        planted = write(notes / "a/.crushrc", "planted")
+        wait_for(lambda: not planted.exists())
+
+
+@linux_only
 def test_the_quarantine_wakes_and_stays_awake_while_a_file_is_mapped_for_writing(workspace):
     path = write(workspace / "a/.crushrc", "the old")
     time.sleep(0.05)

@@ -62,8 +62,9 @@ class TreeWatch:
         if len(folders) == most or len(finder.examined) > _MAX_FILES:
             return False
         masks = dict.fromkeys([*folders, *filter(os.path.isdir, finder.folders)], NAMES | CONTENTS)
-        roots, unsearched = PathSet(places.roots), PathSet(places.unsearched)
-        for followed in {*finder.followed, *places.named, *places.guarded}:
+        # A root that the host has yet to make is watched from above.
+        roots, unsearched = PathSet(filter(os.path.isdir, places.roots)), PathSet(places.unsearched)
+        for followed in {*finder.followed, *places.roots, *places.named, *places.guarded}:
             real, links = resolve(followed)
             for path in (each for each in (real, *links) if not roots.covers(each)):
                 if unsearched.covers(path) and followed in finder.followed:
