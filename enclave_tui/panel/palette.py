@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
@@ -63,6 +64,14 @@ def matching(commands: Sequence[Command], query: str) -> list[Command]:
     return sorted((c for c in commands if any(score(c))), key=score, reverse=True)
 
 
+class _Query(Input):
+    async def on_key(self, event: events.Key) -> None:
+        # A binding would act only after the keys that follow have changed the text.
+        if event.key == "enter":
+            event.stop()
+            await self.action_submit()
+
+
 class Palette(Modal[Command | None]):
     AUTO_FOCUS = "Input"
     CLOSES_ON_OUTSIDE_CLICK = True
@@ -104,7 +113,7 @@ class Palette(Modal[Command | None]):
         with Vertical() as box:
             box.border_title = "Commands"
             box.border_subtitle = Content("enter run · ") + close_hint("esc close")
-            yield Input(placeholder="Type a few letters, or a name such as /doctor", compact=True)
+            yield _Query(placeholder="Type a few letters, or a name such as /doctor", compact=True)
             yield self._list
 
     def on_mount(self) -> None:
@@ -127,10 +136,11 @@ class Palette(Modal[Command | None]):
         self._show(event.value)
 
     def on_input_submitted(self) -> None:
-        self._list.action_select()
+        if self._matches:
+            self.dismiss(self._matches[self._list.highlighted or 0])
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self._matches:
+        if self._matches and self._list.still_lists(event):
             self.dismiss(self._matches[event.option_index])
 
     async def action_move(self, action: str) -> None:

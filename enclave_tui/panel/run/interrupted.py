@@ -76,6 +76,8 @@ class Interrupted(ChoiceList):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
+        if not self.still_lists(event):
+            return
         # Another pane or panel may have started some of them since.
         left = pane_records.interrupted()
         if event.option_index < len(self._choices):
