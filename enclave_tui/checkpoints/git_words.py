@@ -10,7 +10,7 @@ from enclave_tui.checkpoints.objects import Objects
 from enclave_tui.checkpoints.trees import Entry, Trees
 
 MAX_EVENTS = 50
-_KINDS = {"refs/heads/": "branch ", "refs/tags/": "tag ", "refs/remotes/": "remote branch "}
+REF_KINDS = {"refs/heads/": "branch ", "refs/tags/": "tag ", "refs/remotes/": "remote branch "}
 
 
 class GitEvent(NamedTuple):
@@ -102,8 +102,8 @@ def _ref_events(
     for ref in sorted((before.keys() | after.keys()) - {"refs/stash"}):
         if before.get(ref) == after.get(ref) or ref in skipped:
             continue
-        prefix = next((prefix for prefix in _KINDS if ref.startswith(prefix)), "")
-        kind, name = _KINDS.get(prefix, ""), ref.removeprefix(prefix)
+        prefix = next((prefix for prefix in REF_KINDS if ref.startswith(prefix)), "")
+        kind, name = REF_KINDS.get(prefix, ""), ref.removeprefix(prefix)
         is_own = prefix in ("refs/heads/", "refs/tags/")
         if ref not in after:
             yield GitEvent(f"{kind}{name} deleted", is_own)

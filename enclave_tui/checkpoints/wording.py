@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.changes import Change
+from enclave_tui.checkpoints.git_words import REF_KINDS
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.undo_plan import Left, UndoPlan
 
@@ -32,12 +33,15 @@ def in_words(path: str) -> str:
     """Return the path, or words for one in a git folder outside the workspace."""
     if not (found := _OUTSIDE.fullmatch(path)):
         return path
+    for prefix, kind in REF_KINDS.items():
+        if (found[1] or "").startswith(prefix):
+            return kind + found[1].removeprefix(prefix)
     return f"{found[1]} in the shared git folder" if found[1] else "the shared git folder"
 
 
 def left_name(left: Left, name: Callable[[str], str] = in_words) -> str:
-    """Names what an undo leaves. A git folder stands for some of its files."""
-    return f"files in {name(left.path)}" if left.path == left.git else name(left.path)
+    """Names what an undo leaves. A git folder stands for those of its files that stay."""
+    return f"part of {name(left.path)}" if left.path == left.git else name(left.path)
 
 
 def named(change: Change) -> str:

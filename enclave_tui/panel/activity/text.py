@@ -2,20 +2,23 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from textual.content import Content
 
 from enclave_tui.base.text import command_line, short_path, visible
 from enclave_tui.base.workspaces import workspace_name, worktree_name
+from enclave_tui.decision.push import Push
 from enclave_tui.panel.shared.request_text import spelled
 from enclave_tui.protocol.log import Entry
 from enclave_tui.protocol.log_filter import kind_name
 from enclave_tui.protocol.log_reading import RunSummary, exit_status, parse
 
 _LINE_CHARACTERS, _DETAIL_CHARACTERS = 300, 20_000
+_LISTED_COMMITS = 20
 _MUTED = "$text-muted"
 _COLOURS = {
     "started": "bold $text-primary",
@@ -37,7 +40,13 @@ _ANSWERERS = {
 # These keys of an entry's data repeat its other fields, or are only for the program.
 _NOT_SHOWN = frozenset(("id", "time", "operation", "state", "digest", "parts", "wildcard"))
 _SAID_BY_KIND = {"write": "write ", "read": "read ", "network": "connect "}
-_LABELS = {"argv": "command", "dir": "folder", "env": "sets", "proposal": "to allow"}
+_LABELS = {
+    "workspace_code": "caution",
+    "argv": "command",
+    "dir": "folder",
+    "env": "sets",
+    "proposal": "to allow",
+}
 
 # A label, and its untrusted text.
 Detail = tuple[str, str]
@@ -134,11 +143,22 @@ def grant_line(grant: Granted) -> Content:
 def entry_facts(entry: Entry) -> list[Detail]:
     facts = [(entry.event, entry.summary), ("detail", entry.detail)]
     facts += [("by", _ANSWERERS.get(entry.by, entry.by)), ("kind", kind_name(entry.kind))]
-    for key, value in (entry.data or {}).items():
+    rows = _push_facts(entry.data) if entry.kind == "push" and entry.data else []
+    facts += rows
+    for key, value in () if rows else (entry.data or {}).items():
         text = _as_text(key, value)
         if key not in _NOT_SHOWN and text not in (entry.summary, entry.detail):
             facts.append((_LABELS.get(key, key), text))
     return [*facts, ("when", entry.run and f"{_date(entry.time)}, in run {entry.run}")]
+
+
+def _push_facts(data: Mapping[str, Any]) -> list[Detail]:
+    """Return the rows of the push's card, or none if the log's entry isn't whole."""
+    try:
+        push = Push(**{each.name: data[each.name] for each in fields(Push) if each.name in data})
+        return [(str(row.label), str(row.value)) for row in push.card(_LISTED_COMMITS)]
+    except (TypeError, AttributeError):
+        return []
 
 
 def _as_text(key: str, value: object) -> str:

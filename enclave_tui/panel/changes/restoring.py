@@ -3,10 +3,10 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
-from textual.app import App
 from textual.content import Content
+from textual.widget import Widget
 
 from enclave_tui.base.workspaces import worktree_flag
 from enclave_tui.checkpoints.changes import Change
@@ -27,11 +27,22 @@ from enclave_tui.panel.shared.wording import counted
 from enclave_tui.widgets.dialogs import InfoDialog, Option
 
 _STYLES = {"added": "$text-error", "modified": "$text-warning", "deleted": "$text-success"}
+Result = TypeVar("Result")
 
 
-async def restore(app: App[Any], history: History, target: Checkpoint, paths: list[str]) -> None:
-    plan = await asyncio.to_thread(history.plan_undo, target, paths)
-    body = await asyncio.to_thread(lambda: _plan_text(plan, history.planned_changes(plan)))
+async def restore(box: Widget, history: History, target: Checkpoint, paths: list[str]) -> None:
+    """`box` says in its border when the user waits for us."""
+
+    async def work(job: Callable[[], Result]) -> Result:
+        box.border_subtitle = "working…"
+        try:
+            return await asyncio.to_thread(job)
+        finally:
+            box.border_subtitle = None
+
+    app = box.app
+    plan = await work(lambda: history.plan_undo(target, paths))
+    body = await work(lambda: _plan_text(plan, history.planned_changes(plan)))
     if not plan.steps:
         await app.push_screen_wait(InfoDialog("There is nothing to put back", body))
         return
@@ -41,7 +52,7 @@ async def restore(app: App[Any], history: History, target: Checkpoint, paths: li
     dialog.must_see_end = False
     if not await app.push_screen_wait(dialog):
         return
-    outcome = await asyncio.to_thread(history.undo, plan)
+    outcome = await work(lambda: history.undo(plan))
     back = f"To take this back, restore checkpoint {outcome.before}."
     command = f"enclave quarantine{worktree_flag(history.workspace)} --restore PATH"
     held = f"The host would run these, so they wait for `{command}`:"

@@ -369,11 +369,9 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
 
     async def _restore(self, paths: list[str]) -> None:
         if target := self._points.current:
-            self._points.border_subtitle = "working…"
             try:
-                await restore(self.app, self._history(), target, paths)
+                await restore(self._points, self._history(), target, paths)
             finally:
-                self._points.border_subtitle = None
                 self._catch_up()
 
     async def _take_checkpoint(self) -> None:

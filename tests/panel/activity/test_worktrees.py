@@ -4,7 +4,8 @@ from panel_support import OutsideRun, open_panel
 from support import enclave, repository
 
 from enclave_tui.integrations.worktrees.making import open_worktree
-from enclave_tui.panel.activity.text import Granted, grant_line
+from enclave_tui.panel.activity.text import Granted, entry_facts, grant_line
+from enclave_tui.protocol.log import Entry
 from enclave_tui.settings.scopes import Selection
 
 
@@ -23,3 +24,12 @@ async def test_a_grant_that_they_share_is_listed_once(workspace):
 def test_a_long_kind_stays_apart_from_what_it_allows():
     grant = Granted("/", "1", "always", "credential", "git's login", 0)
     assert grant_line(grant).plain == "always   credential git's login"
+
+
+def test_a_push_is_told_as_on_its_card_unless_its_entry_is_damaged():
+    update = ["refs/heads/fix", "create", "0" * 40, "a" * 40, 1, ["aaaaaaa Add tax"]]
+    data = {"repository": "shop.git", "refs": ["refs/heads/fix"], "updates": [update]}
+    entry = Entry(1, "abc123", "asked", "push")._replace(kind="push", data=data)
+    rows = [("to", "shop.git"), ("create", "fix, 1 commit"), ("", "aaaaaaa Add tax")]
+    assert entry_facts(entry)[4:-1] == rows
+    assert ("updates", "[7]") in entry_facts(entry._replace(data=data | {"updates": [7]}))

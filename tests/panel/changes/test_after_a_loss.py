@@ -32,6 +32,7 @@ async def test_the_warning_leads_to_a_checkpoint_and_not_to_the_base(folder):
             await panel.sees("60 deleted", "U restore all")
             await panel.press("U")
             await panel.sees("This will restore 60 paths.")
+            assert "working…" not in panel.text()
             await panel.confirm("y")
             await panel.sees("Nothing has changed")
     assert (folder / "src/59.txt").read_text() == "59"
@@ -87,7 +88,8 @@ async def test_the_shared_git_folder_is_named_in_words(folder):
     ("path", "words"),
     [
         ("../../../src/shop/.git", "the shared git folder"),
-        ("../shop.git/refs/heads/a.git/b", "refs/heads/a.git/b in the shared git folder"),
+        ("../shop.git/refs/heads/a.git/b", "branch a.git/b"),
+        ("../shop.git/info/a.git/b", "info/a.git/b in the shared git folder"),
         ("vendor/.git", "vendor/.git"),
     ],
 )
