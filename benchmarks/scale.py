@@ -69,8 +69,10 @@ def settled_size(pid: int) -> str:
     while (used := cpu_milliseconds(processes := family(pid))) - before > 75:
         before = used
         time.sleep(1.5)
-    details = (file.read_text() for each in processes for file in each.glob("fdinfo/*"))
-    watches = sum(text.count("inotify wd:") for text in details)
+    watches = 0
+    for file in (file for each in processes for file in each.glob("fdinfo/*")):
+        with suppress(FileNotFoundError):
+            watches += file.read_text().count("inotify wd:")
     return f"{megabytes(processes):6.1f} MB, {watches:6,} watches"
 
 

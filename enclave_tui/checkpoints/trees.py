@@ -71,6 +71,10 @@ class Trees:
             self._recent[ref] = decode(self.read(ref))
         return self._recent[ref]
 
+    def forget(self) -> None:
+        """Frees the listings that were read, which a long run would keep for every checkpoint."""
+        self._recent.clear()
+
     def children(self, entry: Entry | None) -> dict[str, Entry]:
         return self.listing(entry.ref) if entry and entry.is_tree else {}
 

@@ -198,6 +198,7 @@ class Helper:
                     send(self._channel, "notice", note)
             except (OSError, EnclaveError) as error:
                 send(self._channel, "notice", f"The changes can't be listed: {reason_of(error)}.")
+        store.trees.forget()
         if state != self._state:
             self._state = state
             send(self._channel, "state", state)
