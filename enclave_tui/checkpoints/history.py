@@ -18,11 +18,11 @@ from enclave_tui.checkpoints.gaps import new_rebuildable, serious_gaps
 from enclave_tui.checkpoints.journal import ELSEWHERE, Checkpoint
 from enclave_tui.checkpoints.own_files import OwnFiles, taken_outside_runs
 from enclave_tui.checkpoints.preview import Preview
-from enclave_tui.checkpoints.restore import Outcome, Restorer
-from enclave_tui.checkpoints.screening import Screening
 from enclave_tui.checkpoints.store import Limits, Store
 from enclave_tui.checkpoints.trees import REASONS, Trees
-from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, is_locked, plan_undo
+from enclave_tui.checkpoints.undo.plan import Left, UndoPlan, is_locked, plan_undo
+from enclave_tui.checkpoints.undo.restore import Outcome, Restorer
+from enclave_tui.checkpoints.undo.screening import Screening
 
 # Each round opens one more level of folders whose permissions were taken away.
 _MAX_UNLOCKS = 20

@@ -7,7 +7,7 @@ from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.git_words import REF_KINDS
 from enclave_tui.checkpoints.journal import Checkpoint
-from enclave_tui.checkpoints.undo_plan import Left, UndoPlan
+from enclave_tui.checkpoints.undo.plan import Left, UndoPlan
 
 # What an undo does about each kind of change.
 VERBS = {"added": "remove", "deleted": "restore", "modified": "revert"}

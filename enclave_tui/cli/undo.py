@@ -5,8 +5,8 @@ import os
 
 from enclave_tui.base.text import counted, quoted, short_path, visible, warn
 from enclave_tui.base.workspaces import worktree_flag
-from enclave_tui.checkpoints.restore import Outcome
-from enclave_tui.checkpoints.undo_plan import Left, grouped
+from enclave_tui.checkpoints.undo.plan import Left, grouped
+from enclave_tui.checkpoints.undo.restore import Outcome
 from enclave_tui.checkpoints.wording import VERBS, cautions, described, left_name, named_with_events
 from enclave_tui.cli.confirming import confirm
 from enclave_tui.cli.history_options import chosen_checkpoint, open_history, relative_paths

@@ -2,7 +2,7 @@
 
 import pytest
 
-from enclave_tui.checkpoints.undo_plan import REBUILD
+from enclave_tui.checkpoints.undo.plan import REBUILD
 
 COMMIT = "echo $$ >> a; git commit -qam more"
 OTHERS_WORK = [

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from enclave_tui.checkpoints.undo_plan import BOTH, OTHER_WORKTREE, YOURS
+from enclave_tui.checkpoints.undo.plan import BOTH, OTHER_WORKTREE, YOURS
 from enclave_tui.quarantine.store import Store as Quarantine
 
 REPOSITORY = "git init -qb main; echo a > a; git add a; git commit -qm one"

@@ -12,7 +12,7 @@ from enclave_tui.base.workspaces import worktree_flag
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
-from enclave_tui.checkpoints.undo_plan import Left, UndoPlan, grouped
+from enclave_tui.checkpoints.undo.plan import Left, UndoPlan, grouped
 from enclave_tui.checkpoints.wording import (
     VERBS,
     cautions,

@@ -12,9 +12,9 @@ from enclave_tui.checkpoints.compare import Difference
 from enclave_tui.checkpoints.large_files import blocks, digest_of, write_blocks
 from enclave_tui.checkpoints.objects import Missing, Objects
 from enclave_tui.checkpoints.scanner import TEMPORARY_NAME
-from enclave_tui.checkpoints.screening import Screening
 from enclave_tui.checkpoints.trees import Entry, hasher
-from enclave_tui.checkpoints.undo_plan import Left
+from enclave_tui.checkpoints.undo.plan import Left
+from enclave_tui.checkpoints.undo.screening import Screening
 
 _CHANGED = "it changed again meanwhile"
 

@@ -1,0 +1,1 @@
+"""Planning an undo, and carrying it out."""
