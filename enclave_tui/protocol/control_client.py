@@ -113,7 +113,8 @@ async def watch_runs(on_event: Callable[[Event], None]) -> None:
                 if name not in followed or (followed[name].done() and not _is_alive(path)):
                     followed[name] = asyncio.create_task(_follow(path, on_event))
                     followed[name].add_done_callback(lambda _: changed.set())
-            if is_watched:
+            # A killed run's folder stays locked for its last checks, whose end raises no event.
+            if is_watched and not any(task.done() for task in followed.values()):
                 await until_set(changed, *watch.descriptors)
             timer = asyncio.get_running_loop().call_later(_RESCAN_SECONDS, called.set)
             await called.wait()

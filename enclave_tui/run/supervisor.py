@@ -16,7 +16,6 @@ from enclave_tui.process.channel import receive, receive_fd, send
 from enclave_tui.process.children import reap_children
 from enclave_tui.process.forks import continue_helpers
 from enclave_tui.protocol import directory, folder, panes
-from enclave_tui.protocol.control_watch import CHECK_SECONDS
 from enclave_tui.protocol.log import Log
 from enclave_tui.quarantine.arrivals import Arrivals
 from enclave_tui.run.job_control import JobControl
@@ -201,18 +200,18 @@ class Run:
     def _wait(self) -> None:
         pause = self.plan.backend.poll_seconds
         while not self.over:
+            if self.upkeep.seconds_left == 0:
+                self.upkeep.check()
             listeners = [self.unboxexec_listener.fileno(), self.presence.listener.fileno()]
             listeners += [each.descriptor for each in self.plan.sockets]
             waiting = [*self.readers, *listeners, *self.upkeep.descriptors]
-            seconds = pause or (CHECK_SECONDS if self.upkeep.is_due else None)
-            readable, _, _ = select.select(waiting, [], [], seconds)
-            self.upkeep.is_due |= any(each in readable for each in self.upkeep.descriptors)
+            readable, _, _ = select.select(waiting, [], [], pause or self.upkeep.seconds_left)
+            if any(each in readable for each in self.upkeep.descriptors):
+                self.upkeep.fall_due()
             for descriptor in readable:
                 if descriptor in self.readers and not self.over:
                     self.readers[descriptor]()
             if not readable:
-                if self.upkeep.is_due:
-                    self.upkeep.check()
                 if pause:
                     self.maintain()
             elif not self.over and self._needs_servers([d for d in readable if d in listeners]):

@@ -2,11 +2,12 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable
 
 from enclave_tui.process.forks import continue_helpers
 from enclave_tui.protocol import directory
-from enclave_tui.protocol.control_watch import ControlWatch
+from enclave_tui.protocol.control_watch import CHECK_SECONDS, ControlWatch
 from enclave_tui.run.presence import Presence
 from enclave_tui.sandbox.backend import Launched
 
@@ -24,15 +25,24 @@ class Upkeep:
         self._presence, self._launched, self._id = presence, launched, run_id
         self._watch = ControlWatch()
         self._children: list[int] = []
-        self.is_due = True
+        self._due_at: float | None = time.monotonic() + CHECK_SECONDS
         self.on_due: Callable[[], None] = lambda: None
+
+    @property
+    def is_due(self) -> bool:
+        return self._due_at is not None
+
+    @property
+    def seconds_left(self) -> float | None:
+        """How long a check that is due may still wait, however busy the run is."""
+        return None if self._due_at is None else max(0, self._due_at - time.monotonic())
 
     @property
     def descriptors(self) -> list[int]:
         return [] if self.is_due else [*self._watch.descriptors, *self._children]
 
     def fall_due(self) -> None:
-        self.is_due = True
+        self._due_at = self._due_at or time.monotonic() + CHECK_SECONDS
         self.on_due()
 
     def check(self) -> bool:
@@ -41,7 +51,7 @@ class Upkeep:
         continue_helpers(self._launched.pid, self._launched.init_pid)
         is_new = self._presence.renew()
         is_settled = self._watch.start(directory.run_socket(self._id, os.getpid()))
-        self.is_due = not (is_settled and sees_the_end)
+        self._due_at = None if is_settled and sees_the_end else time.monotonic() + CHECK_SECONDS
         return is_new
 
     def _watch_command(self) -> bool:
