@@ -25,6 +25,8 @@ from enclave_tui.quarantine.entries import MAX_BYTES, Content, Entry
 MAX_ITEMS = 2000
 MAX_STORE_BYTES = 500 << 20
 REPLACED = "it was in the way of what you put back"
+# How long a config that is in use may keep a setting from being put back.
+_IN_USE_SECONDS = 2
 # It may hold the only copy of a file.
 _KEEP_IT = "Move it away."
 _SHAPE: dict[str, object] = {
@@ -150,7 +152,7 @@ class Store:
                 current = entry.read()
                 content = self._prepare(item, current)
                 if item.partial and current and not current.is_link:
-                    entry.rewrite_config(current, content)
+                    _rewrite_when_free(entry, current, content)
                 else:
                     entry.write(content)
             os.rename(self._file(item.id), self._restored_file(item.path))
@@ -197,3 +199,15 @@ class Store:
 def setting_content(key: str, value: str) -> Content:
     """Returns what stands for one git setting among the accepted contents."""
     return Content(os.fsencode(f"\0{key}\0{value}"))
+
+
+def _rewrite_when_free(entry: Entry, seen: Content, new: Content) -> None:
+    """Waits for a config's readers. A sleeping watcher is one, until it hears of the first try."""
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            return entry.rewrite_config(seen, new)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise OSError(0, "another program is using it") from None
+            time.sleep(0.01)

@@ -10,33 +10,14 @@ import time
 from pathlib import Path
 
 import pytest
+from idle_support import fall_asleep, family
 from pane_support import children_of, detached, headless_of, listed, pane_server_of
 from support import ENCLAVE, PATIENCE, Terminal, enclave, live_shell, repository, wait_for, write
 
 from enclave_tui.base import locations
-from enclave_tui.protocol import control_client, control_watch, panes
+from enclave_tui.protocol import control_client, panes
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="counts wake-ups in /proc")
-
-
-def family(pid):
-    return [pid, *(each for child in children_of(pid) for each in family(child))]
-
-
-def wake_ups(pids):
-    statuses = (file for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/status"))
-    return [line for file in statuses for line in file.read_text().split("\n") if "ctxt" in line]
-
-
-def fall_asleep(pids, seconds=control_watch.CHECK_SECONDS + 0.2):
-    """Waits until none of these has run for longer than its slowest poll would take."""
-
-    def is_still():
-        before = wake_ups(pids)
-        time.sleep(seconds)
-        return wake_ups(pids) == before
-
-    wait_for(is_still, "every process to sleep")
 
 
 @linux_only

@@ -13,6 +13,7 @@ from enclave_tui.base.paths import PathSet, lineage, resolve
 from enclave_tui.process.linux.inotify_events import NOT_THROUGH_LINKS, OPENED, watch_limit
 from enclave_tui.quarantine.finding import Finder
 from enclave_tui.quarantine.scope import Places
+from enclave_tui.sandbox.folder_watch import is_local
 from enclave_tui.sandbox.linux.inotify import CONTENTS, NAMES, Inotify
 
 # One run's share of the user's watches. A sandbox's guards end its run when they get none.
@@ -76,11 +77,16 @@ class TreeWatch:
             self._files.append(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW))
             masks[path] = CONTENTS | OPENED
         for path, mask in masks.items():
-            # No search can read it either, and the folder above tells when its mode changes.
-            with suppress(PermissionError):
+            try:
                 self._watches.add(self._inotify.add(path, mask | NOT_THROUGH_LINKS))
-                if _has_changed(path, searched):
+            except PermissionError:
+                # Git can enter a folder that nobody can list. If it can't, the folder above tells
+                # when that changes.
+                if os.path.isdir(path) and os.access(path, os.X_OK):
                     return False
+                continue
+            if _has_changed(path, searched) or not (os.path.islink(path) or is_local(path)):
+                return False
         return not self.has_a_writer()
 
 

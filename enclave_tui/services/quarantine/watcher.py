@@ -71,6 +71,8 @@ class _Watcher:
         self._tree: TreeWatch | None = None
         self._quiet_since, self._quiet_seconds = time.monotonic(), _QUIET_SECONDS
         self._wake: list[int] = []
+        # `select` reports an exception on this when a mount comes or goes, which no watch tells.
+        self._mounts: list[int] = []
         with suppress(OSError):
             if SYSTEM == "linux":
                 os.mkfifo(wake, 0o600)
@@ -79,6 +81,7 @@ class _Watcher:
         if SYSTEM == "linux":
             from enclave_tui.sandbox.linux.inotify import Inotify
 
+            self._mounts.append(os.open("/proc/self/mountinfo", os.O_RDONLY))
             try:
                 self._inotify = Inotify()
             except EnclaveError:
@@ -163,7 +166,12 @@ class _Watcher:
 
     def _sleep(self, tree: "TreeWatch", sources: list[int]) -> None:
         """Returns at the first change or message."""
-        while self._channel not in select.select(sources, [], [], None)[0]:
+        while True:
+            readable, _, remounted = select.select(sources, [], self._mounts)
+            if remounted:
+                self._note_change()
+            if self._channel in readable:
+                break
             self._read_events()
             if self._changed or tree.has_a_writer():
                 break

@@ -38,7 +38,9 @@ async def test_quitting_can_leave_a_pane_for_the_next_panel():
 
 
 async def test_a_long_scrollback_follows_its_screen_and_keys_wait_for_it(monkeypatch):
-    detached("seq 30000; touch printed; read word; echo got $word; cat")
+    # The answer to a query shows that all before it is on the screen, and not still on its way.
+    query = r"""bash -c 'read -rs -d R -p "$(printf "\033[6n")"'"""
+    detached(f"seq 30000; {query}; touch printed; read word; echo got $word; cat")
     wait_for(Path("printed").exists)
     paused, resume = [], Connection.resume
     monkeypatch.setattr(Connection, "resume", lambda connection: paused.append(connection))
