@@ -1,6 +1,7 @@
 """Worktrees under Seatbelt's rules."""
 
 # ruff: noqa: F401
+from cli.test_worktree_option import fix, test_each_command_acts_in_the_named_worktree
 from integrations.worktrees.conftest import shop
 from integrations.worktrees.test_worktrees import (
     test_agents_cannot_write_each_others_files,

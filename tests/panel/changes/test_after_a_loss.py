@@ -46,6 +46,8 @@ async def test_the_diffs_title_is_whole_when_the_tab_first_opens(folder):
             await panel.until(lambda: "! 60 files deleted" in panel.rows()[0])
             await panel.press("6")
             await panel.sees("─ the shared git folder ─")
+            await panel.press("U")
+            await panel.sees("This will revert 1 path and restore 60 paths.")
 
 
 def test_a_warning_leaves_no_stub_of_what_is_not_covered():
