@@ -57,8 +57,11 @@ make_environment() {
     }
     # Debian and Ubuntu ship venv's pip as a package of its own.
     "$python" -c 'import ensurepip' 2>/dev/null || install_packages "$(basename "$python")-venv"
-    echo "Creating .venv with the versions in requirements.lock" >&2
-    "$python" -m venv --clear .venv
+    echo "Installing the versions in requirements.lock into .venv" >&2
+    # One that works is kept, so that a failed download doesn't leave you with none.
+    if ! grep -qF "$(pwd -P)/.venv" .venv/bin/pip 2>/dev/null || ! .venv/bin/pip -V >/dev/null; then
+        "$python" -m venv --clear .venv
+    fi
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --prefer-binary \
         -r requirements.lock
     .venv/bin/python -m pip install --quiet --disable-pip-version-check \

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -46,16 +47,19 @@ class CommandFolders:
     @cached_property
     def _folders(self) -> list[str]:
         folders: list[str] = []
+        # The shells that wait for a job, whose leader may have ended.
+        waiting: list[str] = []
         processes = _children(self._init_pid) if self._init_pid else []
         for index, pid in enumerate(processes):
             try:
-                if _is_in_front(pid):
-                    folders.append(os.readlink(f"/proc/{pid}/cwd"))
+                is_in_front, controls_jobs = _roles_of(pid)
+                if is_in_front or controls_jobs:
+                    (folders if is_in_front else waiting).append(os.readlink(f"/proc/{pid}/cwd"))
             except OSError:
                 continue  # It has just ended.
             if index < _MAX_PROCESSES:
                 processes += _children(pid)[:_MAX_PROCESSES]
-        folders = folders[::-1] or [self._workspace]
+        folders = (folders or waiting)[::-1] or [self._workspace]
         return list(dict.fromkeys(folders + named_in(self._text, folders[0])))
 
 
@@ -67,8 +71,12 @@ def _children(pid: int) -> list[int]:
         return []
 
 
-def _is_in_front(pid: int) -> bool:
+def _roles_of(pid: int) -> tuple[bool, bool]:
+    """Tells whether a process leads the foreground job, and whether it is an interactive shell."""
     with open(f"/proc/{pid}/stat", "rb") as file:
         name, _, rest = file.read().partition(b"(")[2].rpartition(b")")
-    group, foreground = map(int, rest.split()[2:6:3])
-    return foreground in (group, -1) and (pid == group or name in _SHELLS)
+    fields = rest.split()
+    group, foreground, ignored = int(fields[2]), int(fields[5]), int(fields[30])
+    is_in_front = foreground in (group, -1) and (pid == group or name in _SHELLS)
+    # A shell ignores this signal in order to take the terminal back from its jobs.
+    return is_in_front, name in _SHELLS and bool(ignored & (1 << (signal.SIGTTOU - 1)))

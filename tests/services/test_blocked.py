@@ -87,10 +87,11 @@ def test_a_missing_proposal_becomes_what_was_meant(command):
 
 
 @pytest.mark.usefixtures("readable_home")
-def test_a_relative_path_starts_where_the_shell_is(home):
+@pytest.mark.parametrize("line", ["touch a", "touch a 2>&1 | env perl -e 'print <>; sleep 60'"])
+def test_a_relative_path_starts_where_the_shell_is(line, home):
     (home / "notes").mkdir()
     with Terminal(ENCLAVE, "run", "bash", "--norc") as terminal, panel() as update:
-        terminal.type("(cd /usr; sh -c 'sleep 60; :') & cd ~/notes; touch a\n")
+        terminal.type(f"(cd /usr; sh -c 'sleep 60; :') & cd ~/notes; {line}\n")
         show(terminal.expect(r"touch: cannot.*\n")[0])
         assert [row.target for row in update()] == [f"{home}/notes/a"]
 

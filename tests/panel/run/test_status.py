@@ -55,11 +55,12 @@ async def test_one_key_goes_to_the_pane_that_needs_you(workspace, written):
 
 @pytest.mark.parametrize("way", ["auto", "desktop", "off"])
 async def test_a_card_calls_a_user_who_is_in_another_window(way, written, notified):  # noqa: F811
-    command = ["sh", "-c", "echo up; read _; enclave unboxexec -- echo hi"]
+    command = ["sh", "-c", "until [ -e go ]; do sleep 0.05; done; enclave unboxexec -- echo hi"]
     async with open_panel(command, assignments=(f"panel.notify='{way}'",)) as panel:
         await panel.until(lambda: panel.app.runs.live)
-        await panel.press("enter")
         panel.app.post_message(events.AppBlur())
+        await panel.until(lambda: not panel.app.app_focus)
+        write("go")
         await panel.waiting(1)
         await (asyncio.sleep(1) if way == "off" else panel.until(lambda: written or notified()))
     line = "sh in shop needs you: echo hi"
