@@ -9,12 +9,11 @@ from textual.app import App
 from textual.content import Content
 from textual.timer import Timer
 
-from enclave_tui.base.text import short_path, shortened, visible
+from enclave_tui.base.text import counted, short_path, shortened, visible
 from enclave_tui.panel.run.pane import Pane
 from enclave_tui.panel.run.pane_strip import HOST_MARK
 from enclave_tui.panel.shared.change_counts import ChangeCounts
 from enclave_tui.panel.shared.session import Session
-from enclave_tui.panel.shared.wording import counted
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.sandbox.availability import backend_name
 from enclave_tui.widgets.bars import KeyBar, StatusBar, TabBar

@@ -10,9 +10,8 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from enclave_tui.base.text import visible
+from enclave_tui.base.text import counted, visible
 from enclave_tui.panel.activity import text
-from enclave_tui.panel.shared.wording import counted
 from enclave_tui.protocol.log import logged_runs, size_of
 from enclave_tui.protocol.log_filter import Filter
 from enclave_tui.protocol.log_reading import RunSummary, Tail, has_dropped_events, summarise_run

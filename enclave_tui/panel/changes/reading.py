@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from enclave_tui.base.text import visible
+from enclave_tui.base.text import counted, visible
 from enclave_tui.checkpoints.changes import Change, Summary, summarise
 from enclave_tui.checkpoints.file_diff import MAX_LINES, file_diff
 from enclave_tui.checkpoints.history import History, LeftOut
@@ -12,7 +12,6 @@ from enclave_tui.checkpoints.store import Limits
 from enclave_tui.integrations.worktrees.comparing import Comparison
 from enclave_tui.integrations.worktrees.worktree import worktree_at
 from enclave_tui.panel.changes.diff_view import Row, rows_of
-from enclave_tui.panel.shared.wording import counted
 
 # The ID of the row that stands for a worktree's base, among its checkpoints.
 BASE = "base"

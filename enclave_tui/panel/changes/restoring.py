@@ -8,6 +8,7 @@ from typing import TypeVar
 from textual.content import Content
 from textual.widget import Widget
 
+from enclave_tui.base.text import counted
 from enclave_tui.base.workspaces import worktree_flag
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.history import History
@@ -23,7 +24,6 @@ from enclave_tui.checkpoints.wording import (
 )
 from enclave_tui.panel.changes import text
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
-from enclave_tui.panel.shared.wording import counted
 from enclave_tui.widgets.dialogs import InfoDialog, Option
 
 _STYLES = {"added": "$text-error", "modified": "$text-warning", "deleted": "$text-success"}

@@ -7,13 +7,12 @@ from typing import Any
 from textual.app import App
 from textual.content import Content
 
-from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.text import counted, short_path, visible
 from enclave_tui.checkpoints.store import Limits
 from enclave_tui.integrations.worktrees import finishing
 from enclave_tui.integrations.worktrees.worktree import Worktree
 from enclave_tui.panel.changes import text
 from enclave_tui.panel.shared.guarded_dialog import GuardedDialog
-from enclave_tui.panel.shared.wording import counted
 from enclave_tui.widgets.dialogs import Option
 
 

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widget import Widget
 
-from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.text import counted, short_path, visible
 from enclave_tui.panel.profile.analysis import (
     Boundary,
     Linted,
@@ -25,7 +25,6 @@ from enclave_tui.panel.profile.ask_box import Answer, AskBox, answer
 from enclave_tui.panel.profile.files import Document
 from enclave_tui.panel.profile.summary import Group, SummaryList, groups_of
 from enclave_tui.panel.shared.latest_job import LatestJob
-from enclave_tui.panel.shared.wording import counted
 from enclave_tui.sbpl.model import Finding
 from enclave_tui.widgets.note_list import Note, NoteList
 from enclave_tui.widgets.profile_editor import MARKS, ProfileEditor

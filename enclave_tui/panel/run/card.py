@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from enclave_tui.base.text import shortened
+from enclave_tui.base.text import counted, shortened
 from enclave_tui.decision.kinds import CommandLine
 from enclave_tui.decision.request import Request
 from enclave_tui.decision.subject import Detail, Tone
@@ -22,7 +22,7 @@ from enclave_tui.panel.shared.request_text import (
     words_of,
     wrapped,
 )
-from enclave_tui.panel.shared.wording import counted, run_name
+from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol.control_client import Asked
 from enclave_tui.protocol.directory import RunInfo
 from enclave_tui.protocol.restarts import restart_notice

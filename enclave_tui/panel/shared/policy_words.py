@@ -5,12 +5,11 @@ from typing import Literal, NamedTuple
 
 from enclave_tui.base import data
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.text import counted, short_path, visible
 from enclave_tui.decision.grants import Grant, GrantStore, of_kind
 from enclave_tui.decision.kinds import CommandLine, Connection, HostCommand
 from enclave_tui.decision.subject import Subject
 from enclave_tui.judge.setup import judge_from
-from enclave_tui.panel.shared.wording import counted
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import GRANT, Access
 from enclave_tui.settings.settings import Settings
