@@ -8,6 +8,9 @@ export DIR
 QUICK := $(addprefix tests/,base blocked/test_feed.py blocked/test_scanner.py decision guard/test_rules.py \
 	sbpl settings terminal test_layers.py test_source.py)
 
+# A test drives several processes at once, so each worker gets two cores.
+WORKERS ?= $(shell echo $$(( ($$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1) / 2 )))
+
 .PHONY: run check test test-agents test-everyday test-weft setup lint bench screenshots lock
 
 run: setup
@@ -19,10 +22,10 @@ check: lint
 
 test: lint
 	@sh scripts/setup.sh test-tools
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n $(WORKERS) -q
 	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then \
 		echo "The boundary again, as an ordinary user"; \
-		sh scripts/as_ordinary_user.sh $(BIN)/pytest -n auto -q -p no:cacheprovider tests/boundary; \
+		sh scripts/as_ordinary_user.sh $(BIN)/pytest -n $(WORKERS) -q -p no:cacheprovider tests/boundary; \
 	fi
 
 test-agents: setup

@@ -118,4 +118,6 @@ def test_random_bytes_and_resizes_leave_a_pane_that_works(outer):
     assert terminal.app.poll() is None
     # Nothing but moves and styles, which Textual itself sends.
     painted = terminal.seen.partition(b"ready")[2]
+    # The last read can end within one of those.
+    painted = re.sub(rb"\x1b(\[[\d;]*)?\Z", b"", painted)
     assert not re.search(rb"[\0-\11\13\14\16-\32\34-\37\177]|\x1b(?!\[[\d;]*[Hm])", painted)
