@@ -191,7 +191,7 @@ class History:
                 self.workspace, store.trees, safe.root if safe else "", before.root, steps
             )
             screening = Screening(self.workspace, target.run, own, is_live=bool(fresh.live_runs))
-            restorer.apply([step for step in steps if not is_locked(step)], screening)
+            restorer.apply([s for s in steps if not is_locked(s)], screening, fresh.kept_edits)
             taken = {step.path for step in steps if not is_locked(step)} | set(unlocked)
             known = {each.path for each in plan.left}
             outcome.failed.extend(

@@ -8,14 +8,15 @@ from enclave_tui.base.paths import PathSet, is_within
 from enclave_tui.checkpoints.compare import Difference, differences
 from enclave_tui.checkpoints.git_words import packed_refs, text_at
 from enclave_tui.checkpoints.trees import Entry, Trees
-from enclave_tui.quarantine.git_settings import is_harmless, settings_in
+from enclave_tui.quarantine.git_edits import Edits, edits_between
+from enclave_tui.quarantine.git_settings import Setting, is_harmless
+from enclave_tui.quarantine.stand_ins import MAX_CONFIG_BYTES
 
 _OF_MAIN_WORKTREE = (
     *("HEAD", "index", "logs/HEAD", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG", "AUTO_MERGE"),
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
     *("rebase-merge", "rebase-apply", "sequencer"),
 )
-_MAX_CONFIG_BYTES = 1 << 20
 
 
 class OtherWorktrees:
@@ -92,19 +93,35 @@ class OtherWorktrees:
 
     def has_gained_upstream(self, change: Difference) -> bool:
         """Tells whether git's config only gained settings of branches, some of them theirs."""
-        if change.in_git != "config":
-            return False
-        texts = (
-            text_at(self._trees, f, "config", _MAX_CONFIG_BYTES) for f in (self._old, self._new)
-        )
-        old, new = ({(each.key, each.value) for each in settings_in(text)} for text in texts)
-        gained = new - old
-        branches = (key.removeprefix("branch.").rpartition(".")[0] for key, _ in gained)
+        removed, added = self._config_edits(change)
         return (
-            old <= new
-            and all(key.startswith("branch.") and is_harmless(key, value) for key, value in gained)
-            and any(self.has(f"refs/heads/{name}") for name in branches)
+            not removed
+            and all(map(_is_branch_setting, added))
+            and bool(self.upstream_edits(change).added)
         )
+
+    def upstream_edits(self, change: Difference) -> Edits:
+        """Returns the settings that their branches gained in git's config, and those replaced."""
+        removed, added = self._config_edits(change)
+        theirs = [
+            each
+            for each in filter(_is_branch_setting, added)
+            if self.has(f"refs/heads/{each.key.removeprefix('branch.').rpartition('.')[0]}")
+        ]
+        keys = {each.key for each in theirs}
+        return Edits([each for each in removed if each.key in keys], theirs)
+
+    def _config_edits(self, change: Difference) -> Edits:
+        if change.in_git != "config":
+            return Edits([], [])
+        old, new = (
+            text_at(self._trees, f, "config", MAX_CONFIG_BYTES) for f in (self._old, self._new)
+        )
+        return edits_between(old, new)
+
+
+def _is_branch_setting(setting: Setting) -> bool:
+    return setting.key.startswith("branch.") and is_harmless(setting.key, setting.value)
 
 
 def is_others_work(trees: Trees, workspace: str, old: str, new: str) -> bool:

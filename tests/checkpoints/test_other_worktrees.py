@@ -86,12 +86,19 @@ def test_an_undo_brings_back_a_packed_branch_beside_an_idle_worktree(trees):
     assert own.sh("git for-each-ref") == before
 
 
-def test_an_undo_takes_back_other_settings_beside_their_upstream(trees):
-    with trees["one"].run():
-        trees["two"].sh("git push -qu origin HEAD")
-        trees["one"].sh("git remote set-url origin /elsewhere")
-    trees["one"].undo()
-    assert trees["one"].sh("git remote get-url origin").endswith("/remote")
+@pytest.mark.parametrize("before", [":", "git branch -qu origin/main"])
+def test_an_undo_takes_back_other_settings_beside_their_upstream(trees, before):
+    own, other = trees["one"], trees["two"]
+    other.sh(before)
+    with own.run():
+        other.sh("git push -qu origin HEAD")
+        own.sh("git remote set-url origin /elsewhere; git branch -qu origin/main")
+    own.undo()
+    assert own.sh("git remote get-url origin").endswith("/remote")
+    assert own.sh("git config --get-regexp ^branch | sort").splitlines() == [
+        "branch.two.merge refs/heads/two",
+        "branch.two.remote origin",
+    ]
 
 
 def test_the_plan_speaks_only_of_what_it_will_put_back(trees):

@@ -11,6 +11,7 @@ from enclave_tui.checkpoints.journal import CLOSING, Checkpoint
 from enclave_tui.checkpoints.other_worktrees import OtherWorktrees
 from enclave_tui.checkpoints.retention import live_runs
 from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, TOO_LARGE, UNREADABLE, Entry, Trees
+from enclave_tui.quarantine.git_edits import Edits
 
 YOURS = "you changed it after the run"
 BOTH = "both the run and you changed it"
@@ -36,6 +37,8 @@ class UndoPlan(NamedTuple):
     live_runs: list[str]
     # Runs that were killed, so that the user's later changes can't be told from theirs.
     unfinished_runs: list[str]
+    # For each git config that is put back, the changes of other worktrees, which stay in it.
+    kept_edits: dict[str, Edits]
 
     @property
     def can_be_forced(self) -> bool:
@@ -73,7 +76,7 @@ def plan_undo(
     roots = [*(each.root for each in listed[listed.index(target) :]), root]
     planner = _Planner(trees, workspace, roots, paths, yours, theirs)
     steps, left = planner.decide(found, is_live=bool(live))
-    return UndoPlan(target, tuple(paths), root, steps, left, live, unfinished)
+    return UndoPlan(target, tuple(paths), root, steps, left, live, unfinished, planner.kept(steps))
 
 
 def _authors(
@@ -181,6 +184,18 @@ class _Planner:
         ]
         return steps, left
 
+    def kept(self, steps: list[Difference]) -> dict[str, Edits]:
+        """Returns what other worktrees wrote to each git config that comes back unnamed."""
+        return {
+            each.path: edits
+            for each in steps
+            if each.in_git == "config" and not self._is_named(each)
+            if (edits := self._others_in(each.git).upstream_edits(each)).added
+        }
+
+    def _is_named(self, each: Difference) -> bool:
+        return each.path in self._paths or (bool(each.git) and each.git in self._paths)
+
     def _respect_folders(self, found: list[Difference], reasons: dict[str, str]) -> None:
         """Keeps the folders around what stays, and makes those around what comes back."""
         staying = {f for e in found if e.new and reasons.get(e.path) != "" for f in _above(e.path)}
@@ -199,7 +214,7 @@ class _Planner:
     def _reason(self, each: Difference) -> str:
         """Says why a path is left: "" if it isn't, and "-" if that is not worth a word."""
         path, old, new, git = each
-        is_named = path in self._paths or (bool(git) and git in self._paths)
+        is_named = self._is_named(each)
         if old and old.is_gap:
             gone = f"it is gone, and no checkpoint holds it: {REASONS[old.ref]}"
             return "-" if new else REBUILD if old.ref == REBUILDABLE else gone

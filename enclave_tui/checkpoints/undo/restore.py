@@ -9,12 +9,15 @@ from enclave_tui.base.errors import EnclaveError, reason_of
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.compare import Difference
+from enclave_tui.checkpoints.git_commits import is_file
 from enclave_tui.checkpoints.large_files import blocks, digest_of, write_blocks
 from enclave_tui.checkpoints.objects import Missing, Objects
 from enclave_tui.checkpoints.scanner import TEMPORARY_NAME
 from enclave_tui.checkpoints.trees import Entry, hasher
 from enclave_tui.checkpoints.undo.plan import Left
 from enclave_tui.checkpoints.undo.screening import Screening
+from enclave_tui.quarantine.git_edits import Edits, edited
+from enclave_tui.quarantine.stand_ins import MAX_CONFIG_BYTES
 
 _CHANGED = "it changed again meanwhile"
 
@@ -54,9 +57,11 @@ class Restorer:
         except (OSError, NotImplementedError, ValueError):
             pass  # It stays unreadable, and is reported as that.
 
-    def apply(self, steps: list[Difference], screening: Screening) -> None:
+    def apply(
+        self, steps: list[Difference], screening: Screening, kept_edits: dict[str, Edits]
+    ) -> None:
         """Removes, then writes. Git's objects come first and go last, so no ref lacks its own."""
-        self._screening = screening
+        self._screening, self._kept_edits = screening, kept_edits
         removals = [step for step in reversed(steps) if step.new and _is_in_the_way(step)]
         late = [step for step in removals if step.is_git_object and not step.old]
         kept_for_now = {step.path for step in late}
@@ -157,6 +162,9 @@ class Restorer:
             self._skipped.add(step.path)
             if instead is None:
                 return
+        if (edits := self._kept_edits.get(step.path)) and is_file(old, MAX_CONFIG_BYTES):
+            text = self._objects.read(old.ref) if instead is None else instead
+            instead = os.fsencode(edited(os.fsdecode(text), edits))
         _unlink(folder, TEMPORARY_NAME)
         try:
             self._write_temporary(folder, old, instead)
