@@ -23,8 +23,10 @@ async def test_a_restart_resumes_its_own_conversation(agent, model, home, has_sp
         if has_spoken:
             await say(panel, "remember the walrus")
             await panel.sees(f"{FINISHED}-1")
+        # A quick agent shows its prompt before the panel lists its run.
+        await panel.until(lambda: panel.app.runs.live)
+        (first,) = panel.app.runs.live
         agent.play()
-        first = panel.app.runs.with_pid(panel.pane.pid).id
         assert "restarts now" in enclave("allow", "--write", home / "notes").stdout
         await panel.until(lambda: first not in panel.app.runs.live and panel.app.runs.live)
         # The old screen may still show, and a failed attempt to resume comes first.
