@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 folder=$(pwd -P)/build/bench
 [ $# -gt 0 ] || set -- launch scale undo proxy credentials blocked guard hook pane feed panel activity presets_tab studio
 
+sh scripts/setup.sh bench-tools
 # An editable install makes Python start more slowly, which would flatter every ratio.
 .venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$folder/venv"
 rm -rf build/lib

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Brings a bare clone to the point where it runs. With `test-tools`, installs instead the
-# programs that the tests drive, and with `everyday-tools` those of `make test-everyday`.
+# programs that the tests drive; `everyday-tools` and `bench-tools` do so for those make targets.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -95,6 +95,17 @@ if [ "${1:-}" = everyday-tools ]; then
     missing=
     for tool in chromium gcc git git-lfs npm; do have $tool || missing="$missing $tool"; done
     have go || missing="$missing golang"
+    # shellcheck disable=SC2086
+    [ -z "$missing" ] || install_packages $missing
+    exit
+fi
+
+if [ "${1:-}" = bench-tools ]; then
+    missing=
+    for tool in curl git socat tmux; do have $tool || missing="$missing $tool"; done
+    # sandbox-runtime doesn't start without socat and ripgrep.
+    have rg || missing="$missing ripgrep"
+    [ "$(uname -s)" != Linux ] || have strace || missing="$missing strace"
     # shellcheck disable=SC2086
     [ -z "$missing" ] || install_packages $missing
     exit
