@@ -8,6 +8,8 @@ _URL = re.compile(r"([a-z][a-z0-9+.-]{0,20}://)(\S*)", re.IGNORECASE)
 _NEXT_URL = re.compile(r"([,|](?=[a-z]{1,20}://|direct\b|off\b))")
 # A long run of both letters and digits, or a very long one of either.
 _TOKEN = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])[\w-]*?[a-zA-Z0-9]{16}[\w-]*")
+# This form has no place for a login.
+_SSH_REMOTE = re.compile(r"git@[\w.-]+:[\w./~-]*")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # These registries take a token as the first step of the path.
 _TOKEN_FIRST = re.compile(
@@ -41,6 +43,8 @@ def defines_secret(flags: str) -> bool:
 
 def cleaned(value: str) -> str | None:
     """Returns the value with its URLs made harmless, or None if the rest may hold a secret."""
+    if _SSH_REMOTE.fullmatch(value):
+        return value
     parts = _NEXT_URL.split(value)
     rest = " ".join(_URL.sub("", part) for part in parts)
     names = ("".join(pair) for pair in _ASSIGNED_NAME.findall(rest))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _MAX_VALUE = 4096
 _MAX_GIT_FILES = 100
 _YAML_PAIR = re.compile(r"""( *)("[^"]*"|'[^']*'|[^\s#:-][^:]*):(?:\s+(.*))?$""")
+# A scope such as @design-tokens is no secret.
+_SCOPE_REGISTRY = re.compile(r"@[\w.-]+:registry")
 
 
 class Filter:
@@ -27,6 +29,7 @@ class Filter:
     ) -> None:
         self._tool, self._folder, self._status = tool, folder, status
         self._keep, self._paths = tool["keep"].split(), tool.get("paths", "").split()
+        self._names = tool.get("names", "").split()
         # Each copy's path → its text.
         self.copies: dict[str, str] = {}
         # The files that the copies name.
@@ -74,7 +77,8 @@ class Filter:
             listed = (each for each in listed if each.count(".") == key.count("."))
         if len(value) > _MAX_VALUE or not any(listed):
             return None
-        kept = cleaned(value)
+        is_name = any(fnmatchcase(key, each) for each in self._names) and "://" not in value
+        kept = value if is_name else cleaned(value)
         if kept and any(fnmatchcase(key, each) for each in self._paths):
             self.named.append(os.path.expanduser(kept))
         return kept
@@ -84,7 +88,8 @@ class Filter:
             for line in text.split("\n"):
                 if pair := re.match(pattern, line.strip()):
                     key, value = _unquoted(pair[1].strip()), _unquoted(pair[2] or "true")
-                    if cleaned(key) == key and (kept := self._kept(key, value)) is not None:
+                    is_plain = _SCOPE_REGISTRY.fullmatch(key) or cleaned(key) == key
+                    if is_plain and (kept := self._kept(key, value)) is not None:
                         yield key, kept
 
     def _npmrc(self, files: Sequence[str]) -> str:
@@ -214,7 +219,8 @@ class Filter:
                         os.path.join(os.path.dirname(path), os.path.expanduser(kept))
                     )
                     subsection = subsection.replace(":./", f":{os.path.dirname(path)}/", 1)
-                if (place := cleaned(subsection)) is not None:
+                place = _condition(subsection) if section == "includeif" else cleaned(subsection)
+                if place is not None:
                     header = f"{section} {_git_quoted(place)}" if place else section
                     lines.append(f"[{header}]\n\t{name} = {_git_quoted(kept)}\n")
         return "".join(lines)
@@ -226,6 +232,14 @@ class Filter:
             copy = self._included[path] = f"{self._folder}/included-{len(self._included)}"
             self.copies[copy] = self._git([path])
         return self._included[path]
+
+
+def _condition(text: str) -> str | None:
+    """Returns an include's condition. Of what it names, only a remote can hold a login."""
+    kind, remote, url = text.partition("remote.*.url:")
+    if not re.search("://(?!git@).*@", url):
+        return text
+    return (kept := cleaned(url)) and kind + remote + kept
 
 
 def _unquoted(text: str) -> str:

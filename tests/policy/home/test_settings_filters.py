@@ -56,6 +56,32 @@ def test_settings_stay_and_secrets_go_however_the_file_is_saved(tool, scratch):
     assert "=" not in copy_of(tool, b"", scratch)
 
 
+@pytest.mark.parametrize("name", ["christophersmith85", "design-tokens", "acme-auth"])
+@pytest.mark.parametrize(
+    ("tool", "text"),
+    [
+        ("npm", "@NAME:registry=https://r.example/"),
+        ("yarn-classic", '"@NAME:registry" "https://r.example/"'),
+        ("go", "GOPRIVATE=github.com/NAME/*"),
+        ("jj", 'user.email = "NAME@example.com"'),
+        ("git", "[user]\nemail = 12345+NAME@users.noreply.github.com"),
+        ("git", "[user]\nsigningKey = NAME"),
+        ("git", '[url "git@NAME.example:NAME/"]\ninsteadOf = work:'),
+        ("git", '[includeIf "gitdir:~/NAME/"]\npath = work'),
+        ("git", '[includeIf "hasconfig:remote.*.url:git@r.example:NAME/**"]\npath = work'),
+        ("git", '[includeIf "hasconfig:remote.*.url:https://r.example/NAME/**"]\npath = work'),
+    ],
+)
+def test_a_name_is_not_taken_for_a_secret(tool, text, name, scratch):
+    assert name in copy_of(tool, text.replace("NAME", name).encode(), scratch)
+
+
+@pytest.mark.parametrize("login", ["hunter", "ann:hunter"])
+def test_an_includes_condition_loses_its_login(login, scratch):
+    text = f'[includeIf "hasconfig:remote.*.url:https://{login}@r.example/**"]\npath = work'
+    assert '"hasconfig:remote.*.url:https://r.example/**"' in copy_of("git", text.encode(), scratch)
+
+
 def test_toml_keeps_its_types_and_order(scratch):
     text = (
         'offline = true\n[[index]]\nurl = "https://a"\n[[index]]\nurl = "https://b"\ndefault = true'
