@@ -385,6 +385,20 @@ def test_an_allowed_file_stays_writable_when_the_host_replaces_it(home):
         assert shell("touch ~/other").returncode == 1
 
 
+@pytest.mark.parametrize("is_granted", [False, True])
+def test_a_readable_file_stays_current_and_read_only_when_the_host_replaces_it(home, is_granted):
+    spec, secret = write(home / "spec.md", "0"), write(home / ".ssh/id", "made-up")
+    with live_shell({} if is_granted else {"filesystem.allow_read": ["~/spec.md"]}) as shell:
+        assert not is_granted or enclave("allow", "--read", spec).returncode == 0
+        for version in "12":
+            write(home / "saved", version).rename(spec)
+            wait_for(lambda: shell("cat ~/spec.md").stdout.strip() == spec.read_text())
+            assert shell("echo more >> ~/spec.md").returncode
+        spec.unlink()
+        spec.symlink_to(secret)
+        wait_for(lambda: not shell("cat ~/spec.md 2>/dev/null").stdout.strip())
+
+
 @pytest.mark.usefixtures("readable_home")
 def test_what_a_secret_folder_links_to_is_hidden_too(home):
     (home / ".aws").mkdir()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import PathSet, is_device, is_within, lineage, with_ancestors
 from enclave_tui.policy.policy import Policy
-from enclave_tui.policy.rules import Access
+from enclave_tui.policy.rules import GRANT, Access
 from enclave_tui.process.linux.processes import process_ids
 from enclave_tui.sandbox.linux import layout
 from enclave_tui.sandbox.linux.layout import Guard
@@ -101,13 +101,16 @@ class Enforcer:
         self.policy = policy
         guards, self.openings = layout.guards_and_openings(policy)
         self.guards |= guards
-        writable = (rule.path for rule in policy.writes if rule.allow and not rule.pattern)
+        readable = (
+            rule for rule in policy.reads if rule.source in (GRANT, "filesystem.allow_read")
+        )
+        named = {r.path for r in (*policy.writes, *readable) if r.allow and not r.pattern}
         # In a hidden folder, such a file stays mounted when the host replaces it.
         self.lone_files = {
             path
-            for path in writable
+            for path in named
             if policy.access(os.path.dirname(path)) is Access.HIDDEN
-            and policy.access(path) is Access.WRITE
+            and policy.access(path) in (Access.READ, Access.WRITE)
             and os.path.isfile(path)
         }
 
@@ -251,9 +254,11 @@ class Enforcer:
         for path in dict.fromkeys([*self.openings, *self._granted, *self.lone_files]):
             try:
                 if path in self.lone_files:
-                    self.mounts.renew(path)
-                    if not os.path.ismount(path):
-                        continue  # What stands in for it must not take the sandbox's writes.
+                    read_only = self.policy.access(path) is not Access.WRITE
+                    self.mounts.renew(path, read_only=read_only)
+                    # What stands in for a missing one must not take the sandbox's writes.
+                    if read_only or not os.path.ismount(path):
+                        continue
                 if os.statvfs(path).f_flag & os.ST_RDONLY:
                     self.mounts.make_writable(path)
             except OSError as error:

@@ -181,7 +181,7 @@ class Mounts:
             call("unshare", CLONE_NEWNS)
             yield
 
-    def renew(self, path: str) -> None:
+    def renew(self, path: str, *, read_only: bool) -> None:
         """Swaps a mounted file for the one that now has its name on the host, if any does."""
         with self.on_the_host():
             try:
@@ -192,7 +192,8 @@ class Mounts:
             if tree is None or not stat.S_ISREG(os.fstat(tree).st_mode):
                 self.uncover(path)
             elif not os.path.samestat(os.fstat(tree), os.lstat(path)):
-                set_attributes(tree, 0, add=_NO_SETUID_OR_DEVICES, propagation=PRIVATE)
+                attributes = _NO_SETUID_OR_DEVICES | (READ_ONLY if read_only else 0)
+                set_attributes(tree, 0, add=attributes, propagation=PRIVATE)
                 self.uncover(path)
                 attach(tree, path)
         finally:
