@@ -4,8 +4,8 @@ import os
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.files import read_store
-from enclave_tui.base.paths import real_path
+from enclave_tui.base.files import read_bytes, read_store
+from enclave_tui.base.paths import is_within, real_path
 from enclave_tui.base.text import short_path, visible
 
 
@@ -42,6 +42,21 @@ def workspace_name(workspace: str) -> str:
 def worktree_flag(workspace: str) -> str:
     """Returns what a suggested command needs to reach this workspace from its project."""
     return f" --worktree {name}" if (name := worktree_name(workspace)) else ""
+
+
+def recorded_workspace(key: str) -> str:
+    """Returns the workspace whose state has this key, or "" if nothing says which it was."""
+    path = f"{locations.state_folder()}/projects/{key}/workspace"
+    workspace = os.fsdecode(read_bytes(path) or b"")
+    return workspace if locations.project_key(workspace) == key else ""
+
+
+def overlapping_workspaces(workspace: str) -> list[str]:
+    """Lists the other workspaces with state that lie around this one, or inside it."""
+    states = f"{locations.state_folder()}/projects"
+    known = map(recorded_workspace, os.listdir(states) if os.path.isdir(states) else ())
+    others = (each for each in known if each and each != workspace and os.path.isdir(each))
+    return sorted(e for e in others if is_within(e, workspace) or is_within(workspace, e))
 
 
 def _adopt(spelled: str, real: str) -> None:

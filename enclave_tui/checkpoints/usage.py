@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.files import read_bytes
+from enclave_tui.base.workspaces import recorded_workspace
 from enclave_tui.protocol import folder
 from enclave_tui.protocol.folder import is_live
 from enclave_tui.protocol.log import logged_runs
@@ -40,12 +40,11 @@ def projects() -> list[Project]:
     keys = {key for root in (states, caches) if os.path.isdir(root) for key in os.listdir(root)}
     found = []
     for key in keys:
-        workspace = os.fsdecode(read_bytes(f"{states}/{key}/workspace") or b"")
-        if locations.project_key(workspace) != key:
-            workspace = ""
         state, checkpoints = _size(f"{states}/{key}"), _size(f"{states}/{key}/checkpoints")
         cached = _size(f"{caches}/{key}")
-        found.append(Project(key, workspace, checkpoints, cached, state - checkpoints))
+        found.append(
+            Project(key, recorded_workspace(key), checkpoints, cached, state - checkpoints)
+        )
     return sorted(found, key=lambda project: (-project.size, project.key))
 
 

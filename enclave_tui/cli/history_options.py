@@ -7,7 +7,7 @@ from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage, real_path
 from enclave_tui.base.text import warn
-from enclave_tui.base.workspaces import workspace_name
+from enclave_tui.base.workspaces import overlapping_workspaces, workspace_name
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.store import Limits, Store, limits_of
@@ -33,7 +33,7 @@ def open_history(worktree: str | None) -> History:
 def chosen_checkpoint(history: History, name: str, worktree: str | None) -> Checkpoint:
     """Returns the named checkpoint, or the latest run's first.
 
-    If the project's latest run was in a worktree, that may be the one that the user means.
+    If the project's latest run was in a worktree or a subfolder, the user may mean that one.
     """
     is_open = not name and worktree is None
     others = [e for e in project_worktrees() if e.project == history.workspace] if is_open else []
@@ -44,6 +44,9 @@ def chosen_checkpoint(history: History, name: str, worktree: str | None) -> Chec
         raise EnclaveError(f"The runs of this project were in worktrees. Add {choices}.")
     if ran and starts[ran[0]] > _latest_start(history.workspace):
         warn(f"This is the main checkout. For the latest run, add `--worktree {ran[0]}`.")
+    nearby = [history.workspace, *(overlapping_workspaces(history.workspace) if is_open else ())]
+    if (latest := max(nearby, key=_latest_start)) != history.workspace:
+        warn(f"A later run was in {workspace_name(latest)}. For that one, go to its folder.")
     return history.find(name)
 
 

@@ -8,6 +8,7 @@ import sys
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import short_path, warn
+from enclave_tui.base.workspaces import overlapping_workspaces, workspace_name
 from enclave_tui.cli.confirming import confirm
 from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
 from enclave_tui.cli.worktree_option import add_worktree_option, enter_worktree
@@ -45,6 +46,9 @@ def main(arguments: argparse.Namespace) -> int:
         return _restore(store, _named(store, arguments.restore), ask=not arguments.yes)
     else:
         _list(store.items(), as_json=arguments.json)
+        for other in overlapping_workspaces(store.workspace):
+            if Store(other).items():
+                warn(f"Files are set aside in {workspace_name(other)}. To list them, go there.")
     return 0
 
 

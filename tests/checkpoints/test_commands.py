@@ -7,6 +7,7 @@ import pytest
 from support import enclave, sandboxed
 
 from enclave_tui.base import locations
+from enclave_tui.base.text import short_path
 from enclave_tui.checkpoints import retention
 
 
@@ -49,6 +50,17 @@ def test_paths_start_at_the_current_folder_and_stay_text(project):
     assert records("changes", "--since", taken, ".") == [{"path": name, "change": "deleted"}]
     done = enclave("undo", "--to", taken, "--yes", ".")
     assert "\x1b" not in done.stdout and sorted(project.state()) == ["src", name]
+
+
+@pytest.mark.parametrize(("earlier", "later"), [("src", "."), (".", "src")])
+def test_a_later_run_in_a_folder_above_or_below_is_pointed_out(workspace, earlier, later):
+    (workspace / "src").mkdir()
+    earlier, later = workspace / earlier, workspace / later
+    sandboxed("touch one", cwd=earlier)
+    sandboxed("""echo '{"mcpServers": {"x": {"command": "true"}}}' > .mcp.json""", cwd=later)
+    for command in ("undo", "changes", "quarantine"):
+        assert f"in {short_path(str(later))}. " in enclave(command, cwd=earlier).stderr
+        assert " go " not in enclave(command, cwd=later).stderr
 
 
 @pytest.mark.parametrize(
