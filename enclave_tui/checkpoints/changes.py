@@ -1,6 +1,6 @@
 """What differs between two trees, as people want to see it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from stat import S_ISDIR
 
@@ -11,7 +11,7 @@ from enclave_tui.base.text import counted
 from enclave_tui.checkpoints.compare import Difference, differences
 from enclave_tui.checkpoints.git_words import GitEvent, git_events
 from enclave_tui.checkpoints.objects import Objects
-from enclave_tui.checkpoints.trees import CHANGING, TOO_LARGE, UNREADABLE, Entry, Trees
+from enclave_tui.checkpoints.trees import CHANGING, EXCLUDED, TOO_LARGE, UNREADABLE, Entry, Trees
 
 # A deletion is a mass deletion from this many files on, or from half of them if that is five.
 MASS_DELETION = 50
@@ -65,15 +65,15 @@ def is_selected(path: str, paths: Sequence[str]) -> bool:
 
 
 def changes_between(
-    objects: Objects, trees: Trees, old: str, new: str, skipped: Collection[str] = ()
+    objects: Objects, trees: Trees, old: str, new: str, only: Container[str] | None = None
 ) -> list[Change]:
     """Lists changes by path. A folder appears only if it is empty, or its mode has changed."""
     found: list[Change] = []
     repositories: dict[str, list[Difference]] = {}
-    skipped_refs: dict[str, set[str]] = {}
+    skipped: dict[str, set[str]] = {}
     for each in differences(trees, old, new):
-        if each.path in skipped:
-            skipped_refs.setdefault(each.git, set()).add(each.in_git)
+        if only is not None and each.path not in only:
+            skipped.setdefault(each.git, set()).add(each.in_git)
             continue
         is_hook = each.in_git.startswith("hooks/") and not each.path.endswith(".sample")
         if each.git and not is_hook:
@@ -82,7 +82,7 @@ def changes_between(
             found.append(change_of(each.path, each.old, each.new))
     for path, inside in repositories.items():
         before, after = trees.find(old, path), trees.find(new, path)
-        if events := git_events(objects, trees, before, after, inside, skipped_refs.get(path, ())):
+        if events := git_events(objects, trees, before, after, inside, skipped.get(path, ())):
             found.append(change_of(path, before, after)._replace(git=tuple(events)))
     return sorted(found, key=lambda change: change.path)
 
@@ -95,6 +95,8 @@ def change_of(path: str, old: Entry | None, new: Entry | None) -> Change:
 def _is_shown(trees: Trees, difference: Difference) -> bool:
     entries = [entry for entry in (difference.old, difference.new) if entry]
     if gaps := {entry.ref for entry in entries if entry.is_gap}:
+        if gaps == {EXCLUDED}:
+            return not difference.new
         return gaps <= {TOO_LARGE, UNREADABLE, CHANGING}
     return len(entries) == 2 or not trees.children(entries[0])
 

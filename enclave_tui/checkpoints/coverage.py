@@ -8,6 +8,7 @@ from enclave_tui.base.paths import is_within, real_path
 from enclave_tui.base.walk import join, open_file, open_folder
 from enclave_tui.checkpoints import git_index
 from enclave_tui.checkpoints.large_files import BLOCK, blocks
+from enclave_tui.settings.braces import expand_braces
 from enclave_tui.settings.globs import has_glob, matcher
 
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
@@ -18,6 +19,7 @@ class Coverage:
 
     def __init__(self, workspace: str, exclude: Sequence[str]) -> None:
         self._workspace, self._rules = workspace, data.load("builtin/checkpoints")
+        exclude = list({each for entry in exclude for each in (entry, *expand_braces(entry))})
         ours = [locations.state_folder(), locations.cache_folder(), locations.temporary_root()]
         self._plain = {self._relative(real_path(path)) for path in ours}
         self._plain |= {self._relative(entry) for entry in exclude}

@@ -11,6 +11,7 @@ from enclave_tui.checkpoints.trees import Entry, Trees
 
 MAX_EVENTS = 50
 REF_KINDS = {"refs/heads/": "branch ", "refs/tags/": "tag ", "refs/remotes/": "remote branch "}
+_STASHES = "logs/refs/stash"
 
 
 class GitEvent(NamedTuple):
@@ -33,12 +34,13 @@ def packed_refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
     return {name: commit for commit, _, name in pairs}
 
 
-def _refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
-    refs = packed_refs(trees, folder)
-    for path, _ in trees.files(trees.below(folder, "refs"), "refs"):
-        if not path.endswith(".lock"):
-            refs[path] = text_at(trees, folder, path)
-    return refs
+def _loose_refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
+    paths = (path for path, _ in trees.files(trees.below(folder, "refs"), "refs"))
+    return {path: text_at(trees, folder, path) for path in paths if not path.endswith(".lock")}
+
+
+def refs_in(trees: Trees, folder: Entry | None) -> dict[str, str]:
+    return packed_refs(trees, folder) | _loose_refs(trees, folder)
 
 
 def git_events(
@@ -51,7 +53,7 @@ def git_events(
 ) -> list[GitEvent]:
     """Describes a git folder's change, losses first. `inside` is what differs in it.
 
-    Nothing is said of the `skipped` refs.
+    The `skipped` files count as unchanged.
     """
     had, has = ("HEAD" in trees.children(folder) for folder in (old, new))
     if had != has:
@@ -92,15 +94,21 @@ def _head_events(trees: Trees, old: Entry | None, new: Entry | None, name: str) 
 def _ref_events(
     commits: Commits, trees: Trees, old: Entry | None, new: Entry | None, skipped: Collection[str]
 ) -> Iterator[GitEvent]:
-    before, after = _refs(trees, old), _refs(trees, new)
-    stashes = [text_at(trees, each, "logs/refs/stash", 1 << 20).split("\n") for each in (old, new)]
+    before, after = (
+        packed_refs(trees, new if "packed-refs" in skipped else old),
+        refs_in(trees, new),
+    )
+    before |= {ref: at for ref, at in _loose_refs(trees, old).items() if ref not in skipped}
+    before |= {ref: after[ref] for ref in skipped if ref in after and trees.below(new, ref)}
+    logs = (new if _STASHES in skipped else old, new)
+    stashes = [text_at(trees, each, _STASHES, 1 << 20).split("\n") for each in logs]
     had, has = ({line.split(" ")[1] for line in lines if " " in line} for lines in stashes)
     if had - has:
         yield GitEvent(f"{counted(len(had - has), 'stashed change')} dropped", lost=True)
     if has - had:
         yield GitEvent(f"{counted(len(has - had), 'change')} stashed")
     for ref in sorted((before.keys() | after.keys()) - {"refs/stash"}):
-        if before.get(ref) == after.get(ref) or ref in skipped:
+        if before.get(ref) == after.get(ref):
             continue
         prefix = next((prefix for prefix in REF_KINDS if ref.startswith(prefix)), "")
         kind, name = REF_KINDS.get(prefix, ""), ref.removeprefix(prefix)

@@ -13,6 +13,7 @@ from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints import changes, file_diff
 from enclave_tui.checkpoints.changes import Change, Summary
+from enclave_tui.checkpoints.compare import Difference
 from enclave_tui.checkpoints.file_diff import FileDiff
 from enclave_tui.checkpoints.gaps import new_rebuildable, serious_gaps
 from enclave_tui.checkpoints.journal import ELSEWHERE, Checkpoint
@@ -148,13 +149,12 @@ class History:
 
     def planned_changes(self, plan: UndoPlan) -> list[Change]:
         """Returns the changes that a plan reverses, wholly or in part."""
-        touched = {path for step in plan.steps for path in (step.path or ".", step.git)}
-        roots, staying = (plan.target.root, plan.root), {each.path for each in plan.left}
-        found = changes.changes_between(self._objects, self._trees, *roots, staying)
+        roots, steps = (plan.target.root, plan.root), {step.path for step in plan.steps}
+        found = changes.changes_between(self._objects, self._trees, *roots, only=steps)
         listed = {each.path for each in found}
         # What differs in a git folder may be too slight for words.
         silent = sorted({step.git for step in plan.steps if step.git} - listed)
-        return [each for each in found if each.path in touched] + [
+        return found + [
             changes.change_of(path, *(self._trees.find(root, path) for root in roots))
             for path in silent
         ]
@@ -162,7 +162,7 @@ class History:
     def undo(self, plan: UndoPlan) -> Outcome:
         """Takes a checkpoint, then does those steps of the plan that still apply as shown."""
         store, target, run = Store(self.workspace, self._limits), plan.target, os.urandom(3).hex()
-        shown, unlocked = set(plan.steps), list[str]()
+        shown, unlocked = set(map(_as_shown, plan.steps)), list[str]()
         with store.lock:
             self._listed_with(target)
             before = store.take("undo", f"undo to {target.id}", run=run, base=target)
@@ -176,7 +176,8 @@ class History:
                 steps = [
                     step
                     for step in fresh.steps
-                    if step in shown or (unlocked and changes.is_selected(step.path, unlocked))
+                    if _as_shown(step) in shown
+                    or (unlocked and changes.is_selected(step.path, unlocked))
                 ]
                 locked = [step for step in steps if is_locked(step) and step.path not in unlocked]
                 if not locked:
@@ -203,4 +204,10 @@ class History:
             outcome.failed.extend(Left(s.path, "it changed again meanwhile", s.git) for s in late)
             store.take("undone", "", run=run, base=target)
             store.save_cache()
-        return outcome
+        # Only the last of them holds what was in the unlocked folders.
+        return outcome._replace(before=before.id)
+
+
+def _as_shown(step: Difference) -> tuple[object, ...]:
+    """Identifies a step. One on a folder concerns its mode, whatever comes to light inside it."""
+    return step.path, *(e.mode if e and e.is_tree else e for e in (step.old, step.new))

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from stat import S_ISDIR
 
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.git_words import REF_KINDS
 from enclave_tui.checkpoints.journal import Checkpoint
-from enclave_tui.checkpoints.undo.plan import Left, UndoPlan
+from enclave_tui.checkpoints.undo.plan import Left, UndoPlan, is_locked
 
 # What an undo does about each kind of change.
 VERBS = {"added": "remove", "deleted": "restore", "modified": "revert"}
@@ -41,7 +42,8 @@ def in_words(path: str) -> str:
 
 def left_name(left: Left, name: Callable[[str], str] = in_words) -> str:
     """Names what an undo leaves. A git folder stands for those of its files that stay."""
-    return f"part of {name(left.path)}" if left.path == left.git else name(left.path)
+    is_git_folder = left.git and left.path == left.git
+    return f"part of {name(left.path)}" if is_git_folder else name(left.path or ".")
 
 
 def named(change: Change) -> str:
@@ -58,4 +60,9 @@ def cautions(plan: UndoPlan) -> list[str]:
     live = "is still going in this workspace, and may change these files again"
     killed = "has no last checkpoint, so changes of yours since then may be listed too"
     lines = [f"Run {run} {live}." for run in plan.live_runs]
-    return lines + [f"Run {run} {killed}." for run in plan.unfinished_runs]
+    lines += [f"Run {run} {killed}." for run in plan.unfinished_runs]
+    if any(is_locked(step) and step.new and S_ISDIR(step.new.mode) for step in plan.steps):
+        lines.append("A folder is unreadable now. What has changed inside it goes back too.")
+    if plan.steps and any(each.is_shared_index for each in plan.left):
+        lines.append("What the run has staged or committed stays staged. `git reset` unstages it.")
+    return lines

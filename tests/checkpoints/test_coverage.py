@@ -9,6 +9,7 @@ import pytest
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.checkpoints.store import DAY
+from enclave_tui.checkpoints.wording import cautions
 
 MB = 10**6
 
@@ -37,13 +38,16 @@ def test_only_untracked_folders_that_can_be_rebuilt_are_left_out(project, index)
 
 
 def test_excluded_paths_are_left_out_and_left_alone(project):
-    project = project.limited(exclude=("data/", "**/*.log"))
+    project = project.limited(exclude=("data/", "**/*.{log,tmp}"))
     project.sh("mkdir data logs; echo 0 > data/a; echo 0 > logs/a.log")
     assert left_out(project) == {"data": "excluded", "logs/a.log": "excluded"}
     with project.run():
         project.sh("echo 1 > data/a; echo 1 > logs/a.log; echo 1 > b.log")
     project.undo()
     assert project.sh("cat data/a logs/a.log b.log").split() == ["1", "1", "1"]
+    with project.run():
+        project.sh("rm -r data; echo 2 > b.log")
+    assert [each[:2] for each in project.changes()] == [("data", "deleted")]
 
 
 def test_the_largest_are_left_out_until_there_is_room(project):
@@ -131,7 +135,7 @@ def test_a_newer_store_is_refused(project):
 
 def test_permissions_that_a_run_took_away_come_back(project, scratch):
     project.sh("mkdir -p a/b c; echo 0 > a/b/f; echo 0 > c/f; echo 0 > g; chmod 555 c")
-    before = project.state()
+    before, mode = project.state(), project.folder.stat().st_mode
     with project.run():
         pass
     # This imports all, which another user might not be allowed to do.
@@ -147,10 +151,14 @@ def test_permissions_that_a_run_took_away_come_back(project, scratch):
                 (project.folder / name).write_text("1")
             for name in ("a/b/f", "a/b", "a", "g"):
                 (project.folder / name).chmod(0)
+            project.folder.chmod(mode ^ 0o020)
         plan, outcome = project.undo()
+        assert project.state() == before and not plan.left and not outcome.failed
+        assert project.folder.stat().st_mode == mode and "unreadable" in cautions(plan)[0]
+        project.undo(to=outcome.before)
+        assert (project.folder / "a/b/f").read_text() == "1"
     finally:
         os.seteuid(os.getuid())
-    assert project.state() == before and not plan.left and not outcome.failed
 
 
 def test_what_vanishes_during_a_scan_is_not_called_unreadable(project):

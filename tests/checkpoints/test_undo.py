@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from enclave_tui.checkpoints.undo.plan import BOTH, OTHER_WORKTREE, YOURS
+from enclave_tui.checkpoints.undo.plan import BOTH, OTHER_WORKTREE, YOURS, grouped
+from enclave_tui.checkpoints.wording import cautions
 from enclave_tui.quarantine.store import Store as Quarantine
 
 REPOSITORY = "git init -qb main; echo a > a; git add a; git commit -qm one"
@@ -66,6 +67,60 @@ def test_a_commit_of_the_users_keeps_its_history(project, packing):
     head = project.sh(f"git commit -qm mine --allow-empty; {packing}; git rev-parse HEAD")
     project.undo()
     assert project.sh("git fsck --no-dangling; git rev-parse HEAD") == head
+
+
+def events(history, plan):
+    return [event.text for each in history.planned_changes(plan) for event in each.git]
+
+
+@pytest.mark.parametrize("packing", ["git gc -q", "git branch -qD old", "git pack-refs --all"])
+def test_the_users_packing_keeps_no_history_from_coming_back(project, packing):
+    project.sh(f"{REPOSITORY}; git branch old; git pack-refs --all")
+    project.sh("echo b >> a; git commit -qam two; git branch topic/x")
+    with project.run():
+        project.sh("git reset -q --hard HEAD~; git branch -qD topic/x")
+    project.sh(packing)
+    history = project.history
+    assert events(history, history.plan_undo(history.find()))[:2] == [
+        "main moved back 1 commit",
+        "branch topic/x deleted",
+    ]
+    project.undo()
+    subjects = "git show -s --format=%s main; git show -s --format=%s topic/x"
+    assert project.sh(f"git fsck --no-dangling; git status -s; {subjects}").split() == ["two"] * 2
+    assert bool(project.sh("git branch --list old")) == ("-qD" not in packing)
+
+
+def test_a_commit_of_the_users_stays_if_it_was_never_seen_loose(project):
+    project.sh(REPOSITORY)
+    with project.run():
+        project.sh("git commit -qm agent --allow-empty; git gc -q")
+    project.sh("git commit -qm mine --allow-empty; git gc -q")
+    project.undo()
+    assert project.sh("git fsck --no-dangling; git log -1 --format=%s") == "mine"
+
+
+def test_stashes_go_with_their_ref(project):
+    project.sh(f"{REPOSITORY}; for n in 1 2; do echo $n >> a; git stash -qm $n; done")
+    before = project.sh("git stash list")
+    with project.run():
+        project.sh("git stash clear; git tag v1")
+    project.sh("echo 3 >> a; git stash -qm mine")
+    history = project.history
+    assert events(history, history.plan_undo(history.find())) == ["tag v1 created"]
+    plan = history.plan_undo(history.find(), [".git/refs/stash"])
+    assert events(history, plan) == ["2 stashed changes dropped", "1 change stashed"]
+    history.undo(plan)
+    assert project.sh("git stash list") == before
+
+
+def test_an_index_that_stays_is_named(project):
+    project.sh(REPOSITORY)
+    with project.run():
+        project.sh("echo bad >> a; git commit -qam agent")
+    project.sh("touch b; git add b")
+    plan, _ = project.undo()
+    assert (".git/index", BOTH, ".git") in grouped(plan.left) and "git reset" in cautions(plan)[0]
 
 
 def test_a_git_status_after_the_run_is_no_conflict(project):

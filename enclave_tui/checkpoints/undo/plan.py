@@ -7,6 +7,7 @@ from stat import S_IFMT, S_ISDIR
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.checkpoints.changes import is_selected
 from enclave_tui.checkpoints.compare import Difference, differences, is_index_refresh
+from enclave_tui.checkpoints.git_words import packed_refs, refs_in
 from enclave_tui.checkpoints.journal import CLOSING, Checkpoint
 from enclave_tui.checkpoints.other_worktrees import OtherWorktrees
 from enclave_tui.checkpoints.retention import live_runs
@@ -24,6 +25,11 @@ class Left(NamedTuple):
     reason: str
     # The git folder that it lies in, if any.
     git: str = ""
+
+    @property
+    def is_shared_index(self) -> bool:
+        """Whether it is git's index, in which both the run and the user have staged files."""
+        return bool(self.git) and self.reason == BOTH and self.path.endswith("/index")
 
 
 class UndoPlan(NamedTuple):
@@ -47,9 +53,11 @@ class UndoPlan(NamedTuple):
 
 
 def grouped(left: list[Left]) -> list[Left]:
-    """Shortens a list for people: a git folder stands for its files, apart from its refs."""
+    """Shortens a list for people: a git folder stands for all but its refs and its index."""
     shown = (
-        each._replace(path=each.git) if each.git and "/refs/" not in each.path else each
+        each
+        if not each.git or "/refs/" in each.path or each.is_shared_index
+        else each._replace(path=each.git)
         for each in left
         if not (each.git and "/logs/" in each.path)
     )
@@ -112,7 +120,10 @@ def _authors(
     theirs: set[str] = set()
     turns = [at for at in range(start, now) if at == start or author(at) != author(at - 1)]
     for begin, end in pairwise([*turns, now]):
-        for each in differences(trees, roots[begin], roots[end]):
+        found = list(differences(trees, roots[begin], roots[end]))
+        if author(begin) != "run":
+            found = _without_packing(trees, roots[begin], roots[end], found)
+        for each in found:
             if author(begin) == "run":
                 theirs.add(each.path)
             elif author(begin) == "undo" and _is_half_done(trees, target, each):
@@ -120,6 +131,16 @@ def _authors(
             elif not (is_index_refresh(trees, each) or _has_only_come_to_fit(each)):
                 yours[each.path] = each
     return yours, theirs, unfinished
+
+
+def _without_packing(trees: Trees, old: str, new: str, found: list[Difference]) -> list[Difference]:
+    """Lists a ref as changed only if the ref has moved, wherever git now keeps it."""
+    for git in {each.git for each in found if each.in_git.startswith(("packed-refs", "refs/"))}:
+        before, after = (refs_in(trees, trees.find(root, git)) for root in (old, new))
+        moved = {f"{git}/{ref}" for ref, _ in before.items() ^ after.items()}
+        found = [each for each in found if each.git != git or not each.in_git.startswith("refs/")]
+        found += (Difference(p, trees.find(old, p), trees.find(new, p), git) for p in moved)
+    return found
 
 
 def _has_only_come_to_fit(change: Difference) -> bool:
@@ -148,17 +169,15 @@ class _Planner:
         self._trees, self._workspace, self._roots = trees, workspace, roots
         self._paths, self._yours, self._theirs = paths, yours, theirs
         self._used = {each.git for each in yours.values()}
-        self._repacked = {
-            each.git
-            for each in yours.values()
-            if each.in_git == "packed-refs" or each.in_git.startswith("reftable/")
-        }
+        self._reftables = {e.git for e in yours.values() if e.in_git.startswith("reftable/")}
+        self._repacked: dict[str, set[str]] = {}
         self._others: dict[str, OtherWorktrees] = {}
 
     def decide(
         self, found: list[Difference], *, is_live: bool
     ) -> tuple[list[Difference], list[Left]]:
-        chosen = {each.path for each in found if is_selected(each.path, self._paths)}
+        chosen = {each.path for each in found if is_selected(_owner(each), self._paths)}
+        chosen |= {each.path for each in found if is_selected(each.path, self._paths)}
         # Refs are of no use without their objects, nor files without their folders.
         repositories = {each.git for each in found if each.path in chosen}
         chosen |= {e.path for e in found if e.is_git_object and e.git in repositories and not e.new}
@@ -194,7 +213,7 @@ class _Planner:
         }
 
     def _is_named(self, each: Difference) -> bool:
-        return each.path in self._paths or (bool(each.git) and each.git in self._paths)
+        return any(path in self._paths for path in (each.path, _owner(each), each.git or each.path))
 
     def _respect_folders(self, found: list[Difference], reasons: dict[str, str]) -> None:
         """Keeps the folders around what stays, and makes those around what comes back."""
@@ -224,21 +243,43 @@ class _Planner:
         # Bringing back what is missing overwrites nothing.
         if is_named or (not new and (each.is_git_object or any(self._paths))):
             return ""
-        if path in self._yours:
+        if path in self._yours or _owner(each) in self._yours:
             return BOTH if path in self._theirs else YOURS
         if git and not each.is_git_object:
-            # Loose refs would override what the user has packed, and half a repository is none.
+            # A reftable holds all refs at once, and half a repository is none.
             is_new = not _is_tree(self._trees.find(self._roots[0], git))
-            if git in self._repacked or (is_new and git in self._used):
+            if git in self._reftables or (is_new and git in self._used):
+                return BOTH
+            if not old and _ref_of(each) in self._repacked_in(git):
                 return BOTH
             if self._others_in(git).would_lose_work(each):
                 return OTHER_WORKTREE
         return ""
 
+    def _repacked_in(self, git: str) -> set[str]:
+        """Returns the refs that removing a loose file can't put back, since packed-refs stays."""
+        if git not in self._repacked:
+            roots = (self._roots[0], self._roots[-1])
+            old, new = (packed_refs(self._trees, self._trees.find(root, git)) for root in roots)
+            is_staying = f"{git}/packed-refs" in self._yours
+            self._repacked[git] = {ref for ref, _ in old.items() ^ new.items() if is_staying}
+        return self._repacked[git]
+
     def _others_in(self, git: str) -> OtherWorktrees:
         if git not in self._others:
             self._others[git] = OtherWorktrees(self._trees, self._workspace, self._roots, git)
         return self._others[git]
+
+
+def _ref_of(change: Difference) -> str:
+    """Returns the name of a ref, given its file or its log."""
+    return change.in_git.removeprefix("logs/")
+
+
+def _owner(change: Difference) -> str:
+    """Returns its path, or for a ref's log that of the ref. The stashes are such a log."""
+    is_log = change.in_git.startswith("logs/refs/")
+    return f"{change.git}/{_ref_of(change)}" if is_log else change.path
 
 
 def _is_tree(entry: Entry | None) -> bool:
