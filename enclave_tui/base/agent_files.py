@@ -93,12 +93,16 @@ def _entry_problems(key: str, entry: Any) -> Iterator[str]:
     shown = f"{key} has {repr(entry)[:80]}"
     if type(entry) is not str or not entry or not entry.isprintable():
         yield f"{shown}, where one line of text belongs."
+    elif key in _PATHS and entry.endswith(","):
+        yield f"{shown}. Separate the entries with spaces, or write a list."
     elif key in ("home", "writable", "writable_on_macos", "first_files"):
         if not re.fullmatch(_OWN_FOLDER, entry):
             yield f"{shown}. Name a place of the agent's own, as in ~/.name or $XDG_DATA_HOME/name."
     elif key in _PATHS or key == "home_below":
         if ".." in entry.split("/") or (entry[0] == "~" and not entry.startswith("~/")):
             yield f"{shown}. Write a path in its home, or start it with ~/, / or a $VARIABLE."
+        elif not re.fullmatch(r"([^*]*/)?\*[^*/]*|[^*]*", entry):
+            yield f"{shown}. A * can only start the last name, as in plugins/*.js."
     elif key not in ("package", "domains", "telemetry"):
         name = entry.removesuffix("*") if key == "passed" else entry
         if not re.fullmatch(_VARIABLE, name):

@@ -133,6 +133,15 @@ def resolve(path: str, start: str = "/") -> tuple[str, dict[str, str]]:
     return real or "/", links
 
 
+def with_ending(path: str) -> list[str]:
+    """Returns the files that a path such as /a/*.toml stands for, or else the path itself."""
+    folder, _, name = path.rpartition("/")
+    if name[:1] != "*":
+        return [path]
+    names = os.listdir(folder) if os.access(f"{folder}/.", os.R_OK) else []
+    return [f"{folder}/{each}" for each in sorted(names) if fold(each).endswith(fold(name[1:]))]
+
+
 def is_program(path: str) -> bool:
     return os.access(path, os.X_OK) and os.path.isfile(path)
 

@@ -7,7 +7,7 @@ from enclave_tui.base import data, locations
 from enclave_tui.base.errors import EnclaveError, SettingsError
 from enclave_tui.base.fast_imports import Any
 from enclave_tui.base.files import read_bytes
-from enclave_tui.base.paths import is_within, programs_named, real_path
+from enclave_tui.base.paths import is_within, programs_named, real_path, with_ending
 from enclave_tui.base.system import SYSTEM
 from enclave_tui.policy.needs import Needs, expand
 from enclave_tui.policy.rules import IfMissing
@@ -248,6 +248,8 @@ class _Agent:
         needs = Needs(f"files that {self.name} would run on the host")
         kinds: tuple[IfMissing, ...] = ("folder", "file", "report")
         for kind in kinds:
+            # An ending is listed as it is written too, so that the quarantine finds new matches.
+            needs.protected |= dict.fromkeys(self._entries(f"protected_{kind}", homes), "report")
             paths = self._paths(f"protected_{kind}", homes)
             needs.protected |= dict.fromkeys(paths, kind if creates else "report")
         for path in self._paths("private", homes):
@@ -285,17 +287,17 @@ class _Agent:
             return
 
     def _paths(self, key: str, homes: Sequence[str], *, relative_only: bool = False) -> list[str]:
-        paths: list[str] = []
+        return [
+            path
+            for entry in self._entries(key, homes, relative_only=relative_only)
+            for path in with_ending(entry)
+        ]
+
+    def _entries(self, key: str, homes: Sequence[str], *, relative_only: bool = False) -> list[str]:
+        entries: list[str] = []
         for entry in data.words(self.spec.get(key, "")):
-            if entry[0] == "*":
-                paths += [path for home in homes for path in _ending_in(home, entry[1:])]
-            elif entry[0] not in "~$/":
-                paths += [f"{home}/{entry}" for home in homes]
+            if entry[0] not in "~$/":
+                entries += [f"{home}/{entry}" for home in homes]
             elif not relative_only:
-                paths += expand(entry)
-        return paths
-
-
-def _ending_in(folder: str, ending: str) -> list[str]:
-    names = os.listdir(folder) if os.access(f"{folder}/.", os.R_OK) else []
-    return [f"{folder}/{name}" for name in sorted(names) if name.endswith(ending)]
+                entries += expand(entry)
+        return entries

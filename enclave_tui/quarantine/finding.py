@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from enclave_tui.base.folder_search import listing, search
-from enclave_tui.base.paths import PathSet, lineage, real_path
+from enclave_tui.base.paths import PathSet, lineage, real_path, with_ending
 from enclave_tui.base.spelling import fold
 from enclave_tui.policy.git_config import global_config
 from enclave_tui.quarantine import rules
@@ -114,7 +114,8 @@ class Finder:
                 self._git_folder(target, tree)
         for path in places.named:
             self.folders.add(os.path.dirname(path))
-            self._descend(path, [], "always")
+            for each in with_ending(path):
+                self._descend(each, [], "always")
 
     def _examine(self, path: str, kind: Kind, bare: str) -> None:
         self.examined.add(path)

@@ -22,6 +22,17 @@ def test_a_file_makes_an_agent(home):
     assert sandboxed("cat ~/.my*/key", {"filesystem.home": "readable"}).stdout == ""
 
 
+@pytest.mark.parametrize("kind", ["report", "file"])
+def test_an_ending_covers_old_files_and_new_ones(home, kind):
+    write(home / FILE, f"home = '~/.mine'\nprotected_{kind} = '*.hook plugins/*.js'")
+    write(home / ".mine/old.hook", "own")
+    names = "old.hook new.hook plugins/a.js notes"
+    script = f"cd ~/.mine; mkdir plugins; for name in {names}; do echo x > $name; done"
+    said = sandboxed(script, {"agents": ["mine"]}).stderr
+    left = {p.name: p.read_text() for p in (home / ".mine").rglob("*") if p.is_file()}
+    assert left == {"old.hook": "own", "notes": "x\n"} and said.count("was set aside:") == 2
+
+
 def test_a_file_adds_to_the_built_in_one(home):
     write(home / ".config/enclave/agents/codex.toml", "domains = ['llm.example.com']")
     assert {"llm.example.com", "api.openai.com"} <= set(agent_domains(["codex"], {}))
@@ -44,6 +55,8 @@ def test_a_built_in_file_is_a_valid_example(name):
         ("domain = []", "Did you mean domains?"),
         ("passed = '*'", "not a variable's name"),
         ("secret = [5]", "one line of text"),
+        ("protected_report = 'a.json, b.json'", "with spaces"),
+        ("protected_report = '*/hooks'", "only start the last name"),
         ("secret = 5", "list of strings"),
         ("variables = {A = 1}", "string in quotes"),
         ("home = '~/.a'\n[resume]\nnew = 'x'", "needs latest"),
