@@ -28,17 +28,23 @@ def carry_config(pair: Pair, held: dict[str, str], *, strict: bool) -> None:
         raise BlockingIOError
     # Where both sides have changed a key, the host's value stands.
     taken = {each.key for each in (*theirs.removed, *theirs.added)}
+    # `git init` tries chmod on the config, sees no change since that is a link here, and turns
+    # file modes off.
+    modes = [each for each in ours.removed if each[:2] == ("core.filemode", "true")]
+    if modes:
+        taken.add("core.filemode")
+        pair.tell(f"core.filemode stays true in {pair.name(pair.real)}. Change it on the host.")
     lost = [each for each in ours.added if each.key in taken]
     free = Edits(*([each for each in side if each.key not in taken] for side in ours))
     harmless = Edits(*([each for each in side if is_harmless(*each[:2])] for side in free))
-    outside = _change(pair.real, outside, harmless)
+    outside = _change(pair.real, outside, harmless, inside)
     # The host's edits count as seen only once they are in the copy.
-    pair.outside[""] = _with(pair.outside[""], harmless)
+    pair.outside[""] = _with(pair.outside[""], harmless, inside)
     pair.inside[""] = inside
     _ask_about(pair, free, settings_in(os.fsdecode(outside.data)), held)
     to_remove = [*theirs.removed, *without(lost, theirs.added)]
-    to_add = [each for each in theirs.added if each.key]
-    pair.inside[""] = _change(pair.copy, inside, Edits(to_remove, to_add))
+    to_add = [each for each in (*theirs.added, *without(modes, theirs.removed)) if each.key]
+    pair.inside[""] = _change(pair.copy, inside, Edits(to_remove, to_add), outside)
     pair.outside[""] = outside
 
 
@@ -54,12 +60,13 @@ def _edits(old: Content, new: Content) -> Edits:
     return edits_between(os.fsdecode(old.data), os.fsdecode(new.data))
 
 
-def _with(config: Content, edits: Edits) -> Content:
-    return config._replace(data=os.fsencode(edited(os.fsdecode(config.data), edits)))
+def _with(config: Content, edits: Edits, source: Content) -> Content:
+    text = edited(os.fsdecode(config.data), edits, os.fsdecode(source.data))
+    return config._replace(data=os.fsencode(text))
 
 
-def _change(path: str, seen: Content, edits: Edits) -> Content:
-    if (new := _with(seen, edits)) != seen:
+def _change(path: str, seen: Content, edits: Edits, source: Content) -> Content:
+    if (new := _with(seen, edits, source)) != seen:
         if len(new.data) > MAX_CONFIG_BYTES:
             raise OSError(0, "it would be larger than the limit of 1 MiB")
         with Entry(path) as entry:

@@ -40,20 +40,31 @@ def _line(setting: Setting) -> str:
     return f"\t{name} = {value}\n"
 
 
-def edited(text: str, edits: Edits) -> str:
-    """Applies edits to a config, and keeps its comments and its order."""
+def edited(text: str, edits: Edits, source: str = "") -> str:
+    """Applies edits to a config, and keeps its comments and its order.
+
+    A key's values keep the order that they have in `source`, since git fetches from the first URL.
+    """
     present = settings_in(text)
     gone = {each[:2] for each in edits.removed}
     sections: dict[str, list[Setting]] = {}
+    ahead: dict[tuple[str, str], list[Setting]] = {}
+    followers = _followers(settings_in(source), {each[:2] for each in present} - gone)
     for each in without(edits.added, present):
-        sections.setdefault(each.header, []).append(each)
+        if follower := followers.get(each[:2]):
+            ahead.setdefault(follower, []).append(each)
+        else:
+            sections.setdefault(each.header, []).append(each)
     left = Counter(each.header for each in present)
     kept = {each.header for each in present if each[:2] not in gone}
     pieces, position = [], 0
     for each in present:
         before, position = text[position : each.start], each.start + len(each.text)
         left[each.header] -= 1
-        if each[:2] not in gone:
+        if each[:2] in ahead:
+            lines = "".join(map(_line, ahead.pop(each[:2])))
+            pieces.append(_ended(before.rstrip(" \t")) + lines + "\t" + each.text)
+        elif each[:2] not in gone:
             pieces.append(before + each.text)
         elif each.header in kept or each.header in sections:
             pieces.append(_ended(before.rstrip(" \t")))
@@ -65,6 +76,19 @@ def edited(text: str, edits: Edits) -> str:
     result = "".join(pieces) + text[position:]
     rest = (f"{header}\n{''.join(map(_line, added))}" for header, added in sections.items())
     return _ended(result) + "".join(rest) if sections else result
+
+
+def _followers(
+    settings: list[Setting], staying: set[tuple[str, str]]
+) -> dict[tuple[str, str], tuple[str, str]]:
+    """Returns for each setting the next value of its key that is among the staying ones."""
+    found, nearest = {}, dict[str, tuple[str, str]]()
+    for each in reversed(settings):
+        if each[:2] in staying:
+            nearest[each.key] = each[:2]
+        elif each.key in nearest:
+            found[each[:2]] = nearest[each.key]
+    return found
 
 
 def _ended(text: str) -> str:

@@ -44,6 +44,26 @@ def test_a_days_settings_end_up_as_on_the_host(workspace, home):
     assert settings() == settings(control) and not held()
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git init -q",
+        "git remote set-url origin /new /first",
+        "git remote set-url --delete origin /first; git remote set-url --add origin /last",
+        "git switch -qc 'feat(ui)/x'; git switch -qc topic --track 'feat(ui)/x'",
+    ],
+)
+def test_the_hosts_config_ends_up_as_git_there_would_leave_it(repo, home, script):
+    control = repository(home / "control")
+    for folder in (repo, control):
+        host(f"cd {folder}; git remote add origin /first; git remote set-url --add origin /mirror")
+    host(f"cd {control}; {script}")
+    succeeds(script)
+    urls = "git remote get-url --all origin"
+    assert settings() == settings(control) and host(urls) == host(f"cd {control}; {urls}")
+    assert not held()
+
+
 def test_a_worktree_and_a_submodule_carry_their_settings(repo, home):
     library = repository(repo / "library")
     host(f"echo library > .git/info/exclude; {SUBMODULE} add -q {library} lib; git commit -qm lib")
