@@ -70,7 +70,7 @@ make_environment() {
 
 if [ "${1:-}" = test-tools ]; then
     missing=
-    for tool in curl fish gcc git jq less npm openssl perl tmux vim zsh; do
+    for tool in curl fish gcc git jq less npm openssl perl tmux vim wget zsh; do
         have $tool || missing="$missing $tool"
     done
     if have apt-get || have dnf; then go=golang; else go=go; fi

@@ -95,19 +95,21 @@ def _index(policy: Policy, address: str, path: str) -> Iterator[Registry]:
         yield Registry("pip", host, "/", short_path(path), "Basic", secret)
 
 
-def netrc_login(text: str, host: str) -> bytes:
-    """Finds a machine's login. Python's own reader is too slow to import at every launch."""
-    words = iter(
-        word for line in text.splitlines() if line.strip()[:1] != "#" for word in line.split()
-    )
-    machine, fields = "", {}
-    for word in words:
-        if word in ("machine", "default"):
-            machine = next(words, "") if word == "machine" else ""
-        elif word in ("login", "password", "account"):
-            value = next(words, "").strip('"')
-            if machine == host:
-                fields[word] = value
-    if "password" not in fields:
-        return b""
-    return os.fsencode(f"{fields.get('login', '')}:{fields['password']}")
+def netrc_login(text: str, host: str, user: str = "") -> bytes:
+    """Finds a machine's first login, as git does. Python's reader is too slow to import."""
+    entries: list[dict[str, str]] = [{}]
+    keyword = ""
+    for line in text.splitlines():
+        for word in line.split():
+            if keyword:
+                entries[-1][keyword], keyword = word.strip('"'), ""
+            elif word[0] == "#":
+                break
+            elif word in ("machine", "default", "login", "password", "account"):
+                entries += [{}] if word in ("machine", "default") else []
+                keyword = "" if word == "default" else word
+    for entry in entries:
+        is_wanted = entry.get("machine", "").lower() == host.lower() and "password" in entry
+        if is_wanted and user in ("", login := entry.get("login", user)):
+            return os.fsencode(f"{login}:{entry['password']}")
+    return b""

@@ -25,6 +25,7 @@ _REPLACING = (
 _IF_SET = ("NIX_SSL_CERT_FILE", "PIP_CERT", "CODEX_CA_CERTIFICATE", "AWS_CA_BUNDLE", NPM_ROOTS)
 _ADDING = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
 _JAVA_OPTIONS = ("JAVA_OPTS", "GRADLE_OPTS", "MAVEN_OPTS")
+_WGETRC = "/etc/wgetrc"
 _BEGIN, _END = b"-----BEGIN CERTIFICATE-----", b"-----END CERTIFICATE-----"
 
 
@@ -64,6 +65,12 @@ class Trust:
             if given.get(name) != "":
                 option = f"-Djavax.net.ssl.trustStore={self._store}"
                 variables[name] = f"{option} {given.get(name, '')}".strip()
+        # Built with GnuTLS, wget obeys none of those variables.
+        self._wgetrc, self._wget_start = f"{policy.run_folder}/wgetrc", b""
+        if "SYSTEM_WGETRC" not in given:
+            variables["SYSTEM_WGETRC"] = self._wgetrc
+            is_shown = policy.reads.deciding(os.path.realpath(_WGETRC)).allow
+            self._wget_start = _contents(_WGETRC) if is_shown else b""
         if policy.system == "darwin":
             # Without this, Go asks only the keychain.
             switches = ("x509sslcertoverrideplatform=1", given.get("GODEBUG"))
@@ -75,6 +82,8 @@ class Trust:
         for path, others in self._files.items():
             _write(path, as_pem([ours, *others]))
         _write(self._store, _java_store([ours, *roots()]))
+        setting = os.fsencode(f"\nca_certificate = {self.variables['SSL_CERT_FILE']}\n")
+        _write(self._wgetrc, self._wget_start + setting)
         return self.variables
 
 
@@ -87,13 +96,16 @@ def add_root_for_git(policy: Policy) -> None:
         write_atomically(f"{folder}/{FILE_NAME}", run_anchor().pem, follow_links=False)
 
 
+def _contents(path: str) -> bytes:
+    try:
+        return read_bytes(path) or b""
+    except EnclaveError:
+        return b""
+
+
 def _certificates(path: str) -> list[bytes]:
     """Returns each certificate's Base64, and nothing else: the file may hold a key as well."""
-    try:
-        text = read_bytes(path) or b""
-    except EnclaveError:
-        return []
-    blocks = (block.partition(_END) for block in text.split(_BEGIN)[1:])
+    blocks = (block.partition(_END) for block in _contents(path).split(_BEGIN)[1:])
     return [body for body, end, _ in blocks if end and body.isascii() and b"-" not in body]
 
 

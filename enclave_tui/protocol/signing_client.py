@@ -3,6 +3,7 @@
 import os
 import sys
 
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.protocol.query_client import ask_run
 from enclave_tui.protocol.stand_in import reporting, run_real
 
@@ -21,7 +22,13 @@ def _sign() -> int:
             if not _is_users("ssh", key):
                 return run_real("ssh-keygen")
             with open(path, "rb") as file:
-                signature = _signature("ssh", key, file.read())
+                signed = file.read()
+            try:
+                signature = _signature("ssh", key, signed)
+            except EnclaveError:
+                if signed.startswith(b"object ") and _leaves_tags_unsigned():
+                    return 0  # It does fail for want of the signature's file.
+                raise
             with open(f"{path}.sig", "w") as output:
                 output.write(signature)
         case ["-Y", *_]:
@@ -33,6 +40,15 @@ def _sign() -> int:
         case _:
             return run_real("gpg")
     return 0
+
+
+def _leaves_tags_unsigned() -> bool:
+    """Tells whether git is older than 2.44, which makes a tag even if ssh-keygen fails."""
+    import re
+    import subprocess
+
+    version = re.findall(rb"\d+", subprocess.run(["git", "version"], capture_output=True).stdout)
+    return [int(each) for each in version[:2]] < [2, 44]
 
 
 def _is_users(form: str, key: str) -> bool:

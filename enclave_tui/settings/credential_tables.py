@@ -46,6 +46,8 @@ def _table_problem(table: dict[str, Any]) -> str:
         if key not in _FIELDS:
             hint = did_you_mean(key, _FIELDS) or f"It takes {', '.join(_FIELDS)}."
             return f" has no key {visible(shortened(key, 60))}. {hint}"
+        if key == "from_command" and isinstance(value, str):
+            return '.from_command must be a list of its words, such as ["gh", "auth", "token"].'
         if problem := value_problem(_FIELDS[key], value):
             return f".{key} {problem}"
         # The value isn't repeated, as it may be the secret itself.

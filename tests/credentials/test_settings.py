@@ -7,7 +7,7 @@ from credential_support import HOST, SECRET, table
 from support import enclave, sandboxed, write
 
 from enclave_tui.base.errors import SettingsError
-from enclave_tui.credentials.registries import registries_of
+from enclave_tui.credentials.registries import netrc_login, registries_of
 from enclave_tui.credentials.tokens import tokens_of
 from enclave_tui.doctor.credentials import check_credentials
 from enclave_tui.policy.build import build_policy
@@ -30,7 +30,7 @@ def settings_from(text, scope="user"):
         (table(variable="PATH"), "sets itself"),
         (table(from_env=SECRET), "must be a variable's name"),
         (table(from_command=["a"]), "not both"),
-        (table(from_env=None, from_command="gh auth token"), "must be a list"),
+        (table(from_env=None, from_command="gh auth token"), "a list of its words"),
         (table(write="ask"), "Did you mean writes"),
         ("[credentials]\nhosts = []", "credentials.NAME"),
     ],
@@ -96,6 +96,25 @@ def test_the_logins_that_npm_and_pip_would_use_are_found(home):
         ("a.test", "/x/", b"ann:pw"),
         ("c.test", "/", b"bo:pw"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "user", "login"),
+    [
+        ("machine a.test login bo password pw # password for work", "", b"bo:pw"),
+        (
+            "# machine a.test password no\r\nmachine A.Test\r\n login bo\r\n password #1",
+            "",
+            b"bo:#1",
+        ),
+        ("machine a.test login bo password 1\nmachine a.test login cy password 2", "", b"bo:1"),
+        ("machine a.test login bo password 1\nmachine a.test login cy password 2", "cy", b"cy:2"),
+        ("machine a.test login bo password 1", "cy", b""),
+        ("machine a.test login bo\ndefault password 1", "", b""),
+    ],
+)
+def test_netrc_is_read_as_git_reads_it(text, user, login):
+    assert netrc_login(text, "a.test", user) == login
 
 
 def test_a_file_that_the_sandbox_could_write_offers_no_login(workspace, monkeypatch):

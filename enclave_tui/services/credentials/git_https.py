@@ -59,7 +59,7 @@ class GitHandler(Handler):
         if not (re.fullmatch(REPOSITORY, path, re.ASCII) and _USER.fullmatch(user)):
             raise BadRequest("that is not the address of a repository.")
         use = _use(to, path)
-        if not (self._netrc(to) or await self._helpers(use, user)):
+        if not (self._netrc(to, user) or await self._helpers(use, user)):
             raise EnclaveError(
                 f"The host has no login for {to.authority}: its git has no credential helper. "
                 "Set one up there, as `gh auth setup-git` does."
@@ -101,7 +101,8 @@ class GitHandler(Handler):
     async def retries(self, call: Call, status: int) -> bool:
         if status == 401 and self in call.used:
             self._logins.clear()
-            self._context.report(expired(call, "git's login", _SOURCE))
+            source = "~/.netrc" if self._netrc(call.to, "") else _SOURCE
+            self._context.report(expired(call, "git's login", source))
         return False
 
     async def _login(self, to: Destination, use: CredentialUse, user: str) -> bytes:
@@ -109,13 +110,13 @@ class GitHandler(Handler):
             until, login = self._logins.get((use, user), (0, b""))
             if time.monotonic() >= until:
                 # Git, too, prefers ~/.netrc.
-                login = self._netrc(to) or await self._from_helper(use, user)
+                login = self._netrc(to, user) or await self._from_helper(use, user)
                 self._logins[use, user] = time.monotonic() + KEPT_SECONDS, login
         return login
 
-    def _netrc(self, to: Destination) -> bytes:
+    def _netrc(self, to: Destination, user: str) -> bytes:
         text = own_text(self._context.run.policy, f"{locations.home()}/.netrc")
-        return netrc_login(text, to.host)
+        return netrc_login(text, to.host, user)
 
     async def _helpers(self, use: CredentialUse, user: str) -> bool:
         query = "--get-urlmatch", "credential.helper", _url(use, user)

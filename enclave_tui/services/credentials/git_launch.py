@@ -3,6 +3,7 @@
 import os
 
 from enclave_tui.base.paths import programs_named
+from enclave_tui.base.text import quoted
 from enclave_tui.credentials.tool_files import (
     GH_VARIABLES,
     gh_file,
@@ -44,7 +45,9 @@ def git_variables(policy: Policy) -> dict[str, str]:
         options["credential.https://.useHttpPath"] = "true"
         variables |= _roots(policy)
         if "GIT_SSH" not in given:
+            # Only the second outranks core.sshCommand, and keeps npm from setting its own.
             variables["GIT_SSH"] = f"{folder}/ssh"
+            variables["GIT_SSH_COMMAND"] = given.get("GIT_SSH_COMMAND") or quoted(f"{folder}/ssh")
         if _lends_gh(policy):
             variables["PATH"] = f"{gh_folder()}:{given['PATH']}"
     if options and chosen.get("GIT_CONFIG_PARAMETERS") != "":

@@ -11,10 +11,11 @@ from enclave_tui.credentials.echoes import Echoes
 from enclave_tui.credentials.registries import Registry
 from enclave_tui.credentials.tokens import Token
 from enclave_tui.decision.credential import CredentialUse
+from enclave_tui.run.queue import Denied
 from enclave_tui.run.supervisor import Run
 from enclave_tui.services.credentials.call import Call, Handler
 from enclave_tui.services.credentials.consent import Consent
-from enclave_tui.services.credentials.pushes import Pushes, pushed_repository
+from enclave_tui.services.credentials.pushes import Pushes, pushed_repository, reject
 from enclave_tui.services.credentials.source import IS_SECRET, Source
 from enclave_tui.services.credentials.writes import write_in
 from enclave_tui.services.network.heads import Destination
@@ -68,7 +69,12 @@ class TokenHandler(Handler):
         pushed = writes == "ask" and pushed_repository(call)
         asks = writes != "allow" and not pushed
         if asks and (write := await write_in(call, token.name, token.source)):
-            await context.consent.write(call, write, writes)
+            try:
+                await context.consent.write(call, write, writes)
+            except Denied as refusal:
+                if pushed_repository(call):
+                    await reject(call, refusal)
+                raise
         try:
             secret = await self._source.secret()
         except EnclaveError as error:

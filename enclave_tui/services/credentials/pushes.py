@@ -19,6 +19,7 @@ from enclave_tui.services.credentials.source import KEPT_SECONDS
 # No part of it can lead a server to another repository.
 REPOSITORY = r"(?:/(?!\.\.?(?:/|$))(?:[\w.~@+=,-]|%20){1,255}){1,30}"
 _PUSH = re.compile(rf"({REPOSITORY})/git-receive-pack", re.ASCII)
+_RESULT = "application/x-git-receive-pack-result"
 
 
 def pushed_repository(call: Call) -> str:
@@ -60,9 +61,7 @@ class Pushes:
 
     async def check(self, call: Call, path: str) -> None:
         """Holds a push over HTTPS, whose login is in its headers already. Raises Reply."""
-        reader = Reader(call.read_ahead)
-        async with asyncio.timeout(BODY_SECONDS):
-            sent = await receive_pack.read_push(reader)
+        sent = await _read(call)
         if not sent.updates:
             # Git tries its login with an empty list before it sends a large pack.
             if await call.body_start(5) != receive_pack.FLUSH:
@@ -75,5 +74,14 @@ class Pushes:
         try:
             await while_connected(call, self.allow(call.to.authority + path, sent, advertisement))
         except Denied as refusal:
-            report = receive_pack.rejection(sent, str(refusal))
-            raise Reply(200, "application/x-git-receive-pack-result", report) from None
+            raise Reply(200, _RESULT, receive_pack.rejection(sent, str(refusal))) from None
+
+
+async def reject(call: Call, refusal: Denied) -> None:
+    """Answers a push that is denied whatever it holds, so that git shows why. Raises Reply."""
+    raise Reply(200, _RESULT, receive_pack.rejection(await _read(call), str(refusal)))
+
+
+async def _read(call: Call) -> Sent:
+    async with asyncio.timeout(BODY_SECONDS):
+        return await receive_pack.read_push(Reader(call.read_ahead))

@@ -74,8 +74,8 @@ class Credentials(Interceptor):
         try:
             return await sign(self.run, self.queue, form, key, commit)
         except EnclaveError as error:
-            # Older versions of git hide all that gpg says.
-            if form == "openpgp":
+            # Older versions of git hide all that gpg says, and why a tag got no signature.
+            if form == "openpgp" or commit.startswith(b"object "):
                 self._report(f"Git got no signature: {error}")
             raise
 

@@ -28,6 +28,7 @@ func main() { if _, problem := http.Get(os.Args[1]); problem != nil { panic(prob
 """
 CLIENTS = {
     "curl": "curl -sS $URL",
+    "wget": "wget -nv $URL",
     "git": "git ls-remote $URL",
     "node": "node -e 'fetch(process.argv[1])' $URL",
     "python3": "python3 get.py $URL",

@@ -180,6 +180,23 @@ def test_a_listed_token_fetches_freely_and_its_push_asks(https, home, monkeypatc
     assert LOGIN in https.server.got() and not https.at("new")
 
 
+@pytest.mark.parametrize("size", [10, 3_000_000])
+def test_a_token_that_may_not_write_says_so_to_git(https, home, monkeypatch, size):
+    monkeypatch.setenv("REAL", PASSWORD)
+    write(home / ".config/enclave/config.toml", table(hosts=[HOST], writes="deny"))
+    adding = f"head -c {size} /dev/urandom > large; git add large; {commit('One')}"
+    done = sandboxed(f"{adding}; git push https://ann:$SHOP_TOKEN@{HOST}/shop.git HEAD:new")
+    assert "[remote rejected]" in done.stderr and 'writes = "deny"' in done.stderr
+    assert not https.at("new")
+
+
+def test_a_repositorys_own_ssh_command_gives_way(ssh):
+    git("git config core.sshCommand 'ssh -i ~/.ssh/work'")
+    with follower() as asked, background("run", "git", "fetch", "-q", "origin") as run:
+        allow(asked())
+        assert run.wait(PATIENCE) == 0
+
+
 def test_the_hosts_login_works_where_tls_is_ended_already(https, home, monkeypatch):
     monkeypatch.setenv("REAL", "another-made-up-secret")
     write(home / ".config/enclave/config.toml", table(hosts=[HOST]))

@@ -38,6 +38,7 @@ def test_the_host_signs_a_commit_and_nothing_else(key):
         assert shell("touch $TMPDIR/../a").returncode
         said += shell.finish() + enclave("log", "--all").stdout
     assert "denied by the user: Not yet." in said and "signs only commits" in said
+    assert git("git tag") == ""
     assert git("git log --format='%G? %s'").splitlines() == ["G Add tax", "G Add a cart", "N first"]
 
 
