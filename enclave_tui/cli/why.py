@@ -56,6 +56,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise EnclaveError(f"{operation} takes one target. Quote it if it holds spaces.")
     target = shlex.join(words) if words[1:] else "".join(words)
     why.check_question(operation, target)
+    if operation == "connect" and target.isdecimal():
+        target = f"localhost:{target}"
     needs_settings = not (arguments.file or is_about_this_run(arguments))
     settings = trusted_settings(selection_from(arguments)) if needs_settings else None
     if operation == "run" and not arguments.file:

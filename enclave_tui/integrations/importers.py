@@ -23,6 +23,8 @@ _Format = tuple[str, Callable[[Conversion], None]]
 
 
 def import_file(path: str) -> Conversion:
+    if os.path.isdir(path):
+        raise SettingsError(path, "this is a folder. Name the settings file in it.")
     text = read_text(path)
     if text is None:
         raise SettingsError(path, "there is no such file. Check the path.")

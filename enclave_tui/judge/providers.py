@@ -122,4 +122,7 @@ def error_text(reply: object) -> str:
     match reply:
         case {"error": {"message": str(text)}} | {"error": str(text)} | {"message": str(text)}:
             return text
+        # Google's servers send a list.
+        case [{"error": {"message": str(text)}}, *_]:
+            return text
     return ""

@@ -223,6 +223,10 @@ def test_a_missing_file_prints_no_toml():
     assert (result.stdout, "no such file" in result.stderr) == ("", True)
 
 
+def test_a_folder_is_not_said_to_be_in_the_way():
+    assert "Name the settings file in it" in enclave("import", ".", status=1).stderr
+
+
 def key_paths(document):
     for name, value in document.items():
         yield (name,)

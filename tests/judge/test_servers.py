@@ -83,6 +83,7 @@ FAILURES = {
         (Reply({"choices": []}), "Check judge.provider"),
         (Reply(b" " * (2 << 20)), "1 MiB"),
         (Reply({}, 307, [("location", "/elsewhere")]), "HTTP 307"),
+        (Reply([{"error": {"message": "Bad model"}}], 400), "It said: Bad model"),
         (error(400, "exceeds the available context size"), "context size"),
         (error(401, f"Incorrect API key: {KEY[:12]}***"), "Check JUDGE_KEY"),
         (error(403, f"{'x' * 290} {KEY} may not\x1b[2J"), "‹hidden›"),
