@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Container
 
 from enclave_tui.base import walk
 from enclave_tui.base.errors import EnclaveError
@@ -16,6 +16,8 @@ from enclave_tui.integrations.worktrees.worktree import Worktree
 
 # Status would otherwise start git in a nested repository, whose settings a sandbox can write.
 STATUS = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
+# Removed from the index. If the file is still there, git now ignores it.
+UNTRACKED = "D "
 
 
 def uncommitted(git: Git) -> dict[str, str]:
@@ -56,8 +58,13 @@ class Comparison:
     def changes(self) -> list[Change]:
         paths = {*differing(self.git, self.fork, self.head), *self.uncommitted}
         before = entries_in(self.git, self.fork, paths)
-        pairs = ((p.rstrip("/"), before.get(p), self._entry(p.rstrip("/"))) for p in sorted(paths))
+        pairs = ((p.rstrip("/"), before.get(p), self._now(p, before)) for p in sorted(paths))
         return [change_of(*each) for each in pairs if not self._is_same(*each[1:])]
+
+    def _now(self, path: str, before: Container[str]) -> Entry | None:
+        entry = None if self.uncommitted.get(path) == UNTRACKED else self._entry(path.rstrip("/"))
+        # A folder in a file's place is listed by what it holds.
+        return None if entry and stat.S_ISDIR(entry.mode) and path in before else entry
 
     def _entry(self, path: str) -> Entry | None:
         folder, _, name = path.rpartition("/")

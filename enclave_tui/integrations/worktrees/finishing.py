@@ -7,11 +7,19 @@ from typing import NamedTuple
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.paths import is_within
 from enclave_tui.base.text import short_path, visible
+from enclave_tui.base.workspaces import overlapping_workspaces
 from enclave_tui.checkpoints.history import History
 from enclave_tui.checkpoints.store import Limits
 from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE
-from enclave_tui.integrations.worktrees.comparing import STATUS, Comparison, differing, entries_in
+from enclave_tui.integrations.worktrees.comparing import (
+    STATUS,
+    UNTRACKED,
+    Comparison,
+    differing,
+    entries_in,
+)
 from enclave_tui.integrations.worktrees.git import Git
 from enclave_tui.integrations.worktrees.worktree import Worktree
 from enclave_tui.protocol import folder as folders
@@ -19,6 +27,16 @@ from enclave_tui.protocol.folder import is_live
 from enclave_tui.protocol.log import logged_runs
 from enclave_tui.quarantine import rules
 from enclave_tui.quarantine.entries import MAX_BYTES
+
+_UNDER_WAY = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "BISECT_LOG": "bisect",
+}
 
 
 class Merge(NamedTuple):
@@ -36,13 +54,25 @@ class Removal(NamedTuple):
     ignored: list[str]
 
     @property
-    def keeps_branch(self) -> bool:
+    def has_work(self) -> bool:
         return bool(self.comparison.commits or self.comparison.uncommitted)
 
 
 def _some(paths: list[str]) -> str:
     more = f" and {len(paths) - 3:,} more" if len(paths) > 3 else ""
     return ", ".join(visible(path[:200]) for path in paths[:3]) + more
+
+
+def _refuse_unfinished(worktree: Worktree, found: Comparison) -> None:
+    """Refuses if the worktree's commits and files are not all of its work."""
+    for name, what in _UNDER_WAY.items():
+        if os.path.lexists(f"{worktree.git_folder}/{name}"):
+            raise EnclaveError(f"A {what} is under way in this worktree. Finish or abort it first.")
+    words = ("diff-index", "--cached", "--name-only", "--ignore-submodules=none", "-z", found.head)
+    # Status leaves submodules out.
+    listed = {path.rstrip("/") for path in found.uncommitted}
+    if modules := [path for path in found.git.names(*words) if path not in listed]:
+        raise EnclaveError(f"{_some(modules)} is a staged submodule. Commit it in the worktree.")
 
 
 def _commit_of_all(worktree: Worktree, found: Comparison) -> str:
@@ -63,8 +93,10 @@ def _commit_of_all(worktree: Worktree, found: Comparison) -> str:
     with tempfile.TemporaryDirectory(dir=locations.project_state(worktree.folder)) as scratch:
         index = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git.output("read-tree", found.head, variables=index)
+        gone = [path for path in paths if found.uncommitted[path] == UNTRACKED]
+        git.output("update-index", "--force-remove", "-z", "--stdin", given=gone, variables=index)
         update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        git.output(*update, given=paths, variables=index)
+        git.output(*update, given=sorted({*paths} - {*gone}), variables=index)
         tree = git.line("write-tree", variables=index)
     return git.line("commit-tree", tree, "-p", found.head, "-m", f"Work in {worktree.name}")
 
@@ -80,6 +112,7 @@ def plan_merge(worktree: Worktree) -> Merge:
     found, main = Comparison(worktree), Git(worktree.project)
     main.refuse_links()
     _require_base(main, found)
+    _refuse_unfinished(worktree, found)
     work = result = _commit_of_all(worktree, found)
     if work == found.fork:
         raise EnclaveError(f"{visible(found.base)} has all of this worktree's work already.")
@@ -131,13 +164,12 @@ def merge(worktree: Worktree, plan: Merge) -> None:
 
 
 def plan_removal(worktree: Worktree) -> Removal:
-    if any(map(is_live, logged_runs(worktree.folder))):
+    inside = (f for f in overlapping_workspaces(worktree.folder) if is_within(f, worktree.folder))
+    if any(is_live(run) for each in (worktree.folder, *inside) for run in logged_runs(each)):
         raise EnclaveError("A run is still going in this worktree. End it first.")
     found = Comparison(worktree)
     listed = found.git.names(*STATUS, "--untracked-files=normal", "--ignored")
     plan = Removal(found, [line[3:] for line in listed if line.startswith("!!")])
-    if plan.keeps_branch and not found.git.branch():
-        raise EnclaveError("This worktree's work is on no branch. Run `git switch -c NAME` in it.")
     staged = found.git.names("ls-files", "--stage", "-z")
     modules = (line.partition("\t")[2] for line in staged if line.startswith("160000"))
     places = [f"{worktree.git_folder}/modules", *(f"{worktree.folder}/{m}/.git" for m in modules)]
@@ -145,6 +177,14 @@ def plan_removal(worktree: Worktree) -> Removal:
         raise EnclaveError(
             "This worktree's submodules may hold work of their own. Check them, then run "
             f"`git worktree remove --force --force {short_path(worktree.folder)}`."
+        )
+    _refuse_unfinished(worktree, found)
+    if plan.has_work and not found.git.branch():
+        raise EnclaveError("This worktree's work is on no branch. Run `git switch -c NAME` in it.")
+    if drafts := [p for p, how in found.uncommitted.items() if how[0] in "AMT" and how[1] in "MDT"]:
+        raise EnclaveError(
+            f"What is staged of {_some(drafts)} differs from the file, and would be lost. "
+            "In the worktree, commit it or run `git add -A`."
         )
     return plan
 
@@ -167,6 +207,7 @@ def remove(worktree: Worktree, limits: Limits) -> str:
         )
     os.unlink(locations.worktree_record(worktree.folder))
     main.output("worktree", "remove", "--force", "--force", worktree.folder)
-    if not plan.keeps_branch and main.commit_at(f"refs/heads/{worktree.name}") == found.head:
+    is_spent = worktree.owns_branch and not plan.has_work
+    if is_spent and main.commit_at(f"refs/heads/{worktree.name}") == found.head:
         main.attempt("branch", "--delete", worktree.name)
     return checkpoint.id

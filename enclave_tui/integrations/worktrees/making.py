@@ -62,12 +62,13 @@ def _make(selection: Selection, name: str, folder: str) -> tuple[Worktree, list[
     # Git remembers a worktree whose folder was deleted by hand.
     for words in (("unlock",), ("remove", "--force")):
         main.attempt("worktree", *words, folder)
-    start = [folder, name] if main.commit_at(f"refs/heads/{name}") else ["-b", name, folder, "HEAD"]
+    is_new = not main.commit_at(f"refs/heads/{name}")
+    start = ["-b", name, folder, "HEAD"] if is_new else [folder, name]
     # The lock keeps git from pruning it in a sandbox, where its folder is hidden.
     main.output("worktree", "add", "--quiet", "--no-checkout", "--lock", *start)
     try:
-        own = os.path.basename(git_text(f"{folder}/.git"))
-        worktree = Worktree(folder, project, name, main.branch(), f"{main.common}/worktrees/{own}")
+        own = f"{main.common}/worktrees/{os.path.basename(git_text(f'{folder}/.git'))}"
+        worktree = Worktree(folder, project, name, main.branch(), own, is_new)
         git = worktree.git()
         git.output("read-tree", "--reset", "-u", "HEAD")
         tracked = git.names("ls-files", "-z")

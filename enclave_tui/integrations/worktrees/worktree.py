@@ -27,6 +27,8 @@ class Worktree(NamedTuple):
     base: str
     # Its own folder within the project's .git/worktrees.
     git_folder: str
+    # Whether its branch was made for it. Any other outlasts it.
+    owns_branch: bool
 
     def git(self) -> Git:
         if git_text(f"{self.git_folder}/commondir") != "../..":
@@ -38,14 +40,16 @@ class Worktree(NamedTuple):
 
     def save(self) -> None:
         write_store(locations.worktree_record(self.folder), self._asdict())
-        locations.note_workspace(self.folder)
+        os.makedirs(locations.project_state(self.project), 0o700, exist_ok=True)
+        for each in (self.folder, self.project):
+            locations.note_workspace(each)
 
 
 def worktree_at(folder: str) -> Worktree | None:
     path = locations.worktree_record(folder)
     if not (record := read_store(path)):
         return None
-    if not all(isinstance(record.get(name), str) for name in Worktree._fields):
+    if not all(type(record.get(name)) is kind for name, kind in Worktree.__annotations__.items()):
         raise EnclaveError(f"{path} is damaged. Delete it.")
     return Worktree(*(record[name] for name in Worktree._fields))
 

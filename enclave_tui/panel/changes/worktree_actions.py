@@ -46,8 +46,10 @@ async def merge(app: App[Any], worktree: Worktree) -> None:
 async def remove(app: App[Any], worktree: Worktree, limits: Limits) -> bool:
     plan = await asyncio.to_thread(finishing.plan_removal, worktree)
     branch = "Its branch has nothing to merge, and goes too."
-    if plan.keeps_branch:
+    if plan.has_work:
         branch = "Its branch stays, with the work that is not merged."
+    elif not worktree.owns_branch:
+        branch = "Its branch was there before it, and stays."
     ignored = "These are ignored by git. A checkpoint keeps all that can't be rebuilt:"
     parts = [
         Content(f"The worktree's folder is deleted. {branch}"),

@@ -10,6 +10,7 @@ from support import enclave, flags, live_shell, sandboxed, wait_for, write
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
+from enclave_tui.base.workspaces import recorded_workspace
 from enclave_tui.checkpoints.store import Limits
 from enclave_tui.decision.grants import GrantStore, new_grant
 from enclave_tui.decision.kinds import subject_from
@@ -138,15 +139,63 @@ def test_a_removal_loses_nothing(shop):
     assert (folder / ".env").read_text() == "ignored"
     merge(worktree)
     finishing.remove(worktree, Limits())
-    assert git(shop, "branch", "--list", "fix") == ""
+    assert git(shop, "show", "main:draft") == "uncommitted"
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_removal_takes_only_a_branch_that_was_made_for_it(shop, was_there):
+    if was_there:
+        git(shop, "branch", "fix")
+    finishing.remove(made(shop)[0], Limits())
+    assert bool(git(shop, "branch", "--list", "fix")) == was_there
+    assert recorded_workspace(locations.project_key(str(shop))) == str(shop)
+
+
+def test_a_file_that_is_now_ignored_is_not_committed_again(shop):
+    worktree, folder = made(shop)
+    script = "git rm -q --cached cart.py; echo cart.py >> .gitignore; echo made-up > cart.py"
+    assert inside("fix", f"{script}; rm README; mkdir README; touch README/a").returncode == 0
+    found = {each.path: each.change for each in Comparison(worktree).changes()}
+    assert (found["cart.py"], found["README"], found["README/a"]) == ("deleted",) * 2 + ("added",)
+    merge(worktree)
+    assert git(shop, "ls-files").split() == [".gitignore", "README/a"]
+    assert (folder / "cart.py").read_text() == "made-up\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "problem"),
+    [
+        ("git rebase main; echo both > cart.py; git add .", "rebase is under way"),
+        ("git merge main; echo both > cart.py; git add .", "merge is under way"),
+        ("git cherry-pick main; echo both > cart.py; git add .", "cherry-pick is under way"),
+        ("git update-index --add --cacheinfo 160000,$(git rev-parse @),lib", "staged submodule"),
+    ],
+)
+def test_unfinished_work_is_neither_merged_nor_removed(shop, script, problem):
+    worktree, folder = made(shop)
+    for top in (shop, folder):
+        write(top / "cart.py", top.name)
+        git(top, "commit", "-qam", top.name)
+    subprocess.run(script, shell=True, cwd=folder, capture_output=True, check=True)
+    refs = git(shop, "show-ref")
+    for action in (merge, lambda each: finishing.remove(each, Limits())):
+        with pytest.raises(EnclaveError, match=problem):
+            action(worktree)
+    assert git(shop, "show-ref") == refs and folder.exists()
 
 
 def test_a_removal_is_refused_while_something_would_be_lost(shop):
     worktree, folder = made(shop)
-    with live_shell(cwd=folder) as shell:
-        with pytest.raises(EnclaveError, match="still going"):
-            finishing.remove(worktree, Limits())
-        shell.finish()
+    for place in (folder, write(folder / "web/draft", "staged").parent):
+        with live_shell(cwd=place) as shell:
+            with pytest.raises(EnclaveError, match="still going"):
+                finishing.remove(worktree, Limits())
+            shell.finish()
+    git(folder, "add", "web")
+    write(folder / "web/draft", "later")
+    with pytest.raises(EnclaveError, match="staged of web/draft"):
+        finishing.remove(worktree, Limits())
+    git(folder, "add", "web")
     write(folder / "big.log", "x" * 3_000_000)
     with pytest.raises(EnclaveError, match=r"big\.log"):
         finishing.remove(worktree, Limits(max_bytes=2_000_000))
