@@ -11,7 +11,7 @@ from enclave_tui.checkpoints.trees import Entry, Trees
 
 MAX_EVENTS = 50
 REF_KINDS = {"refs/heads/": "branch ", "refs/tags/": "tag ", "refs/remotes/": "remote branch "}
-_STASHES = "logs/refs/stash"
+STASHES = "logs/refs/stash"
 
 
 class GitEvent(NamedTuple):
@@ -41,6 +41,12 @@ def _loose_refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
 
 def refs_in(trees: Trees, folder: Entry | None) -> dict[str, str]:
     return packed_refs(trees, folder) | _loose_refs(trees, folder)
+
+
+def stashes_in(trees: Trees, folder: Entry | None) -> dict[str, str]:
+    """Maps each stash's commit to its title, such as "WIP on main: 1a2b3c4 Add a cart"."""
+    lines = text_at(trees, folder, STASHES, 1 << 20).split("\n")
+    return {line.split(" ")[1]: line.partition("\t")[2] for line in lines if " " in line}
 
 
 def git_events(
@@ -100,9 +106,8 @@ def _ref_events(
     )
     before |= {ref: at for ref, at in _loose_refs(trees, old).items() if ref not in skipped}
     before |= {ref: after[ref] for ref in skipped if ref in after and trees.below(new, ref)}
-    logs = (new if _STASHES in skipped else old, new)
-    stashes = [text_at(trees, each, _STASHES, 1 << 20).split("\n") for each in logs]
-    had, has = ({line.split(" ")[1] for line in lines if " " in line} for lines in stashes)
+    logs = (new if STASHES in skipped else old, new)
+    had, has = (stashes_in(trees, each).keys() for each in logs)
     if had - has:
         yield GitEvent(f"{counted(len(had - has), 'stashed change')} dropped", lost=True)
     if has - had:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from enclave_tui.base.paths import PathSet, is_within
 from enclave_tui.checkpoints.compare import Difference, differences
-from enclave_tui.checkpoints.git_words import packed_refs, text_at
+from enclave_tui.checkpoints.git_words import STASHES, packed_refs, stashes_in, text_at
 from enclave_tui.checkpoints.trees import Entry, Trees
 from enclave_tui.quarantine.git_edits import Edits, edits_between
 from enclave_tui.quarantine.git_settings import Setting, is_harmless
@@ -77,7 +77,17 @@ class OtherWorktrees:
             return change.in_git in self._newly_packed
         if change.in_git == "packed-refs":
             return bool(self._newly_packed)
+        if change.in_git in ("refs/stash", STASHES):
+            return self._has_stashed
         return self.has(change.in_git) or self.has_gained_upstream(change)
+
+    @cached_property
+    def _has_stashed(self) -> bool:
+        """Whether a new stash was made on one of their branches. All work trees share one list."""
+        old, new = (stashes_in(self._trees, folder) for folder in (self._old, self._new))
+        titles = (title for commit, title in new.items() if commit not in old)
+        branches = (title.partition(":")[0].rpartition(" ")[2] for title in titles)
+        return any(self.has(f"refs/heads/{name}") for name in branches)
 
     @cached_property
     def _newly_packed(self) -> set[str]:

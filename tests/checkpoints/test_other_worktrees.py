@@ -101,6 +101,14 @@ def test_an_undo_takes_back_other_settings_beside_their_upstream(trees, before):
     ]
 
 
+@pytest.mark.parametrize(("who", "stays"), [("two", True), ("main", True), ("one", False)])
+def test_an_undo_leaves_another_worktrees_stash(trees, who, stays):
+    with trees["one"].run():
+        trees[who].sh("echo draft >> a; git stash -q")
+    trees["one"].undo()
+    assert bool(trees[who].sh("git stash list; git fsck --no-dangling")) == stays
+
+
 def test_the_plan_speaks_only_of_what_it_will_put_back(trees):
     own = trees["one"]
     own.sh("mkdir node_modules; touch node_modules/left")
