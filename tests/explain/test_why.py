@@ -84,6 +84,11 @@ def test_connect_follows_the_network_mode(target):
     assert verdict("connect", target, settings={"network.mode": "none"}) == "deny"
 
 
+def test_a_bare_number_is_a_port_of_the_host():
+    assert verdict("connect", "8400") == "deny"
+    assert verdict("connect", "8400", settings={"network.host_ports": [8400]}) == "allow"
+
+
 def test_connect_to_a_socket(scratch):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(path := str(scratch / "s.sock"))

@@ -10,7 +10,7 @@ from textual.widgets import OptionList
 
 from enclave_tui.agents.resume import Conversation
 from enclave_tui.base import data
-from enclave_tui.base.text import command_line, visible
+from enclave_tui.base.text import command_line, shortened, visible
 from enclave_tui.base.workspaces import workspace_name
 from enclave_tui.panel.shared.wording import run_name
 from enclave_tui.protocol import pane_records
@@ -31,7 +31,8 @@ def resuming_command(record: PaneRecord) -> list[str]:
 
 
 def _label(record: PaneRecord) -> Content:
-    how = "resume" if _conversation(record) else f"run {command_line(record.command)[:30]} again"
+    line = shortened(command_line(record.command), 30)
+    how = "resume" if _conversation(record) else f"run {line} again"
     preset = f", as {visible(record.preset)}" if record.preset else ""
     note = f"{how} in {workspace_name(record.workspace)}{preset}"
     return Content.assemble((f" {run_name(record.command):<12} ", "bold"), (note, "dim"))

@@ -90,6 +90,7 @@ _TITLE_MARGIN = 6
 class RunTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         in_order("r", "again", "run again", "Run the command again"),
+        in_order("r", "take", "show it here", "Show the pane in this panel"),
         in_order("n", "launcher", "launcher", "Back to the launcher"),
         Binding("b", "show_list('blocked')", "blocked", priority=True, system=True),
         Binding("N", "show_list('network')", show=False, priority=True),
@@ -288,7 +289,8 @@ class RunTab(Tab):
         running, shown = pane.running, pane.terminal.display
         stuck = not shown and pane.preflight.lacks_sandbox()
         usable = {
-            "again": shown and not running,
+            "again": shown and not running and not pane.is_elsewhere,
+            "take": shown and pane.is_elsewhere,
             "launcher": shown and not running,
             "zoom": running,
             "stop": running,
@@ -325,6 +327,9 @@ class RunTab(Tab):
             pane.launcher.show_boundary(self.session)
 
     def action_again(self) -> None:
+        self.pane.run_again()
+
+    def action_take(self) -> None:
         self.pane.run_again()
 
     def action_launcher(self) -> None:

@@ -1,6 +1,7 @@
 """Holds what a pane's tabs share: the workspace, its settings and the command."""
 
 import asyncio
+import os
 from collections.abc import Callable, Sequence
 
 from textual.dom import DOMNode
@@ -48,6 +49,9 @@ class Session:
 
     def reload(self) -> None:
         """Read the settings again and tell the subscribers of `changed`."""
+        if self.worktree and not os.path.isdir(self.selection.workspace):
+            # The worktree was removed, perhaps from another pane.
+            self.selection = self.selection._replace(workspace=self.project)
         self._load()
         if self._declined and self._declined != self.untrusted:
             self._declined = []

@@ -5,6 +5,11 @@ from pathlib import Path
 from panel_support import NARROW, OutsideRun, open_panel
 from support import on_host, repository, write
 
+from enclave_tui.checkpoints.store import Limits
+from enclave_tui.integrations.worktrees import finishing
+from enclave_tui.integrations.worktrees.making import open_worktree
+from enclave_tui.settings.scopes import Selection
+
 
 async def test_the_launcher_suggests_one_and_the_tab_merges_and_removes_it(workspace):
     write(workspace / "cart.py", "one\n")
@@ -36,6 +41,16 @@ async def test_the_launcher_suggests_one_and_the_tab_merges_and_removes_it(works
         await panel.sees("What should run?")
         assert "run again" not in panel.text()
     assert not folder.exists()
+
+
+async def test_a_pane_leaves_a_worktree_that_was_removed_elsewhere(workspace):
+    worktree, _ = open_worktree(Selection(str(repository(workspace))), "fix")
+    async with open_panel(workspace=worktree.folder) as panel:
+        await panel.sees("shop [fix]")
+        finishing.remove(worktree, Limits())
+        panel.app.session.reload()
+        await panel.sees("the main checkout")
+        assert panel.app.session.selection.workspace == str(workspace)
 
 
 async def test_the_suggested_name_is_not_that_of_a_branch_with_old_work(workspace):

@@ -64,7 +64,9 @@ async def test_a_panel_elsewhere_leaves_a_pane_until_asked_and_shows_what_was_mi
             await panel.until(lambda: panel.app.run_tab.panes[0].is_elsewhere)
             await panel.press("[")
             await panel.sees("open in another panel")
-            await panel.press("escape", "r")
+            await panel.press("escape")
+            await panel.until(lambda: "show it here" in panel.rows()[-1])
+            await panel.press("r")
             await panel.sees("no answer in 1 seconds")
             while first.ending is None:
                 first.step()
