@@ -1,6 +1,7 @@
 """Lays out the fixtures, and runs the probe on them."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -104,10 +105,19 @@ class Side:
         return self.outcome("survived")
 
 
+def _copy_of_probe(trial: Trial) -> str:
+    """Puts the probe in the workspace, since a sandbox may hide the code that we run from."""
+    folder = tempfile.mkdtemp(dir=trial.workspace)
+    for name in ("probe.py", "mac_probe.py"):
+        shutil.copy(os.path.join(os.path.dirname(probe.__file__), name), folder)
+    return f"{folder}/probe.py"
+
+
 @contextmanager
 def probing(trial: Trial, launcher: Sequence[str] = ()) -> Iterator[Side]:
     """Runs the probe behind a launcher, or on the host when there is none."""
     side = "sandbox" if launcher else "host"
+    script = _copy_of_probe(trial) if launcher else probe.__file__
     with ExitStack() as stack:
         terminal = os.openpty()
         for descriptor in terminal:
@@ -117,7 +127,7 @@ def probing(trial: Trial, launcher: Sequence[str] = ()) -> Iterator[Side]:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         stderr = stack.enter_context(tempfile.TemporaryFile(dir=trial.root))
         process = subprocess.Popen(
-            [*launcher, sys.executable, "-IS", probe.__file__, trial.root, side],
+            [*launcher, sys.executable, "-IS", script, trial.root, side],
             cwd=trial.workspace,
             env={**trial.environment, probe.VARIABLE: probe.MADE_UP_SECRET},
             stdin=terminal[1],
