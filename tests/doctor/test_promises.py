@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -20,7 +21,7 @@ from support import (
 )
 
 from enclave_tui.base import locations
-from enclave_tui.doctor import boundary, trial
+from enclave_tui.doctor import boundary, probe, trial
 from enclave_tui.doctor.probing import MISSING, Outcome, fixtures
 from enclave_tui.doctor.promises import PROMISES, judge
 from enclave_tui.policy.build import build_policy
@@ -44,6 +45,12 @@ def bases(scratch, monkeypatch):
 def boundary_checks():
     settings = Settings(os.getcwd(), ())
     return {c.id: c for c in boundary.check_boundary(settings, trial.bubblewrap_for(settings))}
+
+
+def test_the_probe_runs_although_a_sandbox_hides_our_code(scratch, monkeypatch):
+    shutil.copytree(os.path.dirname(probe.__file__), scratch / "code")
+    monkeypatch.setattr(probe, "__file__", str(scratch / "code/probe.py"))
+    assert not [each for each in boundary_checks().values() if each.status == "fail"]
 
 
 def passed_offline(checks):
