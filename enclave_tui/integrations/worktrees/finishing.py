@@ -73,6 +73,11 @@ def _refuse_unfinished(worktree: Worktree, found: Comparison) -> None:
     listed = {path.rstrip("/") for path in found.uncommitted}
     if modules := [path for path in found.git.names(*words) if path not in listed]:
         raise EnclaveError(f"{_some(modules)} is a staged submodule. Commit it in the worktree.")
+    if drafts := [p for p, how in found.uncommitted.items() if how[0] in "AMT" and how[1] in "MDT"]:
+        raise EnclaveError(
+            f"What is staged of {_some(drafts)} differs from the file, and would be lost. "
+            "In the worktree, commit it or run `git add -A`."
+        )
 
 
 def _commit_of_all(worktree: Worktree, found: Comparison) -> str:
@@ -181,11 +186,6 @@ def plan_removal(worktree: Worktree) -> Removal:
     _refuse_unfinished(worktree, found)
     if plan.has_work and not found.git.branch():
         raise EnclaveError("This worktree's work is on no branch. Run `git switch -c NAME` in it.")
-    if drafts := [p for p, how in found.uncommitted.items() if how[0] in "AMT" and how[1] in "MDT"]:
-        raise EnclaveError(
-            f"What is staged of {_some(drafts)} differs from the file, and would be lost. "
-            "In the worktree, commit it or run `git add -A`."
-        )
     return plan
 
 

@@ -169,6 +169,8 @@ def test_a_file_that_is_now_ignored_is_not_committed_again(shop):
         ("git merge main; echo both > cart.py; git add .", "merge is under way"),
         ("git cherry-pick main; echo both > cart.py; git add .", "cherry-pick is under way"),
         ("git update-index --add --cacheinfo 160000,$(git rev-parse @),lib", "staged submodule"),
+        ("echo draft > cart.py; git add .; echo later > cart.py", "staged of cart.py"),
+        ("echo draft > new; git add .; rm new", "staged of new"),
     ],
 )
 def test_unfinished_work_is_neither_merged_nor_removed(shop, script, problem):
@@ -191,10 +193,6 @@ def test_a_removal_is_refused_while_something_would_be_lost(shop):
             with pytest.raises(EnclaveError, match="still going"):
                 finishing.remove(worktree, Limits())
             shell.finish()
-    git(folder, "add", "web")
-    write(folder / "web/draft", "later")
-    with pytest.raises(EnclaveError, match="staged of web/draft"):
-        finishing.remove(worktree, Limits())
     git(folder, "add", "web")
     write(folder / "big.log", "x" * 3_000_000)
     with pytest.raises(EnclaveError, match=r"big\.log"):
