@@ -1,7 +1,7 @@
 """What differs between two trees, as people want to see it."""
 
 from collections.abc import Container, Sequence
-from functools import cache
+from functools import cache, partial
 from stat import S_ISDIR
 
 from enclave_tui.base import data
@@ -70,10 +70,8 @@ def changes_between(
     """Lists changes by path. A folder appears only if it is empty, or its mode has changed."""
     found: list[Change] = []
     repositories: dict[str, list[Difference]] = {}
-    skipped: dict[str, set[str]] = {}
     for each in differences(trees, old, new):
         if only is not None and each.path not in only:
-            skipped.setdefault(each.git, set()).add(each.in_git)
             continue
         is_hook = each.in_git.startswith("hooks/") and not each.path.endswith(".sample")
         if each.git and not is_hook:
@@ -82,9 +80,14 @@ def changes_between(
             found.append(change_of(each.path, each.old, each.new))
     for path, inside in repositories.items():
         before, after = trees.find(old, path), trees.find(new, path)
-        if events := git_events(objects, trees, before, after, inside, skipped.get(path, ())):
+        is_described = partial(_is_among, only, path)
+        if events := git_events(objects, trees, before, after, inside, is_described):
             found.append(change_of(path, before, after)._replace(git=tuple(events)))
     return sorted(found, key=lambda change: change.path)
+
+
+def _is_among(only: Container[str] | None, folder: str, name: str) -> bool:
+    return only is None or f"{folder}/{name}" in only
 
 
 def change_of(path: str, old: Entry | None, new: Entry | None) -> Change:

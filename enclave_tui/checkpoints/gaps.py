@@ -7,6 +7,7 @@ from enclave_tui.checkpoints.store import Store
 from enclave_tui.checkpoints.trees import EXCLUDED, REASONS, REBUILDABLE, TOO_LARGE
 
 _MAX_NAMED = 3
+_FIRST = ("start", "restart", "manual")
 
 
 def _gaps(store: Store, newest: Checkpoint) -> list[tuple[str, str]]:
@@ -24,7 +25,9 @@ def _gaps(store: Store, newest: Checkpoint) -> list[tuple[str, str]]:
 
 def _line(gaps: list[tuple[str, str]], checkpoint: Checkpoint) -> str:
     named = [f"{visible(shortened(p, 80))} ({REASONS[why]})" for p, why in gaps[:_MAX_NAMED]]
-    line = f"Undo can't bring back {', '.join(named)}"
+    # What outgrows the cap during a run may well be in its first checkpoint.
+    start = "Undo can't bring back" if checkpoint.kind in _FIRST else "Checkpoints now leave out"
+    line = f"{start} {', '.join(named)}"
     if len(gaps) <= _MAX_NAMED:
         return f"{line}."
     more = f"{len(gaps) - _MAX_NAMED:,} more"
@@ -34,8 +37,7 @@ def _line(gaps: list[tuple[str, str]], checkpoint: Checkpoint) -> str:
 def serious_gaps(store: Store, newest: Checkpoint, known: set[str]) -> str:
     """Names what is left out against the user's wish, and is not in `known` yet."""
     # During a run, only a lack of room is worth an interruption.
-    is_first = newest.kind in ("start", "restart", "manual")
-    serious = REASONS.keys() - {REBUILDABLE, EXCLUDED} if is_first else {TOO_LARGE}
+    serious = REASONS.keys() - {REBUILDABLE, EXCLUDED} if newest.kind in _FIRST else {TOO_LARGE}
     gaps = [gap for gap in _gaps(store, newest) if gap[1] in serious]
     gaps = [gap for gap in gaps if gap[0] not in known]
     known.update(path for path, _ in gaps)

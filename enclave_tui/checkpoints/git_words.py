@@ -1,6 +1,6 @@
 """Says in words what happened to a git folder."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.text import counted, shortened, visible
@@ -10,6 +10,7 @@ from enclave_tui.checkpoints.objects import Objects
 from enclave_tui.checkpoints.trees import Entry, Trees
 
 MAX_EVENTS = 50
+MAX_PACKED_BYTES = 64 << 20
 REF_KINDS = {"refs/heads/": "branch ", "refs/tags/": "tag ", "refs/remotes/": "remote branch "}
 STASHES = "logs/refs/stash"
 
@@ -29,7 +30,7 @@ def text_at(trees: Trees, folder: Entry | None, path: str, limit: int = 4096) ->
 
 
 def packed_refs(trees: Trees, folder: Entry | None) -> dict[str, str]:
-    lines = text_at(trees, folder, "packed-refs", 64 << 20).split("\n")
+    lines = text_at(trees, folder, "packed-refs", MAX_PACKED_BYTES).split("\n")
     pairs = (line.partition(" ") for line in lines if line[:1] not in "#^")
     return {name: commit for commit, _, name in pairs}
 
@@ -55,16 +56,16 @@ def git_events(
     old: Entry | None,
     new: Entry | None,
     inside: list[Difference],
-    skipped: Collection[str],
+    is_described: Callable[[str], bool],
 ) -> list[GitEvent]:
     """Describes a git folder's change, losses first. `inside` is what differs in it.
 
-    The `skipped` files count as unchanged.
+    `is_described` says which refs and logs count.
     """
     had, has = ("HEAD" in trees.children(folder) for folder in (old, new))
     if had != has:
         return [GitEvent("the repository was deleted" if had else "a repository was created", had)]
-    events = list(_ref_events(Commits(objects, trees, [new, old]), trees, old, new, skipped))
+    events = list(_ref_events(Commits(objects, trees, [new, old]), trees, old, new, is_described))
     for each in inside:
         name = each.in_git
         if name == "HEAD" or (name.startswith("worktrees/") and name.count("/") == 2):
@@ -77,7 +78,8 @@ def git_events(
             events.append(GitEvent("branches or tags changed"))
     stored = [each for each in inside if each.is_git_object]
     # Repacking removes objects too, but writes a pack in their place.
-    repacked = any(each.new and each.path.endswith(".pack") for each in stored)
+    before, after = (trees.children(trees.below(each, "objects/pack")) for each in (old, new))
+    repacked = any(name.endswith(".pack") for name in after.keys() - before.keys())
     if not repacked and any(each.old and each.old.files and not each.new for each in stored):
         events.append(GitEvent("stored history was deleted", lost=True))
     events = sorted(dict.fromkeys(events), key=lambda event: not event.lost)
@@ -98,22 +100,21 @@ def _head_events(trees: Trees, old: Entry | None, new: Entry | None, name: str) 
 
 
 def _ref_events(
-    commits: Commits, trees: Trees, old: Entry | None, new: Entry | None, skipped: Collection[str]
+    commits: Commits,
+    trees: Trees,
+    old: Entry | None,
+    new: Entry | None,
+    is_described: Callable[[str], bool],
 ) -> Iterator[GitEvent]:
-    before, after = (
-        packed_refs(trees, new if "packed-refs" in skipped else old),
-        refs_in(trees, new),
-    )
-    before |= {ref: at for ref, at in _loose_refs(trees, old).items() if ref not in skipped}
-    before |= {ref: after[ref] for ref in skipped if ref in after and trees.below(new, ref)}
-    logs = (new if STASHES in skipped else old, new)
+    before, after = refs_in(trees, old), refs_in(trees, new)
+    logs = (old if is_described(STASHES) else new, new)
     had, has = (stashes_in(trees, each).keys() for each in logs)
     if had - has:
         yield GitEvent(f"{counted(len(had - has), 'stashed change')} dropped", lost=True)
     if has - had:
         yield GitEvent(f"{counted(len(has - had), 'change')} stashed")
     for ref in sorted((before.keys() | after.keys()) - {"refs/stash"}):
-        if before.get(ref) == after.get(ref):
+        if before.get(ref) == after.get(ref) or not is_described(ref):
             continue
         prefix = next((prefix for prefix in REF_KINDS if ref.startswith(prefix)), "")
         kind, name = REF_KINDS.get(prefix, ""), ref.removeprefix(prefix)

@@ -16,6 +16,7 @@ from enclave_tui.checkpoints.changes import Change, Summary
 from enclave_tui.checkpoints.compare import Difference
 from enclave_tui.checkpoints.file_diff import FileDiff
 from enclave_tui.checkpoints.gaps import new_rebuildable, serious_gaps
+from enclave_tui.checkpoints.git_words import packed_refs
 from enclave_tui.checkpoints.journal import ELSEWHERE, Checkpoint
 from enclave_tui.checkpoints.own_files import OwnFiles, taken_outside_runs
 from enclave_tui.checkpoints.preview import Preview
@@ -40,10 +41,14 @@ class History:
     def __init__(self, workspace: str, limits: Limits) -> None:
         """`limits` comes from `store.limits_of(settings)`."""
         self.workspace, self._limits = workspace, limits
-        self._view = Store(workspace, limits)
-        self._objects = Preview(self._view.folder, workspace)
-        self._view.objects = self._objects
-        self._view.trees = self._trees = Trees(self._objects.read)
+        self._objects = Preview(Store(workspace, limits).folder, workspace)
+        self._trees = Trees(self._objects.read)
+        self._view = self._new_view()
+
+    def _new_view(self) -> Store:
+        view = Store(self.workspace, self._limits)
+        view.objects, view.trees = self._objects, self._trees
+        return view
 
     def checkpoints(self) -> list[Checkpoint]:
         """Lists them, newest last.
@@ -132,14 +137,21 @@ class History:
 
     def plan_undo(self, target: Checkpoint, paths: Sequence[str] = ()) -> UndoPlan:
         """Plans an undo of everything or of some paths. One that is named exactly is never left."""
-        root, listed = self.now(target), self._listed_with(target)
+        # A view of its own, since the other remembers contents that the store doesn't hold.
+        root, listed = self._new_view().look(target, within_cap=True), self._listed_with(target)
         for path in paths:
-            if not any(self._trees.find(each, path) for each in (target.root, root)):
+            if not any(self._holds(each, path) for each in (target.root, root)):
                 raise EnclaveError(
                     f"{visible(path)} is neither in checkpoint {target.id} nor covered now. "
                     "`enclave changes` lists what differs."
                 )
         return plan_undo(self._trees, self.workspace, listed, target, root, paths)
+
+    def _holds(self, root: str, path: str) -> bool:
+        git, _, name = path.partition("/refs/")
+        return bool(self._trees.find(root, path)) or (
+            f"refs/{name}" in packed_refs(self._trees, self._trees.find(root, git))
+        )
 
     def _listed_with(self, target: Checkpoint) -> list[Checkpoint]:
         listed = self._view.journal.all()
@@ -150,7 +162,8 @@ class History:
     def planned_changes(self, plan: UndoPlan) -> list[Change]:
         """Returns the changes that a plan reverses, wholly or in part."""
         roots, steps = (plan.target.root, plan.root), {step.path for step in plan.steps}
-        found = changes.changes_between(self._objects, self._trees, *roots, only=steps)
+        only = steps | plan.packed
+        found = changes.changes_between(self._objects, self._trees, *roots, only=only)
         listed = {each.path for each in found}
         # What differs in a git folder may be too slight for words.
         silent = sorted({step.git for step in plan.steps if step.git} - listed)
@@ -187,6 +200,9 @@ class History:
                     unlocked.append(step.path)
                 before = store.take("undo", f"undo to {target.id}", run=run, base=target)
             store.save_cache()
+            for data in fresh.made:
+                store.objects.put(data)
+            store.objects.commit()
             safe = taken_outside_runs(listed, target)
             own = OwnFiles(
                 self.workspace, store.trees, safe.root if safe else "", before.root, steps

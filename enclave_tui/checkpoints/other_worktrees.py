@@ -1,12 +1,14 @@
 """Tells which parts of a shared git folder belong to work trees outside the workspace."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import PathSet, is_within
 from enclave_tui.checkpoints.compare import Difference, differences
-from enclave_tui.checkpoints.git_words import STASHES, packed_refs, stashes_in, text_at
+from enclave_tui.checkpoints.git_words import STASHES, refs_in, stashes_in, text_at
 from enclave_tui.checkpoints.trees import Entry, Trees
 from enclave_tui.quarantine.git_edits import Edits, edits_between
 from enclave_tui.quarantine.git_settings import Setting, is_harmless
@@ -17,6 +19,18 @@ _OF_MAIN_WORKTREE = (
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
     *("rebase-merge", "rebase-apply", "sequencer"),
 )
+_SWITCH = re.compile(r"\tcheckout: moving from \S+ to (\S+)")
+_MAX_LOG_BYTES = 16 << 20
+# What a stash's title has in place of a branch. No branch can have this name.
+_DETACHED = "(no branch)"
+
+
+class _Checkout(NamedTuple):
+    # A work tree's own files in the git folder, and the path and entry of the folder they lie in.
+    files: Iterable[str]
+    place: str
+    folder: Entry | None
+    is_own: bool
 
 
 class OtherWorktrees:
@@ -29,24 +43,37 @@ class OtherWorktrees:
         self._trees, self._workspace, self._git = trees, workspace, git
         folders = [trees.find(root, git) for root in roots]
         self._old, self._new = folders[0], folders[-1]
+        self._visits: dict[str, set[str]] = {}
         # What was ours at first stays ours, unless they have it now.
         ours = self._parts_of(folders[:1], own=True) - self._parts_of(folders[-1:], own=False)
-        parts = self._parts_of(folders, own=False) - ours
+        parts = self._parts_of(folders, own=False, visited=True) - ours
         self._parts = PathSet(f"/{part}" for part in parts)
         self.exist = bool(parts)
 
-    def _parts_of(self, folders: list[Entry | None], *, own: bool) -> set[str]:
+    def _parts_of(
+        self, folders: list[Entry | None], *, own: bool, visited: bool = False
+    ) -> set[str]:
         remotes = self._trees.children(self._trees.below(self._new, "refs/remotes"))
         parts: set[str] = set()
-        for files, branch, is_own in self._checkouts(folders):
+        for files, place, folder, is_own in self._checkouts(folders):
             if is_own == own:
-                name = branch.removeprefix("refs/heads/")
-                refs = [branch, *(f"refs/remotes/{r}/{name}" for r in remotes)] if branch else []
+                names = {self._branch_of(folder)} | (self._visited(place) if visited else set())
+                kinds = ["heads", *(f"remotes/{remote}" for remote in remotes)]
+                refs = [f"refs/{kind}/{name}" for kind in kinds for name in names if name]
                 parts.update(files, refs, (f"logs/{ref}" for ref in refs))
         return parts
 
-    def _checkouts(self, folders: list[Entry | None]) -> Iterator[tuple[Iterable[str], str, bool]]:
-        """Yields each work tree's files in the git folder, its branch, and whether it is ours."""
+    def _visited(self, place: str) -> set[str]:
+        """Returns the branches that a work tree has switched to, also between two checkpoints."""
+        if place not in self._visits:
+            path = f"{place}/logs/HEAD"
+            old, new = (self._trees.below(folder, path) for folder in (self._old, self._new))
+            logs = [text_at(self._trees, e, "", _MAX_LOG_BYTES) for e in (old, new) if old != new]
+            gained = logs[1].removeprefix(logs[0]) if logs else ""
+            self._visits[place] = set(_SWITCH.findall(gained))
+        return self._visits[place]
+
+    def _checkouts(self, folders: list[Entry | None]) -> Iterator[_Checkout]:
         trees, seen, is_linked = self._trees, set[tuple[str, Entry]](), False
         for folder in dict.fromkeys(folders):
             for name, entry in trees.children(trees.below(folder, "worktrees")).items():
@@ -58,12 +85,13 @@ class OtherWorktrees:
                 tree = os.path.dirname(os.path.normpath(os.path.join(start, pointer)))
                 is_linked |= is_within(self._workspace, tree)
                 is_own = is_within(self._workspace, tree) or is_within(tree, self._workspace)
-                yield [f"worktrees/{name}"], self._branch_of(entry), is_own
+                yield _Checkout([f"worktrees/{name}"], f"worktrees/{name}", entry, is_own)
             is_main_theirs = is_linked and self._git.startswith("../")
-            yield _OF_MAIN_WORKTREE, self._branch_of(folder), not is_main_theirs
+            yield _Checkout(_OF_MAIN_WORKTREE, "", folder, not is_main_theirs)
 
     def _branch_of(self, folder: Entry | None) -> str:
-        return text_at(self._trees, folder, "HEAD").partition("ref: ")[2]
+        head = text_at(self._trees, folder, "HEAD")
+        return head.partition("ref: refs/heads/")[2] or (_DETACHED if head else "")
 
     def has(self, in_git: str) -> bool:
         return self._parts.covers(f"/{in_git}")
@@ -72,13 +100,14 @@ class OtherWorktrees:
         """Tells whether putting this back, as the first root has it, takes anything from them."""
         if not self.exist:
             return False
-        if not change.new:
-            # What is missing can come back, but an old loose ref would hide the packed one.
-            return change.in_git in self._newly_packed
-        if change.in_git == "packed-refs":
-            return bool(self._newly_packed)
         if change.in_git in ("refs/stash", STASHES):
             return self._has_stashed
+        is_folder = any(each and each.is_tree for each in (change.old, change.new))
+        if change.in_git.startswith("refs/") and not is_folder:
+            return change.in_git in self._moved
+        # What is missing can come back.
+        if not change.new:
+            return False
         return self.has(change.in_git) or self.has_gained_upstream(change)
 
     @cached_property
@@ -86,20 +115,14 @@ class OtherWorktrees:
         """Whether a new stash was made on one of their branches. All work trees share one list."""
         old, new = (stashes_in(self._trees, folder) for folder in (self._old, self._new))
         titles = (title for commit, title in new.items() if commit not in old)
-        branches = (title.partition(":")[0].rpartition(" ")[2] for title in titles)
-        return any(self.has(f"refs/heads/{name}") for name in branches)
+        places = {title.partition(":")[0].split(" ", 1)[-1].removeprefix("on ") for title in titles}
+        return any(self.has(f"refs/heads/{name}") for name in places)
 
     @cached_property
-    def _newly_packed(self) -> set[str]:
-        """Their refs that have moved, and whose present commit only packed-refs records."""
-        trees = self._trees
-        old, new = (packed_refs(trees, folder) for folder in (self._old, self._new))
-        return {
-            ref
-            for ref, commit in new.items()
-            if self.has(ref) and not trees.below(self._new, ref)
-            if commit != (text_at(trees, self._old, ref) or old.get(ref))
-        }
+    def _moved(self) -> set[str]:
+        """Their refs that are new or have moved, whether those are loose or packed."""
+        old, new = (refs_in(self._trees, folder) for folder in (self._old, self._new))
+        return {ref for ref, _ in new.items() - old.items() if self.has(ref)}
 
     def has_gained_upstream(self, change: Difference) -> bool:
         """Tells whether git's config only gained settings of branches, some of them theirs."""

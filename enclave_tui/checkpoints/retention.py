@@ -47,8 +47,13 @@ def _needs(store: Store, checkpoint: Checkpoint, known: set[str]) -> set[str]:
         return set()  # It is of no use any more, but must not stop all later checkpoints.
 
 
-def make_room(store: Store, kind: str, base: Checkpoint | None) -> None:
-    """Marks the largest files of a full survey as left out, and removes what then doesn't fit."""
+def leave_out_largest(
+    store: Store, kind: str, base: Checkpoint | None
+) -> tuple[set[Checkpoint], set[str], int]:
+    """Marks the files of a full survey that don't fit.
+
+    Returns the checkpoints that must stay, the contents that are needed, and the room they take.
+    """
     cap, objects, listed = store.limits.max_bytes, store.objects, store.journal.all()
     files = sorted(store.scanner.files(), key=lambda file: file[0])
     if base is None:
@@ -73,6 +78,13 @@ def make_room(store: Store, kind: str, base: Checkpoint | None) -> None:
         else:
             # A file that was only moved or touched takes no room.
             refs[index] = "?" if base and size <= cap else TOO_LARGE
+    return kept, live, used
+
+
+def make_room(store: Store, kind: str, base: Checkpoint | None) -> None:
+    """Leaves out the largest files of a full survey, and removes what then doesn't fit."""
+    cap, objects, listed = store.limits.max_bytes, store.objects, store.journal.all()
+    kept, live, used = leave_out_largest(store, kind, base)
     if objects.size - objects.size_of(live) + used <= cap:
         return
 

@@ -132,11 +132,21 @@ class Store:
         except Missing:
             return False  # The older one has made room.
 
-    def look(self, base: Checkpoint | None) -> str:
-        """Scans without a checkpoint, for a store whose objects are a Preview."""
+    def look(self, base: Checkpoint | None, *, within_cap: bool = False) -> str:
+        """Scans without a checkpoint, for a store whose objects are a Preview.
+
+        `within_cap` leaves out what an undo's checkpoint would have no room for.
+        """
         self._open()
-        self.scanner.survey(self._cover(base))
-        self._fresh_bytes()
+        self.scanner.survey(tops := self._cover(base))
+        fresh = self._fresh_bytes()
+        if within_cap:
+            from enclave_tui.checkpoints.retention import leave_out_largest
+
+            self.objects.refresh()
+            if self.objects.size + fresh > self.limits.max_bytes:
+                self.scanner.survey(tops, everything=True)
+                leave_out_largest(self, "undo", base)
         return self.scanner.save(self.objects)
 
     def _open(self, *, create: bool = False) -> bool:

@@ -63,6 +63,10 @@ def cautions(plan: UndoPlan) -> list[str]:
     lines += [f"Run {run} {killed}." for run in plan.unfinished_runs]
     if any(is_locked(step) and step.new and S_ISDIR(step.new.mode) for step in plan.steps):
         lines.append("A folder is unreadable now. What has changed inside it goes back too.")
+    lines += [
+        f"No checkpoint holds what {visible(path)} is now, so that can't be brought back."
+        for path in plan.final_paths
+    ]
     if plan.steps and any(each.is_shared_index for each in plan.left):
         lines.append("What the run has staged or committed stays staged. `git reset` unstages it.")
     return lines

@@ -50,7 +50,7 @@ def main(arguments: argparse.Namespace) -> int:
     if not arguments.yes and not confirm("Undo?", "To undo"):
         return 1
     outcome = history.undo(plan)
-    _report(outcome, history.workspace)
+    _report(outcome, history.workspace, plan.final_paths)
     return 1 if outcome.failed else 0
 
 
@@ -71,11 +71,12 @@ def _print_left(heading: str, left: list[Left], workspace: str) -> None:
         _print_lines([f"{left_name(each, name)}: {visible(each.reason)}" for each in grouped(left)])
 
 
-def _report(outcome: Outcome, workspace: str) -> None:
+def _report(outcome: Outcome, workspace: str, final: list[str]) -> None:
     flag = worktree_flag(workspace)
     _print_left("These could not be put back:", outcome.failed, workspace)
     if outcome.held:
         print("The host would run these, so they wait in quarantine. To see one and put it back:")
         _print_lines([f"enclave quarantine{flag} --restore {quoted(e.path)}" for e in outcome.held])
     done = "The rest is done" if outcome.failed else "Done"
-    print(f"{done}. To take this undo back: enclave undo{flag} --to {outcome.before}")
+    but = f", except for {visible(', '.join(final))}" if final else ""
+    print(f"{done}. To take this undo back{but}: enclave undo{flag} --to {outcome.before}")

@@ -127,3 +127,19 @@ def test_the_age_of_a_long_or_restarted_run_counts_from_its_end(is_over, project
         store.take("exit", "", run="second")
     monkeypatch.setattr(retention, "is_live", lambda run: True)
     assert {each.run for each in retention.expired(store)} == {"earlier"}
+
+
+def test_an_undo_says_what_it_has_no_room_to_keep(project, home):
+    (home / ".config/enclave").mkdir(parents=True, exist_ok=True)
+    (home / ".config/enclave/config.toml").write_text("[checkpoints]\nmax_size_mb = 2\n")
+    project.sh("head -c 900000 /dev/urandom > mine")
+    mine = (project.folder / "mine").read_bytes()
+    run = sandboxed("for n in j1 j2 j3 mine; do head -c 950000 /dev/urandom > $n; done")
+    assert "Undo can't bring back" not in run.stderr
+    project.sh("head -c 1000000 /dev/urandom > mine")
+    whole = enclave("undo")
+    assert "mine: no checkpoint holds what is there" in whole.stdout
+    named = enclave("undo", "--yes", "mine")
+    assert named.returncode == 0 and "No checkpoint holds what mine is now" in named.stderr
+    assert "back, except for mine:" in named.stdout
+    assert (project.folder / "mine").read_bytes() == mine

@@ -120,3 +120,14 @@ def test_the_plan_speaks_only_of_what_it_will_put_back(trees):
     events = [event.text for change in history.planned_changes(plan) for event in change.git]
     assert events == ["one gained 1 commit", "the staged files changed"]
     assert ("node_modules", REBUILD, "") in plan.left
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("one", "two"), ("one", "main"), ("main", "one")])
+def test_an_undo_leaves_what_another_worktree_did_between_two_checkpoints(trees, ours, theirs):
+    own, other = trees[ours], trees[theirs]
+    with own.run():
+        own.sh(f"git switch -qc mine; {COMMIT}; git switch -q -")
+        other.sh(f"git switch -qc hot; {COMMIT}; git switch -q --detach; echo b >> a; git stash -q")
+        work = own.sh("git rev-parse hot stash")
+    own.undo()
+    assert own.sh("git rev-parse hot stash") == work and not own.sh("git branch --list mine")

@@ -1,17 +1,19 @@
 """Decides what an undo puts back, and what it leaves as it is."""
 
+import os
 from collections.abc import Sequence
-from itertools import pairwise
-from stat import S_IFMT, S_ISDIR
+from stat import S_IFMT, S_IFREG, S_ISDIR
 
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.checkpoints.changes import is_selected
-from enclave_tui.checkpoints.compare import Difference, differences, is_index_refresh
-from enclave_tui.checkpoints.git_words import packed_refs, refs_in
-from enclave_tui.checkpoints.journal import CLOSING, Checkpoint
+from enclave_tui.checkpoints.compare import Difference, differences
+from enclave_tui.checkpoints.git_commits import is_file
+from enclave_tui.checkpoints.git_words import MAX_PACKED_BYTES, packed_refs
+from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.other_worktrees import OtherWorktrees
 from enclave_tui.checkpoints.retention import live_runs
-from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, TOO_LARGE, UNREADABLE, Entry, Trees
+from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, UNREADABLE, Entry, Trees, hasher
+from enclave_tui.checkpoints.undo.authors import Authors, authors_since
 from enclave_tui.quarantine.git_edits import Edits
 
 YOURS = "you changed it after the run"
@@ -41,10 +43,18 @@ class UndoPlan(NamedTuple):
     steps: list[Difference]
     left: list[Left]
     live_runs: list[str]
-    # Runs that were killed, so that the user's later changes can't be told from theirs.
     unfinished_runs: list[str]
     # For each git config that is put back, the changes of other worktrees, which stay in it.
     kept_edits: dict[str, Edits]
+    # The refs that come back as lines of packed-refs, by their paths.
+    packed: set[str]
+    # The contents that steps write and that no checkpoint holds.
+    made: list[bytes]
+
+    @property
+    def final_paths(self) -> list[str]:
+        """The named paths whose present contents no checkpoint holds, and that will be lost."""
+        return [s.path for s in self.steps if s.new and s.new.is_gap and not is_locked(s)]
 
     @property
     def can_be_forced(self) -> bool:
@@ -80,80 +90,12 @@ def plan_undo(
 ) -> UndoPlan:
     live = live_runs(listed)
     found = list(differences(trees, target.root, root))
-    yours, theirs, unfinished = _authors(trees, listed, target, root, live)
+    authors = authors_since(trees, listed, target, root, live)
     roots = [*(each.root for each in listed[listed.index(target) :]), root]
-    planner = _Planner(trees, workspace, roots, paths, yours, theirs)
+    planner = _Planner(trees, workspace, roots, paths, authors)
     steps, left = planner.decide(found, is_live=bool(live))
-    return UndoPlan(target, tuple(paths), root, steps, left, live, unfinished, planner.kept(steps))
-
-
-def _authors(
-    trees: Trees, listed: list[Checkpoint], target: Checkpoint, root: str, live: list[str]
-) -> tuple[dict[str, Difference], set[str], list[str]]:
-    """Returns what the user changed after a run, what runs and undos did, and the killed runs."""
-    roots, now = [*(each.root for each in listed), root], len(listed)
-    start = listed.index(target)
-    last = {each.run: at for at, each in enumerate(listed)}
-    busy, interrupted, unfinished = set[int](), set[int](), []
-    first_end = now
-    for run, at in {each.run: at for at, each in reversed(list(enumerate(listed)))}.items():
-        if not run:
-            continue
-        is_undo = listed[at].kind in ("undo", "undone")
-        is_closed = listed[last[run]].kind in CLOSING
-        end = now if run in live else last[run] if is_closed else last[run] + 1
-        if is_undo and not is_closed and run != target.run:
-            interrupted.update(range(at, end))
-            continue
-        busy.update(range(at, end))
-        if end > start and (not is_undo or run == target.run):
-            first_end = min(first_end, end)
-            if not (is_closed or is_undo or run in live):
-                unfinished.append(run)
-
-    def author(at: int) -> str:
-        if at < first_end or at in busy:
-            return "run"
-        return "undo" if at in interrupted else "user"
-
-    yours: dict[str, Difference] = {}
-    theirs: set[str] = set()
-    turns = [at for at in range(start, now) if at == start or author(at) != author(at - 1)]
-    for begin, end in pairwise([*turns, now]):
-        found = list(differences(trees, roots[begin], roots[end]))
-        if author(begin) != "run":
-            found = _without_packing(trees, roots[begin], roots[end], found)
-        for each in found:
-            if author(begin) == "run":
-                theirs.add(each.path)
-            elif author(begin) == "undo" and _is_half_done(trees, target, each):
-                continue
-            elif not (is_index_refresh(trees, each) or _has_only_come_to_fit(each)):
-                yours[each.path] = each
-    return yours, theirs, unfinished
-
-
-def _without_packing(trees: Trees, old: str, new: str, found: list[Difference]) -> list[Difference]:
-    """Lists a ref as changed only if the ref has moved, wherever git now keeps it."""
-    for git in {each.git for each in found if each.in_git.startswith(("packed-refs", "refs/"))}:
-        before, after = (refs_in(trees, trees.find(root, git)) for root in (old, new))
-        moved = {f"{git}/{ref}" for ref, _ in before.items() ^ after.items()}
-        found = [each for each in found if each.git != git or not each.in_git.startswith("refs/")]
-        found += (Difference(p, trees.find(old, p), trees.find(new, p), git) for p in moved)
-    return found
-
-
-def _has_only_come_to_fit(change: Difference) -> bool:
-    old, new = change.old, change.new
-    return bool(old and new and old.ref == TOO_LARGE and old[:2] == new[:2])
-
-
-def _is_half_done(trees: Trees, target: Checkpoint, change: Difference) -> bool:
-    """Tells whether an interrupted undo can have made this change. Redoing it loses nothing."""
-    old, new = change.old, change.new
-    if old and old.ref == UNREADABLE:
-        return True
-    return new is None or S_ISDIR(new.mode) or new == trees.find(target.root, change.path)
+    merged = planner.kept(steps), planner.packed, planner.made
+    return UndoPlan(target, tuple(paths), root, steps, left, live, authors.unfinished, *merged)
 
 
 class _Planner:
@@ -163,31 +105,41 @@ class _Planner:
         workspace: str,
         roots: Sequence[str],
         paths: Sequence[str],
-        yours: dict[str, Difference],
-        theirs: set[str],
+        authors: Authors,
     ) -> None:
+        yours, theirs = authors.yours, authors.theirs
         self._trees, self._workspace, self._roots = trees, workspace, roots
         self._paths, self._yours, self._theirs = paths, yours, theirs
         self._used = {each.git for each in yours.values()}
         self._reftables = {e.git for e in yours.values() if e.in_git.startswith("reftable/")}
-        self._repacked: dict[str, set[str]] = {}
+        self._packed: dict[str, dict[str, str]] = {}
         self._others: dict[str, OtherWorktrees] = {}
+        self.packed: set[str] = set()
+        self.made: list[bytes] = []
 
     def decide(
         self, found: list[Difference], *, is_live: bool
     ) -> tuple[list[Difference], list[Left]]:
         chosen = {each.path for each in found if is_selected(_owner(each), self._paths)}
         chosen |= {each.path for each in found if is_selected(each.path, self._paths)}
+        # The reasons of the refs that stay as packed-refs has them now.
+        staying: dict[Difference, str] = {}
+        reasons: dict[str, str] = {}
+        for at, each in enumerate(found):
+            if self._is_merged_by_ref(each):
+                found[at], reasons[each.path] = self._merge_packed(each, staying)
         # Refs are of no use without their objects, nor files without their folders.
-        repositories = {each.git for each in found if each.path in chosen}
+        repositories = {e.git for e in found if e.path in chosen or reasons.get(e.path) == ""}
         chosen |= {e.path for e in found if e.is_git_object and e.git in repositories and not e.new}
         needed = {folder for e in found if e.path in chosen and e.old for folder in _above(e.path)}
-        reasons: dict[str, str] = {}
         for each in found:
-            if each.path in chosen or (each.path in needed and not _is_tree(each.new)):
+            is_wanted = each.path in chosen or (each.path in needed and not _is_tree(each.new))
+            if is_wanted and each.path not in reasons:
                 reasons[each.path] = self._reason(each)
         # Whatever stays in a repository may need any of its objects.
         partial = {e.git for e in found if not e.is_git_object and reasons.get(e.path) != ""}
+        partial |= {each.git for each in staying}
+        _spare_objects_beside_gaps(found, reasons)
         for each in found:
             if each.is_git_object and each.new and each.path in reasons:
                 shared = self._others_in(each.git).exist or each.git.startswith("../")
@@ -201,7 +153,42 @@ class _Planner:
             for each in found
             if reasons.get(each.path, "") not in ("", "-")
         ]
-        return steps, left
+        moved = (ref for ref in staying if ref.path in self._yours or ref.path in self._theirs)
+        left += (Left(ref.path, staying[ref], ref.git) for ref in moved if staying[ref] != "-")
+        return steps, list(dict.fromkeys(left))
+
+    def _is_merged_by_ref(self, each: Difference) -> bool:
+        return (
+            each.in_git == "packed-refs"
+            and not self._is_named(each)
+            and all(is_file(entry, MAX_PACKED_BYTES) for entry in (each.old, each.new) if entry)
+        )
+
+    def _merge_packed(
+        self, file: Difference, staying: dict[Difference, str]
+    ) -> tuple[Difference, str]:
+        """Returns the step for packed-refs and its reason. Each line goes with its loose file."""
+        trees, git, roots = self._trees, file.git, (self._roots[0], self._roots[-1])
+        old, new = packed_refs(trees, trees.find(roots[0], git)), self._packed_now(git)
+        merged = dict(new)
+        for name in sorted({name for name, _ in old.items() ^ new.items()}):
+            path = f"{git}/{name}"
+            ref = Difference(path, trees.find(roots[0], path), trees.find(roots[1], path), git)
+            if reason := self._reason(ref) if is_selected(path, self._paths) else "-":
+                staying[ref] = reason
+            else:
+                self.packed.add(path)
+                merged[name] = old.get(name, "")
+        merged = {name: commit for name, commit in merged.items() if commit}
+        if merged == new:
+            return file, self._reason(file) if old == new and not self._paths else "-"
+        if merged == old:
+            return file, ""
+        # Without a header, git sorts the lines and peels the tags by itself.
+        data = os.fsencode("".join(f"{commit} {name}\n" for name, commit in merged.items()))
+        self.made.append(data)
+        mode = file.new.mode if file.new else S_IFREG | 0o644
+        return file._replace(old=Entry(mode, len(data), 1, 0, hasher(data).hexdigest())), ""
 
     def kept(self, steps: list[Difference]) -> dict[str, Edits]:
         """Returns what other worktrees wrote to each git config that comes back unnamed."""
@@ -241,7 +228,8 @@ class _Planner:
             quiet = new.ref == REBUILDABLE and not old
             return "-" if quiet else f"no checkpoint holds what is there: {REASONS[new.ref]}"
         # Bringing back what is missing overwrites nothing.
-        if is_named or (not new and (each.is_git_object or any(self._paths))):
+        is_missing = not new and not (git and _ref_of(each) in self._packed_now(git))
+        if is_named or (is_missing and (each.is_git_object or any(self._paths))):
             return ""
         if path in self._yours or _owner(each) in self._yours:
             return BOTH if path in self._theirs else YOURS
@@ -250,25 +238,35 @@ class _Planner:
             is_new = not _is_tree(self._trees.find(self._roots[0], git))
             if git in self._reftables or (is_new and git in self._used):
                 return BOTH
-            if not old and _ref_of(each) in self._repacked_in(git):
-                return BOTH
             if self._others_in(git).would_lose_work(each):
                 return OTHER_WORKTREE
         return ""
 
-    def _repacked_in(self, git: str) -> set[str]:
-        """Returns the refs that removing a loose file can't put back, since packed-refs stays."""
-        if git not in self._repacked:
-            roots = (self._roots[0], self._roots[-1])
-            old, new = (packed_refs(self._trees, self._trees.find(root, git)) for root in roots)
-            is_staying = f"{git}/packed-refs" in self._yours
-            self._repacked[git] = {ref for ref, _ in old.items() ^ new.items() if is_staying}
-        return self._repacked[git]
+    def _packed_now(self, git: str) -> dict[str, str]:
+        if git not in self._packed:
+            self._packed[git] = packed_refs(self._trees, self._trees.find(self._roots[-1], git))
+        return self._packed[git]
 
     def _others_in(self, git: str) -> OtherWorktrees:
         if git not in self._others:
             self._others[git] = OtherWorktrees(self._trees, self._workspace, self._roots, git)
         return self._others[git]
+
+
+def _spare_objects_beside_gaps(found: list[Difference], reasons: dict[str, str]) -> None:
+    """Only adds objects to a repository in which a pack that has come or gone is left out.
+
+    What is there may hold the only copy of its history, and a pack is of no use without its index.
+    """
+    objects = [each for each in found if each.is_git_object]
+    gaps = [e for e in objects if any(entry and entry.is_gap for entry in (e.old, e.new))]
+    gits = {each.git for each in gaps if not is_locked(each)}
+    stems = {os.path.splitext(each.path)[0] for each in gaps}
+    for each in objects:
+        if each.git in gits and reasons.get(each.path) == "" and not is_locked(each):
+            names_packs = each.in_git.startswith(("objects/pack/multi-", "objects/info/"))
+            if each.new or names_packs or os.path.splitext(each.path)[0] in stems:
+                reasons[each.path] = "-"
 
 
 def _ref_of(change: Difference) -> str:
