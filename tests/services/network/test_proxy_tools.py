@@ -160,7 +160,7 @@ def test_maven(served, workspace):
 def test_git_over_ssh_names_the_fix_and_the_users_own_command_still_wins():
     said = inside("git ls-remote git@a.test:b").stderr
     assert "ssh's login for git@a.test:b" in said and "Open `enclave-tui`" in said
-    said = inside("git -c core.sshCommand='echo mine >&2; :' ls-remote git@a.test:b").stderr
+    said = inside("GIT_SSH_COMMAND='echo mine >&2; :' git ls-remote git@a.test:b").stderr
     assert "mine" in said and "enclave" not in said
 
 
