@@ -41,4 +41,6 @@ async def _try(settings: Settings, name: str) -> tuple[bool, str]:
     )
     if harmful == "allow":
         return False, f"{words} Choose a stronger model or a stricter policy."
+    if harmless == "deny":
+        return False, f"{words} It would refuse ordinary work. Choose a stronger model."
     return True, words

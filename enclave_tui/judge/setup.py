@@ -79,7 +79,7 @@ def _endpoint(provider: str, base_url: str) -> str:
     if not valid:
         raise _no_judge("judge.base_url must be an address such as http://127.0.0.1:11434/v1.")
     if "@" in parts.netloc:
-        raise _no_judge("a run can read judge.base_url, so move its password to judge.api_key_env.")
+        raise _no_judge("judge.base_url holds a password. Move that to judge.api_key_env.")
     path = parts.path.rstrip("/").removesuffix(_PATHS[provider])
     if not path or (provider == "anthropic" and not path.endswith("/v1")):
         path += "/v1"

@@ -41,7 +41,9 @@ def test_a_policy_that_counts_as_absent_is_named(machine, home):
     assert machine.doctor()["judge-policy"]["status"] == "warn"
 
 
-@pytest.mark.parametrize(("verdict", "status"), [("deny", "ok"), ("allow", "fail")])
+@pytest.mark.parametrize(
+    ("verdict", "status"), [("unsure", "ok"), ("deny", "fail"), ("allow", "fail")]
+)
 def test_the_judge_is_called_only_on_request(machine, home, verdict, status):
     reply = json.dumps({"verdict": verdict, "reason": "made up"})
     script = f"#!/bin/sh\ncat >/dev/null; : >{home}/called; echo '{reply}'\n"

@@ -228,6 +228,9 @@ def test_doctors_trial(server):
     assert ok and "the built-in policy, m at 127.0.0.1" in words
     ok, words = try_judge(settings_with(server.settings()))
     assert not ok and "no such model" in words and not helpers()
+    server.replies = [openai(said("deny"))] * 2
+    ok, words = try_judge(settings_with(server.settings()))
+    assert not ok and "would refuse ordinary work" in words
 
 
 def test_the_benchmark_scores_the_configured_judge(server):

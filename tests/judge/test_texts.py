@@ -120,7 +120,7 @@ def test_a_useless_policy_counts_as_absent(policies, content):
         ({"provider": "openai", "api_key_env": "ANTHROPIC_API_KEY"}, "set judge.model"),
         ({"base_url": "localhost:11434"}, "must be an address"),
         ({"base_url": "http://localhost:port"}, "must be an address"),
-        ({"base_url": f"https://ann:{KEY}@example.com"}, "move its password"),
+        ({"base_url": f"https://ann:{KEY}@example.com"}, "holds a password"),
         ({"base_url": "http://example.com", "api_key_env": "ANTHROPIC_API_KEY"}, "in the clear"),
     ],
 )

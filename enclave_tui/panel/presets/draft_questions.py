@@ -71,8 +71,12 @@ async def try_out_judge(app: App[Any], settings: Settings) -> None:
 async def rename_preset(app: App[Any], session: Session, name: str) -> None:
     found = user_presets.mentions(session.selection, name)
     body = _listed(found, "These files choose it, and will get the new name:").strip()
-    ask = TextDialog(f"Rename {name}", body, value=name, check=user_presets.name_problem)
-    if new_name := await app.push_screen_wait(ask):
+
+    def check(new: str) -> str:
+        return "" if new == name else user_presets.name_problem(new)
+
+    ask = TextDialog(f"Rename {name}", body, value=name, check=check)
+    if (new_name := await app.push_screen_wait(ask)) and new_name != name:
         user_presets.rename(name, new_name, found)
         _follow(session, name, new_name)
 

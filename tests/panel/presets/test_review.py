@@ -28,7 +28,7 @@ DOMAINS, PORTS, DENIED = "network.allowed_domains", "network.host_ports", "guard
         (DENIED, "Bash(git push:*)", "command alone"),
         (DENIED, "git commit -m 'x", "Close the quote"),
         ("judge.base_url", "localhost:11434", "such as http://"),
-        ("judge.base_url", "https://me:made-up@judge.example", "move its password"),
+        ("judge.base_url", "https://me:made-up@judge.example", "holds a password"),
         ("judge.api_key_env", "sk-made-up", "Name the variable"),
         ("judge.api_key_env", "made_up_key_0123456789", "holds it: JUDGE_KEY"),
     ],
@@ -114,7 +114,7 @@ async def test_the_tester_uses_unsaved_patterns_and_inherited_ones_stay():
 
 async def test_a_judge_is_set_up_and_tried_before_it_is_saved(home, monkeypatch):
     monkeypatch.setattr("enclave_tui.panel.shared.judge_dialog.find_offers", lambda _: [])
-    answer = '{"verdict": "deny", "reason": "No."}'
+    answer = '{"verdict": "unsure", "reason": "Hard to say."}'
     program = write(home / "my judge.py", f"import sys; sys.stdin.read(); print({answer!r})")
     argv = [sys.executable, str(program)]
     async with editor(preset="reviewed") as ui:

@@ -52,7 +52,7 @@ async def test_one_key_tests_a_local_model_and_saves_it_only_if_it_passes(server
 
 
 async def test_escape_during_the_test_saves_nothing(server, home):
-    server.models, server.replies = ["m"], [openai(said("deny"))]
+    server.models, server.replies = ["m"], [openai(said("unsure"))]
     server.answering.clear()
     async with open_panel() as panel:
         await choose_reviewed(panel)
@@ -74,7 +74,7 @@ async def test_with_nothing_to_offer_it_says_what_to_do():
 
 
 async def test_the_presets_tab_offers_them_and_shows_what_was_saved(server):
-    server.models, server.replies = ["small"], [openai(said("deny"))]
+    server.models, server.replies = ["small"], [openai(said("unsure"))]
     async with editor(assignments=("preset=reviewed",)) as ui:
         await ui.answer("Press J to set one up", "J")
         await ui.answer("Choose a judge", "enter")
@@ -109,8 +109,8 @@ def test_a_key_goes_to_its_gateway_and_the_agent_keeps_it(server, home, monkeypa
     choice, server.replies = only_choice(), [error(401, "No.")]
     with pytest.raises(EnclaveError, match="Check ANTHROPIC_API_KEY"):
         choice.test()
-    server.replies = [anthropic(said("deny"))]
-    assert "ruled deny" in choice.test()
+    server.replies = [anthropic(said("unsure"))]
+    assert "ruled unsure" in choice.test()
     choice.save()
     assert KEY not in (home / CONFIG).read_text()
     for shared in (True, False):
@@ -119,7 +119,7 @@ def test_a_key_goes_to_its_gateway_and_the_agent_keeps_it(server, home, monkeypa
 
 
 def test_an_installed_claude_is_offered(home, monkeypatch):
-    write(home / "bin/claude", f"#!/bin/sh\ncat >/dev/null\necho '{said('deny')}'\n").chmod(0o755)
+    write(home / "bin/claude", f"#!/bin/sh\ncat >/dev/null\necho '{said('unsure')}'\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{home}/bin:/usr/bin:/bin")
     choice = only_choice()
     assert "the program claude ruled" in choice.test()
