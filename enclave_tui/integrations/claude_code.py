@@ -25,7 +25,7 @@ def convert(source: Conversion) -> None:
         # In the user's file a relative path starts at its folder, which few people mean.
         if denied:
             return [f"{folder}/{path.removeprefix('./')}", path]
-        source.leave(f"the relative path {path[:200]}", f"There it starts at {folder}.")
+        source.leave(f'the relative path "{path[:200]}"', f"There it starts at {folder}.")
         return []
 
     if block.take("enabled") is False:
@@ -34,8 +34,11 @@ def convert(source: Conversion) -> None:
         source.values["sandbox.availability"] = "required"
     sandbox_runtime.files(block, locate)
     domains = _permissions(source, folder)
-    sandbox_runtime.network(block, [*(block.texts("network.allowedDomains") or ()), *domains])
-    if "network.allowed_domains" in source.values:
+    sandbox_runtime.keep_denials(source)
+    listed = block.texts("network.allowedDomains")
+    sandbox_runtime.network(block, [*(listed or ()), *domains])
+    # WebFetch's rules alone add to the domains, and don't limit the sandbox to them.
+    if listed is not None:
         source.values |= {"network.mode": "allowlist", "network.default_domains": False}
     sandbox_runtime.variables(block)
     if block.texts("excludedCommands"):
@@ -66,6 +69,8 @@ def _permissions(source: Conversion, folder: str) -> list[str]:
             if tool == "WebFetch":
                 listed = entries.setdefault("network.denied_domains", []) if denied else domains
                 listed.append(target.removeprefix("domain:"))
+            elif denied and target.startswith("!"):
+                source.leave(f"{tool}({target[:200]})", "A denial has no exceptions here.")
             elif denied:
                 entries.setdefault(_DENIED[tool], []).append(_rule_path(target, folder))
         for ours, listed in entries.items():

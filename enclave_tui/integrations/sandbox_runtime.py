@@ -49,6 +49,7 @@ def convert(source: Conversion) -> None:
     if source.take("filesystem.allowWrite") is not None and not any(map(_holds_here, writable)):
         source.values["sandbox.workspace"] = "read-only"
         source.remark("the workspace is read-only, because filesystem.allowWrite leaves it out.")
+    keep_denials(source)
 
     allowed = source.texts("network.allowedDomains")
     if allowed is None and source.values.get("sandbox.enabled") is not False:
@@ -88,6 +89,26 @@ def files(source: Conversion, locate: Locate) -> None:
         ".claude/agents read-only. For the same, add them to filesystem.deny_write.",
         looser=True,
     )
+
+
+def keep_denials(source: Conversion) -> None:
+    """Leaves out each writable folder that a denial hides, since writing would show it."""
+
+    def folders(key: str) -> list[str]:
+        return [_folder(entry.removesuffix("/**")) for entry in source.values.get(key, ())]
+
+    hidden, shown = folders("filesystem.deny_read"), folders("filesystem.allow_read")
+    why = "Reading it is denied. To allow both, add it to filesystem.allow_write."
+    kept = []
+    for entry in source.values.pop("filesystem.allow_write", ()):
+        place = _folder(entry)
+        is_shown = any(is_within(place, folder) for folder in (os.getcwd(), *shown))
+        if is_shown or not any(is_within(place, folder) for folder in hidden):
+            kept.append(entry)
+        else:
+            source.leave(f"writing to {entry[:200]}", why)
+    if kept:
+        source.values["filesystem.allow_write"] = tuple(kept)
 
 
 def _paths(source: Conversion, key: str) -> list[str]:

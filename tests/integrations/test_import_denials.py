@@ -80,7 +80,7 @@ def test_relative_paths_in_claudes_user_settings(home):
     block = files(denyRead=["./notes"], allowWrite=["."])
     values, notes = converted(home / ".claude/settings.json", {"sandbox": block})
     assert values == {"filesystem.deny_read": ("~/.claude/notes", "./notes")}
-    assert "relative path ." in notes
+    assert 'relative path "."' in notes
 
 
 def test_turning_claudes_sandbox_off_leaves_ours_on(workspace):
@@ -141,3 +141,23 @@ def test_masked_variables_become_credentials(workspace, wrap):
         "BOTH": {"hosts": hosts, "variable": "BOTH", "from_env": "BOTH"},
     }
     assert all(word in notes for word in ("ANYONE", "DB_URL", "DENIED", "user config"))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"permissions": {"deny": ["Read(~/**)"], "additionalDirectories": ["~/docs", "."]}},
+        files(denyRead=["~"], allowWrite=["~/docs", "."]),
+    ],
+)
+def test_a_writable_folder_does_not_lift_a_denial(workspace, source):
+    values, notes = converted(workspace / "s", source)
+    assert values["filesystem.allow_write"] == (".",) and "writing to ~/docs" in notes
+
+
+def test_only_claudes_own_list_of_domains_turns_the_default_ones_off(workspace):
+    empty, _ = converted(workspace / "s", {"sandbox": {"network": {"allowedDomains": []}}})
+    assert empty == {"network.mode": "allowlist", "network.default_domains": False}
+    rules = {"allow": ["WebFetch(domain:docs.rs)"], "deny": ["Read(!.env.example)"]}
+    values, notes = converted(workspace / "s", {"permissions": rules})
+    assert values == {"network.allowed_domains": ("docs.rs",)} and "Read(!.env.example)" in notes
