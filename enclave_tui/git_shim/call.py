@@ -50,6 +50,8 @@ class Call:
         self.start = [git, *words[:at]]
         self.subcommand, *self.arguments = words[at:] or [""]
         self.folder = os.getcwd()
+        # Whether it checks submodules out too, so that one at another commit counts as changed.
+        self.recurses = False
         for option, value in pairwise(words[:at]):
             self.folder = os.path.join(self.folder, value) if option == "-C" else self.folder
 

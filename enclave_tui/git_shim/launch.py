@@ -10,9 +10,12 @@ from enclave_tui.base.text import quoted
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 from enclave_tui.quarantine.references import work_tree_of
+from enclave_tui.quarantine.stand_ins import submodule_pointers
 from enclave_tui.sandbox.prepare import IMPORT_US
 
-_CHECKED = "switch|checkout|restore|reset|stash|merge|rebase|cherry-pick|revert|apply|am|rm|mv"
+_CHECKED = (
+    "switch|checkout|restore|reset|stash|merge|rebase|cherry-pick|revert|apply|am|rm|mv|submodule"
+)
 _READING = (
     "status|diff|log|show|ls-files|ls-tree|cat-file|grep|blame|for-each-ref|rev-list|version"
     "|merge-base|show-ref|check-ignore|check-attr|describe|diff-files|diff-tree"
@@ -49,6 +52,8 @@ class Setup(NamedTuple):
     copies: dict[str, str]
     # Whether HUSKY=0 is ours, and must not reach the hooks.
     pauses_husky: bool
+    # The protected `.git` files of submodules.
+    pointers: list[str]
 
 
 def git_shim_folder(run_folder: str) -> str:
@@ -60,7 +65,8 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
     """Returns the variables that put it to use, if the run needs one."""
     # Without mounts, the shim must also lead git to the copies, and know what is read-only.
     lacks_mounts = not policy.has_mounts
-    if not ((lacks_mounts and copies) or _has_locked_files(policy)):
+    pointers = submodule_pointers(policy)
+    if not ((lacks_mounts and copies) or pointers or _has_locked_files(policy)):
         return {}
     found = programs_named("git", policy.environment["PATH"])
     git = next((p for p in found if policy.reads.deciding(os.path.realpath(p)).allow), "")
@@ -92,7 +98,7 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
     )
     for name, content in {
         ".setup": checked.pack(
-            tuple(Setup(git, core, rules, copies if lacks_mounts else {}, pauses_husky))
+            tuple(Setup(git, core, rules, copies if lacks_mounts else {}, pauses_husky, pointers))
         ),
         ".check": os.fsencode(f"#!{folder}/.python -IS\n{check}\n"),
         "git": os.fsencode(script),

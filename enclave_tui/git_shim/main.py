@@ -9,6 +9,7 @@ from contextlib import suppress
 from enclave_tui.base import checked
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import command_line, visible
+from enclave_tui.git_shim import submodules
 from enclave_tui.git_shim.call import Call
 from enclave_tui.git_shim.launch import Setup
 from enclave_tui.git_shim.touched import differing, touched
@@ -29,22 +30,35 @@ def main(folder: str) -> int:
         signal.signal(number, signal.SIG_DFL)
     if setup.pauses_husky:
         os.environ.pop("HUSKY", None)
-    call = Call(setup.git, sys.argv[1:])
+    call, shim = Call(setup.git, sys.argv[1:]), f"{folder}/git"
+    in_hook = any(map(os.environ.get, ("GIT_INDEX_FILE", "PRE_COMMIT")))
     with suppress(OSError):
-        _stay_in_front(setup, f"{folder}/git")
+        _stay_in_front(setup, shim)
 
     def locked(names: set[str]) -> list[str]:
         is_writable = _writable_test(setup)
         return sorted(name for name in names if not is_writable(f"{call.top}/{name}"))
 
     _spare_locked_edits(call, locked)
-    if names := locked(touched(call)):
+    call.recurses = bool(setup.pointers) and submodules.recurses(call)
+    names = locked(changed := touched(call))
+    if setup.pointers:
+        top = f"{call.top}/"
+        pointers = {each.removeprefix(top) for each in setup.pointers if each.startswith(top)}
+        names += locked(submodules.rewritten(call, changed, pointers))
+        names += sorted(submodules.removed(call, changed, pointers))
+        status = submodules.update_in_place(call, pointers, shim) if setup.rules else None
+        if status is not None:
+            return status
+    if names:
         more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-        again = command_line(["git", *sys.argv[1:]])
+        # A hook's step, run by itself, could discard the edits that the hook has put away.
+        what = "the git command that started this hook" if in_hook else "it"
+        again = "git …" if in_hook else command_line(["git", *sys.argv[1:]])
         print(
             f"enclave: git {call.subcommand} changed nothing, because it would have to write "
             f"{visible(', '.join(names[:_MAX_NAMED]))}{more}, which this sandbox can't.\n"
-            f"To run it on the host, which asks the user: enclave unboxexec -- {again}",
+            f"To run {what} on the host, which asks the user: enclave unboxexec -- {again}",
             file=sys.stderr,
         )
         return _REFUSED

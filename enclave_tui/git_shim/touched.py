@@ -1,6 +1,7 @@
 """Works out which files of the work tree a git command would write or remove."""
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from enclave_tui.git_shim.call import Call, Words
 
 _NAMES = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules")
 _MERGING = "-s -X --strategy --strategy-option"
+_PICKS = ("pick", "p", "reword", "r", "edit", "e", "squash", "s", "fixup", "f", "revert")
+_IS_COMMIT = re.compile("[0-9a-f]{7,64}").fullmatch
 
 
 def touched(call: Call) -> set[str]:
@@ -19,7 +22,8 @@ def touched(call: Call) -> set[str]:
 
 
 def differing(call: Call, *words: str) -> set[str]:
-    return call.names("diff", *_NAMES, *words)
+    submodules = ["--ignore-submodules=dirty"] if call.recurses else []
+    return call.names("diff", *_NAMES, *submodules, *words)
 
 
 def _in_commits(call: Call, *revisions: str) -> set[str]:
@@ -125,7 +129,9 @@ def _stashed_first(call: Call, words: Words) -> set[str]:
 
 
 def _merge(call: Call, words: Words) -> set[str]:
-    if words.has("--abort --continue --quit"):
+    if words.has("--abort"):
+        return differing(call, "--cached", "HEAD", "--")
+    if words.has("--continue --quit"):
         return set()
     found = _stashed_first(call, words)
     for other in filter(None, map(call.commit, words.operands or ["@{upstream}"])):
@@ -136,7 +142,7 @@ def _merge(call: Call, words: Words) -> set[str]:
 
 def _rebase(call: Call, words: Words) -> set[str]:
     if words.has("--abort --continue --quit --skip --edit-todo --show-current-patch"):
-        return set()
+        return _resumed(call, words, "rebase-merge/git-rebase-todo")
     operands = ["", *words.operands] if words.has("--root") else words.operands or ["@{upstream}"]
     upstream, branch = operands[0] and call.commit(operands[0]), [*operands, "HEAD"][1]
     onto = words.value("--onto") or upstream
@@ -152,7 +158,28 @@ def _rebase(call: Call, words: Words) -> set[str]:
     return found | _in_commits(call, f"{upstream}..{branch}" if upstream else branch)
 
 
+def _resumed(call: Call, words: Words, todo: str) -> set[str]:
+    """Predicts the rest of a rebase or a series of picks that has stopped."""
+
+    def state(name: str) -> str:
+        return os.fsdecode(_read(call, call.git_path("--git-path", name)))
+
+    if words.has("--abort"):
+        start = state("rebase-merge/orig-head") or state("rebase-apply/orig-head")
+        return differing(call, start.strip(), "--") if start else set()
+    if not words.has("--continue --skip"):
+        return set()
+    steps = [line.split() for line in state(todo).splitlines() if not line.startswith("#")]
+    # The sequencer's list still starts with the commit at which it stopped.
+    steps = steps[1:] if call.subcommand != "rebase" else steps
+    commits = [w for step in steps for w in step[1:3] if step[0] in _PICKS and _IS_COMMIT(w)]
+    found = _in_commits(call, "--no-walk", "--ignore-missing", *commits) if commits else set()
+    return found | (differing(call, "HEAD", "--") if words.has("--skip") else set())
+
+
 def _pick(call: Call, words: Words) -> set[str]:
+    if words.has("--continue --skip"):
+        return _resumed(call, words, "sequencer/todo")
     revisions = ["@{-1}" if each == "-" else each for each in words.operands]
     return _in_commits(call, "--no-walk", "-m", *revisions) if revisions else set()
 

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from enclave_tui.base.fast_imports import NamedTuple
@@ -16,6 +17,7 @@ from enclave_tui.quarantine.entries import DISARMED, MAX_BYTES, Content, Entry
 
 # Past these limits, the rest stays read-only.
 MAX_STAND_INS = 300
+_MAX_POINTERS = 100
 MAX_HOOKS = 200
 MAX_CONFIG_BYTES = 1 << 20
 # On macOS, a pipe beside the configs, by which our `git` asks for its edits to be carried.
@@ -68,8 +70,21 @@ def make_stand_ins(policy: Policy) -> tuple[Policy, list[StandIn]]:
             continue  # It stays read-only.
         made.append(StandIn(real, copy, files))
         mounts[real] = source
+    # Git writes these again, unchanged, as it checks submodules out. Nothing is carried back.
+    for number, real in enumerate(submodule_pointers(policy)[:_MAX_POINTERS]):
+        if policy.has_mounts and policy.explain(real)[1].source == GIT:
+            with suppress(OSError):
+                _create(copy := f"{folder}/pointer-{number}", read_config(real))
+                mounts[real] = copy
     writes = Rules([*policy.writes, *(Rule(True, each, _SOURCE) for each in writable)])
     return policy._replace(writes=writes, stand_ins=mounts), made
+
+
+def submodule_pointers(policy: Policy) -> list[str]:
+    """Returns the protected `.git` files of the submodules in the workspace."""
+    paths = (r.path for r in policy.writes if r.source == GIT and r.path.endswith("/.git"))
+    inside = (path for path in paths if is_within(os.path.dirname(path), policy.workspace))
+    return [p for p in dict.fromkeys(inside) if os.path.isfile(p) and "/modules/" in git_text(p)]
 
 
 def has_stand_in(policy: Policy, path: str) -> bool:

@@ -82,7 +82,9 @@ def test_a_hooks_git_is_checked_too(repo):
     write(".git/hooks/pre-commit", "#!/bin/sh\ngit checkout -- .\n", 0o755)
     host(EDIT)
     before = host(STATE)
-    assert sandboxed("git commit --allow-empty -m x").returncode == 1 and host(STATE) == before
+    result = sandboxed("git commit --allow-empty -m x")
+    assert result.returncode == 1 and host(STATE) == before
+    assert "started this hook" in result.stderr and "unboxexec -- git checkout" not in result.stderr
 
 
 def test_an_untracked_protected_file_is_never_half_stashed(repo):
@@ -123,3 +125,50 @@ def test_under_review_a_command_takes_one_card(repo):
 def test_without_a_protected_file_git_is_the_real_one(workspace):
     repository(workspace)
     assert succeeds("command -v git").stdout == host("command -v git")
+
+
+@pytest.mark.parametrize(
+    ("stopped", "command"),
+    [
+        ("git merge other", "git merge --abort"),
+        ("git rebase main series", "git rebase --continue"),
+        ("git rebase main series", "git rebase --skip"),
+        ("git rebase main series", "git rebase --abort"),
+        ("git cherry-pick main..series", "git cherry-pick --continue"),
+    ],
+)
+def test_what_stopped_on_the_host_goes_on_whole_or_not_at_all(repo, stopped, command):
+    host(
+        f"""git switch -qc series; echo first > notes; git commit -qam first
+        echo edit >> {PROTECTED}; git commit -qam second; git switch -q main
+        echo main > notes; git commit -qam main; {stopped} || echo both > notes; git add notes"""
+    )
+    before, result = host(STATE), sandboxed(f"GIT_EDITOR=true {command}")
+    assert PROTECTED in result.stderr and result.returncode == 128 and host(STATE) == before
+
+
+@pytest.fixture
+def with_submodule(workspace):
+    repository(workspace)
+    host(
+        """git commit -qm two --allow-empty
+        git -c protocol.file.allow=always submodule add -q ./ lib
+        git commit -qm lib; git switch -qc old; git -C lib switch -qd @~; git commit -qam old
+        git config submodule.recurse true; git switch -q main"""
+    )
+
+
+@linux_only
+def test_submodules_are_checked_out_too_and_the_hosts_pointer_stays(with_submodule):
+    before = host("cat lib/.git")
+    script = "git switch -q old; echo x >> lib/README; git reset -q --hard; git status --porcelain"
+    assert succeeds(f"{script}; echo gitdir: /tmp > lib/.git").stdout == ""
+    assert host("cat lib/.git") == before and host("git status --porcelain") == ""
+    assert host("git -C lib rev-parse @") == host("git rev-parse old:lib")
+
+
+@pytest.mark.parametrize("command", ["git rm lib", "git mv lib new", "git submodule deinit --all"])
+def test_a_submodule_is_never_half_removed(with_submodule, command):
+    state = "ls -A . lib; git status --porcelain; git config --local --list"
+    before, result = host(state), sandboxed(command)
+    assert "lib/.git" in result.stderr and result.returncode == 128 and host(state) == before

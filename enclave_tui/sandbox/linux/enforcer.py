@@ -81,7 +81,8 @@ def _mode(path: str) -> int:
 
 def _same_kind(copy: str, real: str) -> bool:
     """Tells whether a copy can be mounted on a path. A failed mount would leave it unguarded."""
-    return os.path.lexists(copy) and os.path.islink(copy) != os.path.isdir(real)
+    is_folder = os.path.isdir(copy) and not os.path.islink(copy)
+    return os.path.lexists(copy) and is_folder == os.path.isdir(real)
 
 
 class Enforcer:
