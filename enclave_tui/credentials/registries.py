@@ -1,12 +1,14 @@
-"""Finds the host's logins for npm's and pip's registries, in the user's own files."""
+"""Finds the host's logins for npm's and pip's registries, in the user's own settings."""
 
 import os
 from collections.abc import Iterator
 
 from enclave_tui.base import locations
+from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import NamedTuple
+from enclave_tui.base.files import read_bytes
 from enclave_tui.base.text import short_path
-from enclave_tui.credentials.tool_files import npm_file, own_text, pip_files
+from enclave_tui.credentials.tool_files import INDEX_VARIABLES, npm_file, own_text, pip_files
 from enclave_tui.policy.policy import Policy
 
 
@@ -33,6 +35,26 @@ def registries_of(policy: Policy) -> list[Registry]:
     return sorted([*_npm(policy), *_pip(policy)], key=lambda each: -len(each.scope))
 
 
+def withheld_token(policy: Policy, found: list[Registry]) -> list[str]:
+    """Returns a note if the project's .npmrc needs a variable of the host's for its login."""
+    try:
+        text = (read_bytes(f"{policy.workspace}/.npmrc") or b"").decode(errors="replace")
+    except EnclaveError:
+        return []
+    if "_authToken=${" not in text:
+        return []
+    import re
+
+    for host, name in re.findall(r"//([a-z0-9.:-]{1,100})/\S{0,300}:_authToken=\$\{(\w+)", text):
+        is_withheld = name in os.environ and name not in policy.environment
+        if is_withheld and all(each.host != host for each in found):
+            return [
+                f"The project's .npmrc logs in to {host} with {name}, which stays on the host. "
+                "If that registry may have it, copy the line to ~/.npmrc."
+            ]
+    return []
+
+
 def _npm(policy: Policy) -> Iterator[Registry]:
     path = npm_file()
     places: dict[str, dict[str, str]] = {}
@@ -40,7 +62,7 @@ def _npm(policy: Policy) -> Iterator[Registry]:
         key, _, value = (part.strip() for part in line.partition("="))
         if key.startswith("//"):
             place, _, name = key[2:].rpartition(":")
-            places.setdefault(place, {})[name] = _expanded(value.strip("\"'"))
+            places.setdefault(place, {})[name] = _expanded(_without_comment(value))
     for place, values in places.items():
         host, _, folder = place.partition("/")
         where = "npm", host, f"/{folder}".rstrip("/") + "/", short_path(path)
@@ -50,6 +72,12 @@ def _npm(policy: Policy) -> Iterator[Registry]:
             yield Registry(*where, "Basic", login)
         elif (user := values.get("username")) and (word := _decoded(values.get("_password", ""))):
             yield Registry(*where, "Basic", os.fsencode(user) + b":" + word)
+
+
+def _without_comment(value: str) -> str:
+    if value[:1] in ("'", '"'):
+        return value[1:].partition(value[0])[0]
+    return value.partition("#")[0].partition(";")[0].strip()
 
 
 def _expanded(value: str) -> str:
@@ -73,8 +101,10 @@ def _decoded(text: str) -> bytes:
 
 
 def _pip(policy: Policy) -> Iterator[Registry]:
-    for path in pip_files(policy):
-        for line in own_text(policy, path).splitlines():
+    texts = {f"${name}": os.environ.get(name, "") for name in INDEX_VARIABLES}
+    texts |= {path: own_text(policy, path) for path in pip_files(policy)}
+    for path, text in texts.items():
+        for line in text.splitlines():
             if not line.lstrip().startswith(("#", ";")):
                 for rest in line.split("https://")[1:]:
                     yield from _index(policy, "".join(rest.split()[:1]), path)

@@ -4,22 +4,28 @@ import os
 
 from enclave_tui.base import locations
 from enclave_tui.base.errors import EnclaveError
-from enclave_tui.base.files import read_text
+from enclave_tui.base.files import read_bytes
 from enclave_tui.base.paths import programs_named
 from enclave_tui.policy.policy import Policy
 
 NPM_ROOTS = "npm_config_cafile"
+INDEX_VARIABLES = (
+    *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"),
+    *("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"),
+)
 GH_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 
 
 def own_text(policy: Policy, path: str) -> str:
     """Reads a file, unless a sandbox could have written it to have a secret sent elsewhere."""
     try:
-        text = read_text(path) if os.path.isabs(path) else ""
+        data = read_bytes(path) if os.path.isabs(path) else b""
     except EnclaveError:
         # The tool can't use it either, and says so itself.
         return ""
-    return text if text and not policy.can_influence(path) else ""
+    if not data or policy.can_influence(path):
+        return ""
+    return data.decode("utf-8-sig", "surrogateescape")
 
 
 def npm_file() -> str:

@@ -98,6 +98,20 @@ def test_the_logins_that_npm_and_pip_would_use_are_found(home):
     ]
 
 
+@pytest.mark.parametrize("value", ["t0", "t0 # expires in May", '"t0" ; work', "'t0'", "t0;x"])
+def test_a_token_is_read_as_npm_reads_it(home, value):
+    (home / ".npmrc").write_bytes(f"; José\n//a.test/:_authToken={value}\n".encode("latin-1"))
+    assert [each.secret for each in registries_of(build_policy(settings_from("")))] == [b"t0"]
+
+
+def test_an_index_in_a_variable_has_its_login_too(home, monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", "https://ann:pw@a.test/simple")
+    monkeypatch.setenv("UV_INDEX", "corp=https://b.test/simple")
+    write(home / ".netrc", "machine b.test login bo password pw")
+    found = registries_of(build_policy(settings_from("")))
+    assert [(e.host, e.secret) for e in found] == [("a.test", b"ann:pw"), ("b.test", b"bo:pw")]
+
+
 @pytest.mark.parametrize(
     ("text", "user", "login"),
     [

@@ -7,6 +7,7 @@ from enclave_tui.credentials.tokens import Token
 from enclave_tui.credentials.tool_files import GH_VARIABLES, gh_file, own_text
 from enclave_tui.credentials.trust import Trust
 from enclave_tui.decision.credential import CredentialUse
+from enclave_tui.policy.home.secret_text import cleaned
 from enclave_tui.policy.policy import Policy
 from enclave_tui.services.credentials.call import Call
 from enclave_tui.services.credentials.git_https import GitHandler
@@ -18,6 +19,7 @@ from enclave_tui.services.network.programs import gh_login
 
 _HOST = re.compile(r"^([a-z0-9][a-z0-9.-]*):", re.MULTILINE)
 _PLAIN = re.compile(r"^ +((?:user|git_protocol): [\w-]+)\r?$", re.MULTILINE)
+_ALIAS = re.compile(r"""^ {1,4}([\w-]+): +(['"]?\w.*)$""", re.MULTILINE)
 
 
 def gh_hosts(policy: Policy) -> list[str]:
@@ -60,5 +62,15 @@ def gh_setup(policy: Policy, handlers: list[GhHandler]) -> dict[str, object]:
         hosts += f"{each.host}:\n    oauth_token: {each.token.placeholder}\n"
         own = re.search(rf"^{re.escape(each.host)}:.*\n((?:[ \t].*\n?)*)", known, re.MULTILINE)
         hosts += "".join(f"    {line}\n" for line in _PLAIN.findall(own[1] if own else ""))
-    files = {"hosts.yml": hosts, "config.yml": 'version: "1"\n'}
+    files = {"hosts.yml": hosts, "config.yml": f'version: "1"\n{_preferences(policy)}'}
     return {"variables": variables, "files": files, "launcher_folder": gh_folder()}
+
+
+def _preferences(policy: Policy) -> str:
+    """Returns the user's protocol and one-line aliases, but no alias for a shell's command."""
+    text = own_text(policy, f"{os.path.dirname(gh_file())}/config.yml").replace("\r", "")
+    block = re.search(r"^aliases:.*\n((?:[ \t#].*\n?|\n)*)", text, re.MULTILINE)
+    aliases = _ALIAS.findall(block[1] if block else "")
+    lines = [f"    {name}: {words}\n" for name, words in aliases if cleaned(words) == words]
+    protocol = re.findall(r"^git_protocol: \w+", text, re.MULTILINE)[:1]
+    return "".join([*(f"{each}\n" for each in protocol), "aliases:\n" if lines else "", *lines])

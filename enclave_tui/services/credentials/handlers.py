@@ -29,6 +29,10 @@ _AUTHENTICATES = re.compile(
 _HIDDEN = b"hidden_by_enclave_"
 # npm sends these after every install. They change nothing.
 _AUDITS = re.compile(r".*/-/npm/v1/security/(advisories/bulk|audits(/quick)?)")
+# What npm sends for a project's `_authToken=${NAME}`, since the variable stays on the host.
+_UNSET_TOKEN = re.compile(rb"Bearer( \$\{\w+\??\})?\s*").fullmatch
+# GitLab lists a group's packages in one place, and serves each from its own project.
+_GITLAB_TARBALL = re.compile(r"(/api/v4/projects/\d+/packages/npm/)[^?]+\.tgz").fullmatch
 # Copilot's model shares its host with GitHub's MCP server and coding agent, which can write.
 _ACTS_ON_GITHUB = re.compile(r"/mcp(?!/readonly/?\Z)|/agents/swe", re.IGNORECASE)
 
@@ -147,8 +151,13 @@ class RegistryHandler(Handler):
         return True
 
     def _applies(self, call: Call) -> bool:
-        has_login = call.used or b"authorization" in call.fields
-        return not has_login and call.is_below(self._registry.scope)
+        logins = (value for name, value in call.headers if name.lower() == b"authorization")
+        if call.used or not all(map(_UNSET_TOKEN, logins)):
+            return False
+        scope = self._registry.scope
+        if call.method == "GET" and "/packages/npm/" in scope:
+            scope = found[1] if (found := _GITLAB_TARBALL(call.target)) else scope
+        return call.is_below(scope)
 
     def _log_in(self, call: Call) -> None:
         echoes, secret = self._context.echoes, self._registry.secret

@@ -4,7 +4,7 @@ import os
 
 from enclave_tui.base.fast_imports import TYPE_CHECKING
 from enclave_tui.credentials.anchor import start_anchor
-from enclave_tui.credentials.tool_files import npm_file, pip_files
+from enclave_tui.credentials.tool_files import INDEX_VARIABLES, npm_file, pip_files
 from enclave_tui.run.plan import Plan
 from enclave_tui.services.credentials.git_launch import git_variables
 
@@ -33,10 +33,16 @@ def add_credentials(plan: Plan) -> None:
             variables.pop(token.from_env, None)
     if policy.settings["credentials"] and policy.network == "open":
         plan.notes.append('Credentials need the proxy, so set network.mode = "allowlist".')
-    if any(map(os.path.exists, [npm_file(), *pip_files(policy)])):
+    has_index = any("https://" in os.environ.get(name, "") for name in INDEX_VARIABLES)
+    if has_index or any(map(os.path.exists, [npm_file(), *pip_files(policy)])):
         from enclave_tui.credentials.registries import registries_of
 
         REGISTRIES[:] = registries_of(policy)
+    if policy.network == "allowlist" and os.path.isfile(f"{policy.workspace}/.npmrc"):
+        from enclave_tui.credentials.registries import withheld_token
+
+        lent = variables | {token.variable: token.placeholder for token in TOKENS}
+        plan.notes += withheld_token(policy._replace(environment=lent), REGISTRIES)
     if TOKENS or REGISTRIES:
         from enclave_tui.credentials.trust import Trust
 

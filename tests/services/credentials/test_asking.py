@@ -86,6 +86,20 @@ def test_a_login_is_offered_once_and_only_for_its_part_of_the_host(site, home):
         assert "denied by the user" in shell.result().stdout
 
 
+def test_a_projects_own_line_for_the_token_takes_the_hosts_login(site, home, monkeypatch):
+    monkeypatch.setenv("NPM_TOKEN", SECRET)
+    line = f"//{OTHER}/api/v4/packages/npm/:_authToken=${{NPM_TOKEN}}\n"
+    write(".npmrc", line)
+    assert f"logs in to {OTHER} with NPM_TOKEN" in sandboxed("true").stderr
+    write(home / ".npmrc", line)
+    assert "NPM_TOKEN" not in sandboxed("true").stderr
+    # GitLab serves a package from its project's path.
+    tarball, other = "/api/v4/projects/7/packages/npm/a/-/a-1.tgz", "/api/v4/projects/7/a.tgz"
+    site.private = dict.fromkeys((tarball, other), b"private")
+    get = f"curl -sS -H 'Authorization: Bearer ${{NPM_TOKEN}}' https://{OTHER}"
+    installed(f"{get}{tarball} | grep private && ! {get}{other} | grep private")
+
+
 def installed(command):
     with follower() as asked, live_shell() as shell:
         shell.send(command)

@@ -42,6 +42,18 @@ def test_gh_reads_after_one_card_and_each_write_asks(github, home):
     assert github.got() == [f"token {TOKEN}"] * 2 + [None]
 
 
+def test_gh_keeps_its_aliases_and_its_repository_in_a_login_shell(github, home, monkeypatch):
+    log_in(home, "github.com")
+    aliases = "    it: api repos/{owner}/{repo}\n    own: '!echo hunter'\n"
+    write(home / ".config/gh/config.yml", f"# Mine\r\naliases:\r\n{aliases}pager: less\n")
+    monkeypatch.setenv("GH_REPO", "corp/private")
+    with follower() as asked, live_shell() as shell:
+        shell.send("bash -lc 'gh it; gh alias list'")
+        allow(asked())
+        assert "hunter" not in shell.result().stdout
+    assert github.got() == [f"token {TOKEN}"] and "/repos/corp/private" in str(github.seen)
+
+
 def test_without_a_login_gh_is_left_alone():
     assert "/enclave/" not in sandboxed("command -v gh").stdout
 
