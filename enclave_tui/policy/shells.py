@@ -25,6 +25,9 @@ export ZDOTDIR=$_enclave_zdotdir
 _NOTE_HISTORY = "_enclave_history=${HISTFILE-}\n"
 # A user who unsets HISTFILE wants no history.
 _RESTORE_HISTORY = "if [[ -n ${HISTFILE-} ]]; then HISTFILE=$_enclave_history; fi\n"
+# macOS's /etc/zprofile moves the system's folders ahead of ours, and so its git too.
+_NOTE_PATH = "_enclave_path=$PATH\n"
+_RESTORE_PATH = '[[ $PATH == "${_enclave_path:-$PATH}" ]] || PATH=$_enclave_path:$PATH\n'
 # Themes set the prompt anew before each line, so the mark is added as often.
 _ZSH_PROMPT = """\
 if [[ -n ${_enclave_hidden-} || ! -r $_enclave_users_zdotdir/.zshrc ]]; then
@@ -73,8 +76,8 @@ _FISH_FILE = _FISH_PROMPT + _FISH_FOLDERS
 _ZSH_FILES = {
     name: text.replace("@NAME@", name)
     for name, text in {
-        ".zshenv": _NOTE_HISTORY + _RUN_THE_USERS + _RESTORE_HISTORY,
-        ".zprofile": _RUN_THE_USERS,
+        ".zshenv": _NOTE_HISTORY + _RUN_THE_USERS + _RESTORE_HISTORY + _NOTE_PATH,
+        ".zprofile": _RESTORE_PATH + _RUN_THE_USERS,
         ".zshrc": _RUN_THE_USERS + _RESTORE_HISTORY + _ZSH_PROMPT,
         ".zlogin": _RUN_THE_USERS + _RESTORE_HISTORY,
         ".zlogout": _RUN_THE_USERS,

@@ -63,6 +63,10 @@ def toolchain_needs(
         if _enabled(settings, id):
             needs.append(Needs(f"the {id} toolchain"))
             installs.show_toolchain(needs[-1], id)
+    if settings["toolchains.mode"] == "auto" and not settings["toolchains.include"]:
+        needs.append(Needs("developer tools on your PATH"))
+        for name in data.load("builtin/toolchains")["tools"]:
+            installs.show_command(needs[-1], name)
     for name in dict.fromkeys((*command[:1], started_program(command), *agents)):
         if not (id := toolchain_of(name)) or _enabled(settings, id):
             needs.append(Needs("the command's own program"))

@@ -269,3 +269,22 @@ def test_this_machines_node_copied_into_the_home_folder(home, on_path):
     shutil.copy(node, prefix / "bin/node")
     on_path(prefix / "bin")
     assert sandboxed("npm prefix -g", HIDDEN).stdout == f"{prefix}\n"
+
+
+def test_a_hook_manager_in_the_home_is_shown_without_its_neighbours(home, on_path):
+    venv = home / ".local/share/pipx/venvs/pre-commit"
+    assert on_host(f"'{sys.executable}' -m venv --without-pip {venv}").returncode == 0
+    write(next(venv.glob("lib/*/site-packages")) / "greet.py", "print('works')")
+    write(venv / "pipx_metadata.json", "made-up")
+    script = write(venv / "bin/pre-commit", f"#!{venv}/bin/python\nimport greet", 0o755)
+    link(home / ".local/bin/pre-commit", script)
+    on_path(home / ".local/bin"), on_path(program(home / "go/bin/lefthook").parent)
+    calls = f"{home}/.local/bin/pre-commit; {home}/go/bin/lefthook; cat {venv}/pipx_metadata.json"
+    assert sandboxed(f"{calls}; {leaks()}", HIDDEN).stdout == "works\n" * 2
+    assert sandboxed(calls, NOTHING).stdout == ""
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_login_shell_keeps_the_toolchains_on_the_path(home, on_path, shell):
+    on_path(program(home / ".deno/bin/deno").parent)
+    assert sandboxed(f"{shell} -lc deno", HIDDEN).stdout == "works\n"

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ENCLAVE, Terminal, flags, write
+from support import ENCLAVE, Terminal, flags, sandboxed, write
 
 from enclave_tui.base import locations
 
@@ -33,3 +33,9 @@ def test_the_users_files_run_in_order_from_the_folder_that_they_choose(home):
         write(home / f".config/zsh/.z{name}", f"order+=,{name}\n")
     write(home / ".config/zsh/.zshrc", "order+=,rc:${ZDOTDIR:t}\n")
     assert "env,profile,rc:zsh,login" in session("echo $order")
+
+
+def test_the_runs_path_stays_in_front_although_the_systems_profile_reorders_it():
+    # This is what path_helper does on macOS, between these two files.
+    script = "old=$PATH; PATH=/usr/bin:$PATH; source $ZDOTDIR/.zprofile; [[ $PATH == $old:* ]]"
+    assert sandboxed(f"zsh -c '{script}'").returncode == 0

@@ -15,6 +15,11 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _TOKEN_FIRST = re.compile(
     r"^((?:[\w.-]+\.fury\.io|dl\.cloudsmith\.io)/)(?!public/|basic/)[^/]+(?=/.)"
 )
+# In these layouts of Azure DevOps, Artifactory and Nexus, that much of the path is only names.
+_NAMED_FEED = re.compile(
+    r"([^/]+/){0,2}_packaging/[^/]+|(artifactory/)?api/(npm|pypi|go|cargo|gems|nuget)/[^/]+"
+    r"|(artifactory|repository)/[^/]+"
+)
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|bearer|authorization|api.?key|access.?key"
     r"|private.?key|(^|[_.-])(key|pass|pwd|pat|auth|dsn)($|[_.=-])",
@@ -64,5 +69,6 @@ def _clean_url(url: re.Match[str]) -> str:
     rest = _TOKEN_FIRST.sub(rf"\1{REMOVED}", re.split(r"[?#;]", rest)[0])
     host, slash, path = rest.partition("/")
     # The URL stays, so that the tool fails there and doesn't turn to a public registry.
-    path = _TOKEN.sub(REMOVED, _UUID.sub(REMOVED, path))
+    end = names.end() if (names := _NAMED_FEED.match(path)) else 0
+    path = path[:end] + _TOKEN.sub(REMOVED, _UUID.sub(REMOVED, path[end:]))
     return f"{url[1]}{'git@' if login == 'git' else ''}{host}{slash}{path}"

@@ -45,6 +45,7 @@ class Filter:
         formats: dict[str, Callable[[Sequence[str]], str]] = {
             "git": self._git,
             "ini": self._ini,
+            "jj": self._jj,
             "lines": self._lines,
             "npmrc": self._npmrc,
             "properties": self._properties,
@@ -71,9 +72,10 @@ class Filter:
 
     def _kept(self, key: str, value: str) -> str | None:
         """Returns what may be copied of a value, if anything."""
-        key = key.lower()
+        # jj's scopes hold the same keys as its top level.
+        key = key.lower().replace("--scope.", "")
         listed = (each for each in self._keep if fnmatchcase(key, each))
-        if self._tool["format"] == "toml":
+        if self._tool["format"] in ("toml", "jj"):
             listed = (each for each in listed if each.count(".") == key.count("."))
         if len(value) > _MAX_VALUE or not any(listed):
             return None
@@ -143,8 +145,15 @@ class Filter:
         merged: dict[str, Any] = {}
         for path in files:
             merged |= tomllib.loads(self._read(path))
-        kept = self._tree(merged, "") or {}
-        return "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in kept.items())
+        return _toml_text(self._tree(merged, "") or {})
+
+    def _jj(self, files: Sequence[str]) -> str:
+        """Makes a scope of each file, so that its conditions still apply to it alone."""
+        import tomllib
+
+        scopes = [self._tree(tomllib.loads(self._read(path)), "") for path in files]
+        kept = [each for each in scopes if each]
+        return _toml_text({"--scope": kept} if len(kept) > 1 else next(iter(kept), {}))
 
     def _tree(self, value: Any, key: str) -> Any:
         """Returns what may be copied of a table, a list or a value, or None."""
@@ -156,6 +165,8 @@ class Filter:
             return {name: each for name, each in items if each is not None} or None
         if isinstance(value, list):
             kept = [self._tree(each, key) for each in value]
+            if key.endswith("--scope"):
+                return [each for each in kept if each] or None
             # Half a list of flags means something else.
             return None if None in kept else kept or None
         text = self._kept(key[1:], str(value))
@@ -254,6 +265,10 @@ def _yaml_value(text: str) -> str | list[str]:
 
 def _git_quoted(text: str) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", "\\n") + '"'
+
+
+def _toml_text(table: Mapping[str, Any]) -> str:
+    return "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in table.items())
 
 
 def _toml(value: Any) -> str:

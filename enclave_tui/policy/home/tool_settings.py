@@ -11,6 +11,7 @@ from enclave_tui.base import checked, data, locations
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.files import read_bytes
+from enclave_tui.base.folder_search import listing
 from enclave_tui.base.paths import is_within, resolve
 from enclave_tui.policy.home.places import HOME, is_showable
 from enclave_tui.policy.needs import expand
@@ -52,7 +53,11 @@ def file_status(path: str) -> tuple[int, ...]:
 def _files(tool: Tool) -> list[str]:
     chosen = [path for entry in tool.get("instead", ()) for path in expand(entry)]
     usual = [expand(entry)[0] for entry in tool["files"]]
-    return [path for path in dict.fromkeys(chosen or usual) if os.path.isfile(path)]
+    paths = []
+    for path in dict.fromkeys(chosen or usual):
+        names = listing(path)[0] if tool["format"] == "jj" and os.path.isdir(path) else ()
+        paths += [f"{path}/{name}" for name in sorted(names) if name.endswith(".toml")] or [path]
+    return list(filter(os.path.isfile, paths))
 
 
 class _Copier:

@@ -115,9 +115,9 @@ def _locale() -> dict[str, str]:
 
 
 def _keep_launcher_on_path(policy: Policy) -> list[str]:
-    """Returns the arguments that mount an /etc/profile which keeps our programs on PATH.
+    """Returns the arguments that mount an /etc/profile which keeps the run's PATH.
 
-    Debian's /etc/profile resets PATH, and agents run their commands in login shells.
+    Debian's resets it, ~/.profile is hidden, and agents run their commands in login shells.
     """
     profile = os.path.realpath("/etc/profile")
     if policy.access(profile) is not Access.READ or not os.access(profile, os.R_OK):
@@ -128,7 +128,8 @@ def _keep_launcher_on_path(policy: Policy) -> list[str]:
     with open(f"{policy.run_folder}/profile", "wb") as extended:
         folders = [*filter(os.path.isdir, [git_shim_folder(policy.run_folder)]), launcher_folder()]
         ours = quoted(":".join([*folders, browser_folder()]))
-        extended.write(text + os.fsencode(f"\nPATH={ours}:$PATH\n"))
+        after = f"\nPATH={ours}:${{_enclave_path:+$_enclave_path:}}$PATH\nunset _enclave_path\n"
+        extended.write(b"_enclave_path=$PATH\n" + text + os.fsencode(after))
     return ["--ro-bind", extended.name, profile]
 
 

@@ -12,6 +12,7 @@ from enclave_tui.policy.home.start_up_files import secret_variables
 from enclave_tui.policy.home.tool_settings import file_status
 
 TOKEN = "a1b2c3d4e5f6g7h8i9j0"
+GUID = "1b4e28ba-2fa1-11d2-883f-0016d3cca427"
 FILES = {
     "npm": ("registry=https://r.example/\n//r.example/:_authToken=S\n", "r.example"),
     "yarn": (
@@ -82,6 +83,26 @@ def test_an_includes_condition_loses_its_login(login, scratch):
     assert '"hasconfig:remote.*.url:https://r.example/**"' in copy_of("git", text.encode(), scratch)
 
 
+def test_where_git_pushes_to_stays_as_it_is(scratch):
+    text = b'[remote]\npushDefault = fork\n[branch "main"]\npushRemote = mine'
+    copy = copy_of("git", text, scratch)
+    assert 'pushdefault = "fork"' in copy and 'pushremote = "mine"' in copy
+
+
+def test_jjs_files_and_scopes_keep_their_conditions(scratch):
+    scoped = '[[--scope]]\n--when.repositories = ["~/work"]\nuser.email = "a@work"\nx.token = "t"'
+    files = (
+        write(scratch / "a", f'user.email = "a@home"\n{scoped}'),
+        write(scratch / "b", "git.a=1"),
+    )
+    made = Filter(data.load("builtin/tool_settings")["jj"], "", file_status)
+    made.copy([*map(str, files)])
+    work = {"--when": {"repositories": ["~/work"]}, "user": {"email": "a@work"}}
+    assert tomllib.loads(made.copies["/config.toml"]) == {
+        "--scope": [{"user": {"email": "a@home"}, "--scope": [work]}, {"git": {"a": 1}}]
+    }
+
+
 def test_toml_keeps_its_types_and_order(scratch):
     text = (
         'offline = true\n[[index]]\nurl = "https://a"\n[[index]]\nurl = "https://b"\ndefault = true'
@@ -97,6 +118,10 @@ def test_toml_keeps_its_types_and_order(scratch):
         ("https://r.example/a?key=x#y", "https://r.example/a"),
         ("https://r.example/@corp/a", "https://r.example/@corp/a"),
         (f"https://r.example/{TOKEN}/simple", "https://r.example/removed/simple"),
+        (f"https://r.example/org/{GUID}/_packaging/{GUID}/npm/",) * 2,
+        ("https://r.example/artifactory/api/npm/platformEngineering2024/",) * 2,
+        (f"https://r.example/repository/npm/{TOKEN}", "https://r.example/repository/npm/removed"),
+        (f"https://r.example/F/a/auth/{GUID}/npm/", "https://r.example/F/a/auth/removed/npm/"),
         ("https://npm.fury.io/short/me/", "https://npm.fury.io/removed/me/"),
         ("sparse+https://u:p@r.example/", "sparse+https://r.example/"),
         ("ssh://git@r.example/", "ssh://git@r.example/"),
