@@ -64,13 +64,20 @@ class OtherWorktrees:
         return parts
 
     def _visited(self, place: str) -> set[str]:
-        """Returns the branches that a work tree has switched to, also between two checkpoints."""
+        """Returns the branches that a work tree has worked on, also between two checkpoints."""
         if place not in self._visits:
             path = f"{place}/logs/HEAD"
             old, new = (self._trees.below(folder, path) for folder in (self._old, self._new))
             logs = [text_at(self._trees, e, "", _MAX_LOG_BYTES) for e in (old, new) if old != new]
             gained = logs[1].removeprefix(logs[0]) if logs else ""
-            self._visits[place] = set(_SWITCH.findall(gained))
+            branch = self._branch_of(self._trees.below(self._old, place))
+            # Stashing on no branch leaves no line, so being there counts.
+            self._visits[place] = visits = set() if branch or not old else {_DETACHED}
+            for line in filter(None, gained.split("\n")):
+                if not (switch := _SWITCH.search(line)):
+                    visits.add(branch or _DETACHED)
+                elif f"refs/heads/{(branch := switch[1])}" not in self._refs:
+                    visits.add(branch := _DETACHED)
         return self._visits[place]
 
     def _checkouts(self, folders: list[Entry | None]) -> Iterator[_Checkout]:
@@ -90,8 +97,11 @@ class OtherWorktrees:
             yield _Checkout(_OF_MAIN_WORKTREE, "", folder, not is_main_theirs)
 
     def _branch_of(self, folder: Entry | None) -> str:
-        head = text_at(self._trees, folder, "HEAD")
-        return head.partition("ref: refs/heads/")[2] or (_DETACHED if head else "")
+        return text_at(self._trees, folder, "HEAD").partition("ref: refs/heads/")[2]
+
+    @cached_property
+    def _refs(self) -> dict[str, str]:
+        return refs_in(self._trees, self._new)
 
     def has(self, in_git: str) -> bool:
         return self._parts.covers(f"/{in_git}")
@@ -121,8 +131,8 @@ class OtherWorktrees:
     @cached_property
     def _moved(self) -> set[str]:
         """Their refs that are new or have moved, whether those are loose or packed."""
-        old, new = (refs_in(self._trees, folder) for folder in (self._old, self._new))
-        return {ref for ref, _ in new.items() - old.items() if self.has(ref)}
+        old = refs_in(self._trees, self._old)
+        return {ref for ref, _ in self._refs.items() - old.items() if self.has(ref)}
 
     def has_gained_upstream(self, change: Difference) -> bool:
         """Tells whether git's config only gained settings of branches, some of them theirs."""

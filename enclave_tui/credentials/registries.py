@@ -45,7 +45,8 @@ def withheld_token(policy: Policy, found: list[Registry]) -> list[str]:
         return []
     import re
 
-    for host, name in re.findall(r"//([a-z0-9.:-]{1,100})/\S{0,300}:_authToken=\$\{(\w+)", text):
+    line = r"(?m)^\ufeff?//([a-z0-9.:-]{1,100})/\S{0,300}:_authToken=\$\{(\w+)"
+    for host, name in re.findall(line, text):
         is_withheld = name in os.environ and name not in policy.environment
         if is_withheld and all(each.host != host for each in found):
             return [

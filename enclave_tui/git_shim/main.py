@@ -46,7 +46,7 @@ def main(folder: str) -> int:
         top = f"{call.top}/"
         pointers = {each.removeprefix(top) for each in setup.pointers if each.startswith(top)}
         names += locked(submodules.rewritten(call, changed, pointers))
-        names += sorted(submodules.removed(call, changed, pointers))
+        names = sorted({*names, *submodules.removed(call, changed, pointers)})
         status = submodules.update_in_place(call, pointers, shim) if setup.rules else None
         if status is not None:
             return status

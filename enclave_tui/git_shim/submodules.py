@@ -4,6 +4,7 @@ import os
 import subprocess
 
 from enclave_tui.git_shim.call import Call, Words
+from enclave_tui.git_shim.touched import destination
 
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
@@ -31,6 +32,9 @@ def removed(call: Call, touched: set[str], pointers: set[str]) -> set[str]:
     if call.subcommand == "submodule" and words.operands[:1] == ["deinit"]:
         paths = [*words.operands[1:], *(words.paths or [])]
         touched = call.names("ls-files", "--full-name", "--", *paths)
+    elif call.recurses and (commit := destination(call)):
+        touched = {name for name in touched if f"{name}/.git" in pointers}
+        touched -= call.names("ls-tree", "--full-tree", "--name-only", commit, "--", *touched)
     elif call.subcommand not in ("rm", "mv"):
         return set()
     return {f"{name}/.git" for name in touched} & pointers

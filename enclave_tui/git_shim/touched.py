@@ -56,13 +56,22 @@ def _read(call: Call, file: str) -> bytes:
     return data
 
 
+def _commit_or_remote(call: Call, name: str) -> str:
+    """A name that only a remote has starts a branch from that one."""
+    remotes = ("for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{name}")
+    return call.commit(name) or call.ask(*remotes)
+
+
+def destination(call: Call) -> str:
+    """Returns the commit that a switch, checkout or reset names, if any."""
+    words = Words(call.arguments, _SUBCOMMANDS[call.subcommand][0])
+    return _commit_or_remote(call, words.operands[0]) if words.operands else ""
+
+
 def _switch(call: Call, words: Words) -> set[str]:
-    name = words.operands[0] if words.operands else "HEAD"
     if call.subcommand == "switch" and words.has("--orphan"):
         return call.names("ls-files", "--full-name", ":/")
-    # A name that only a remote has starts a branch from that one.
-    remotes = ("for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{name}")
-    target = call.commit(name) or call.ask(*remotes)
+    target = _commit_or_remote(call, [*words.operands, "HEAD"][0])
     if not target or words.has("-f --force --discard-changes"):
         return differing(call, target, "--") if target else set()
     return differing(call, "HEAD", target, "--")
@@ -174,7 +183,9 @@ def _resumed(call: Call, words: Words, todo: str) -> set[str]:
     steps = steps[1:] if call.subcommand != "rebase" else steps
     commits = [w for step in steps for w in step[1:3] if step[0] in _PICKS and _IS_COMMIT(w)]
     found = _in_commits(call, "--no-walk", "--ignore-missing", *commits) if commits else set()
-    return found | (differing(call, "HEAD", "--") if words.has("--skip") else set())
+    # Only a rebase discards unstaged edits as it skips.
+    staged = [] if call.subcommand == "rebase" else ["--cached"]
+    return found | (differing(call, *staged, "HEAD", "--") if words.has("--skip") else set())
 
 
 def _pick(call: Call, words: Words) -> set[str]:

@@ -36,8 +36,6 @@ from enclave_tui.policy.system_places import TEMPORARY, gpu_needs, private_scrat
 from enclave_tui.policy.toolchains import toolchain_needs
 from enclave_tui.settings.settings import Settings
 
-_PACKAGE_FOLDERS = ("node_modules", ".venv")
-
 
 class BadWorkspace(EnclaveError):
     """The folder can't be a sandbox's workspace."""
@@ -200,14 +198,8 @@ class _Boundary:
         if not (part := enclosing(top, base.workspace, base.run_folder, writable, needed)):
             return []
         self.hidden_repository, self.fresh_files, needs.variables = "", part.files, part.variables
-        # A package finds its dependencies in the folders above it. Builds cache secrets in them.
-        packages = Needs("the repository's installed packages")
-        above = (f"{f}/{name}" for f in lineage(base.workspace) for name in _PACKAGE_FOLDERS)
-        packages.shown = [path for path in above if path in part.untracked and os.path.isdir(path)]
-        hidden = [path for path in part.untracked if path not in packages.shown]
-        hidden += filter(os.path.isdir, (f"{path}/.cache" for path in packages.shown))
-        self.untracked = [Rule(False, path, places.HOME) for path in hidden]
-        return [needs, packages]
+        self.untracked = [Rule(False, path, places.HOME) for path in part.untracked]
+        return [needs]
 
     def policy(self) -> Policy:
         base, settings, profile = self.base, self.settings, self.profile

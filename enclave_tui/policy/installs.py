@@ -14,6 +14,15 @@ from enclave_tui.policy.resolver import plain_starts
 from enclave_tui.settings.settings import Settings
 
 _MAX_HEAD_BYTES = 4096
+_ENTRY_POINT = (
+    "# -*-",
+    "import ",
+    "from ",
+    "if __name__",
+    "if sys.argv",
+    "sys.argv[0]",
+    "sys.exit(",
+)
 
 
 def known_toolchains() -> dict[str, dict[str, Any]]:
@@ -77,6 +86,20 @@ class Installs:
         if found:
             self._show_entries(needs, spec.get("shown", ()))
         return found
+
+    def show_tool(self, needs: Needs, name: str) -> None:
+        """Shows a program that an installer put there. The user's own script may hold a token."""
+        if not (program := self.find(name)):
+            return
+        real = real_path(program)
+        prefix = os.path.dirname(os.path.dirname(real))
+        if (
+            "/node_modules/" in real
+            or any(_present(prefix, ("pyvenv.cfg", "conda-meta")))
+            or any(is_within(real, home) for home, _, _ in self._managers)
+            or not _is_own_script(_head(real))
+        ):
+            self.show_command(needs, name)
 
     def show_command(self, needs: Needs, name: str) -> None:
         """Shows any program, with its package and its interpreter."""
@@ -208,6 +231,14 @@ class Installs:
 def _starts(folders: Iterable[str]) -> tuple[str, ...]:
     """Returns the prefix that the paths in each folder start with."""
     return tuple(folder.rstrip("/") + "/" for folder in folders)
+
+
+def _is_own_script(head: str) -> bool:
+    """Tells a script from a compiled program, and from the few lines that pip writes."""
+    if "\0" in head:
+        return False
+    lines = (line.strip() for line in head.splitlines()[1:])
+    return not ("sys.exit(" in head and all(not e or e.startswith(_ENTRY_POINT) for e in lines))
 
 
 def _is_release(folder: str) -> bool:

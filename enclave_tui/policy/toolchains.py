@@ -66,7 +66,7 @@ def toolchain_needs(
     if settings["toolchains.mode"] == "auto" and not settings["toolchains.include"]:
         needs.append(Needs("developer tools on your PATH"))
         for name in data.load("builtin/toolchains")["tools"]:
-            installs.show_command(needs[-1], name)
+            installs.show_tool(needs[-1], name)
     for name in dict.fromkeys((*command[:1], started_program(command), *agents)):
         if not (id := toolchain_of(name)) or _enabled(settings, id):
             needs.append(Needs("the command's own program"))

@@ -8,6 +8,8 @@ from quarantine.test_in_a_run import host, succeeds
 from support import enclave, linux_only, live_shell, repository, sandboxed, wait_for, write
 
 UNTRACKED = [".env", "notes [1].txt", "packages/api/.env", "packages/api/build/key", "new/plan"]
+# pnpm copies a sibling package whole.
+UNTRACKED += ["node_modules/api/.env", ".venv/pip.conf"]
 
 
 @pytest.fixture
@@ -122,12 +124,3 @@ def test_what_a_sandbox_adds_where_it_may_write_stays_shown(top):
         wait_for(lambda: shell("cat ../../later").returncode)
         assert enclave("allow", "--write", top / "packages/api").returncode == 0
         assert shell("echo mine > ../api/new; sleep 0.3; cat ../api/new").stdout == "mine\n"
-
-
-def test_a_package_finds_the_dependencies_above_it(top):
-    shown = ["node_modules/a/index.js", "packages/node_modules/b", ".venv/lib/c"]
-    for name in (*shown, "node_modules/.cache/d", "packages/api/node_modules/e"):
-        write(top / name, f"{name}\n")
-    script = "cat node_modules/a/* packages/node_modules/b .venv/lib/c node_modules/.cache/d"
-    script += " packages/api/node_modules/e; touch node_modules/f && echo written"
-    assert sandboxed(f"sleep 0.5; cd ../..; {script}").stdout.split() == shown

@@ -278,9 +278,15 @@ def test_a_hook_manager_in_the_home_is_shown_without_its_neighbours(home, on_pat
     write(venv / "pipx_metadata.json", "made-up")
     script = write(venv / "bin/pre-commit", f"#!{venv}/bin/python\nimport greet", 0o755)
     link(home / ".local/bin/pre-commit", script)
-    on_path(home / ".local/bin"), on_path(program(home / "go/bin/lefthook").parent)
-    calls = f"{home}/.local/bin/pre-commit; {home}/go/bin/lefthook; cat {venv}/pipx_metadata.json"
-    assert sandboxed(f"{calls}; {leaks()}", HIDDEN).stdout == "works\n" * 2
+    write(home / ".local/bin/gh", "#!/bin/sh\nGH_TOKEN=made-up exec /usr/bin/gh\n", 0o755)
+    entry = "import sys\nif __name__ == '__main__':\n    sys.exit(print('works'))\n"
+    write(home / ".local/bin/black", f"#!{sys.executable}\n{entry}", 0o755)
+    (home / "go/bin").mkdir(parents=True)
+    shutil.copy(shutil.which("echo"), home / "go/bin/lefthook")
+    on_path(home / ".local/bin"), on_path(home / "go/bin")
+    calls = "~/.local/bin/pre-commit; ~/.local/bin/black; ~/go/bin/lefthook works"
+    calls += f"; cat {venv}/pipx_metadata.json ~/.local/bin/gh"
+    assert sandboxed(f"{calls}; {leaks()}", HIDDEN).stdout == "works\n" * 3
     assert sandboxed(calls, NOTHING).stdout == ""
 
 

@@ -131,3 +131,13 @@ def test_an_undo_leaves_what_another_worktree_did_between_two_checkpoints(trees,
         work = own.sh("git rev-parse hot stash")
     own.undo()
     assert own.sh("git rev-parse hot stash") == work and not own.sh("git branch --list mine")
+
+
+def test_a_worktree_that_only_looked_at_a_branch_has_no_claim_on_it(trees):
+    own, start = trees["main"], trees["main"].sh("git branch dev; git rev-parse dev")
+    with own.run():
+        trees["one"].sh("git switch -q dev; git switch -q -")
+        own.sh(f"git switch -q dev; {COMMIT}; git switch -qd; echo b >> a; git stash -q")
+    plan, _ = own.undo()
+    assert own.sh("git rev-parse dev; git stash list") == start
+    assert not any("/refs/" in each.path for each in plan.left)

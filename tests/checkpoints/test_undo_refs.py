@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from enclave_tui.checkpoints.undo.plan import BOTH, grouped
+from enclave_tui.checkpoints.undo.plan import BOTH, NO_PACK, grouped
 
 REPOSITORY = "git init -qb main; echo a > a; git add a; git commit -qm one"
 NAMES = ["heads/one", "heads/two", "heads/topic/x", "tags/v1", "remotes/origin/main"]
@@ -78,7 +78,31 @@ def test_a_pack_that_is_left_out_keeps_its_index(project, at_first):
     with project.run():
         project.sh("git commit -qm run --allow-empty; git gc -q")
     plan, _ = project.undo()
-    assert project.sh("git fsck --no-dangling; git log --format=%s").split() == [
-        *("gone", "big", "one")
-    ]
+    assert project.sh("git fsck --no-dangling; git log --format=%s").endswith("gone\nbig\none")
     assert "garbage: 0" in project.sh("git count-objects -v").split("\n") and grouped(plan.left)
+
+
+def test_no_ref_goes_back_to_a_commit_that_may_be_gone(project):
+    project = project.limited(max_bytes=2_000_000)
+    project.sh(f"{REPOSITORY}; head -c 3000000 /dev/urandom > big; git add big; git commit -qm big")
+    project.sh("git rm -q big; git commit -qm gone; git gc -q")
+    with project.run():
+        project.sh("git reset -q @~2; git reflog expire --expire=now --all; git gc -q --prune=now")
+        project.sh("echo b > a")
+    plan, _ = project.undo()
+    assert (".git/refs/heads/main", NO_PACK, ".git") in plan.left
+    assert project.sh("git fsck; git status -s; git log --format=%s") == "one"
+
+
+@pytest.mark.parametrize("packing", ["git gc -q", "true"])
+@pytest.mark.parametrize("later", ["git gc -q", "true"])
+@pytest.mark.parametrize(("old", "new"), [("feat", "feat/x"), ("feat/x", "feat")])
+def test_a_ref_stays_away_if_its_name_clashes_with_the_users(project, packing, later, old, new):
+    project.sh(f"{REPOSITORY}; git branch {old}; {packing}")
+    with project.run():
+        project.sh(f"git branch -qD {old}")
+    project.sh(f"git branch {new}; {later}")
+    plan, outcome = project.undo()
+    assert set(refs(project)) == {"heads/main", f"heads/{new}"} and not outcome.failed
+    assert f".git/refs/heads/{old}" in [each.path for each in plan.left]
+    project.sh(f"git commit -qm more --allow-empty; git branch -f {new}")

@@ -167,8 +167,25 @@ def test_submodules_are_checked_out_too_and_the_hosts_pointer_stays(with_submodu
     assert host("git -C lib rev-parse @") == host("git rev-parse old:lib")
 
 
-@pytest.mark.parametrize("command", ["git rm lib", "git mv lib new", "git submodule deinit --all"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git rm lib",
+        "git mv lib new",
+        "git submodule deinit --all",
+        "git checkout @~",
+        "git reset --hard @~",
+    ],
+)
 def test_a_submodule_is_never_half_removed(with_submodule, command):
     state = "ls -A . lib; git status --porcelain; git config --local --list"
     before, result = host(state), sandboxed(command)
     assert "lib/.git" in result.stderr and result.returncode == 128 and host(state) == before
+
+
+def test_skipping_a_pick_leaves_an_unstaged_edit_alone(repo):
+    host(
+        f"""git switch -qc one; echo one > notes; git commit -qam one; git switch -q main
+        echo main > notes; git commit -qam main; git cherry-pick one || echo edit >> {PROTECTED}"""
+    )
+    assert succeeds("git cherry-pick --skip; git status -s").stdout == f" M {PROTECTED}\n"

@@ -8,7 +8,7 @@ from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.checkpoints.changes import is_selected
 from enclave_tui.checkpoints.compare import Difference, differences
 from enclave_tui.checkpoints.git_commits import is_file
-from enclave_tui.checkpoints.git_words import MAX_PACKED_BYTES, packed_refs
+from enclave_tui.checkpoints.git_words import MAX_PACKED_BYTES, packed_refs, refs_in
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.other_worktrees import OtherWorktrees
 from enclave_tui.checkpoints.retention import live_runs
@@ -19,6 +19,7 @@ from enclave_tui.quarantine.git_edits import Edits
 YOURS = "you changed it after the run"
 BOTH = "both the run and you changed it"
 OTHER_WORKTREE = "it belongs to another worktree"
+NO_PACK = "no checkpoint holds the pack that git has replaced, so its old commits may be gone"
 REBUILD = "it is gone, so install or build it again"
 
 
@@ -59,7 +60,7 @@ class UndoPlan(NamedTuple):
     @property
     def can_be_forced(self) -> bool:
         """Whether naming a path that is left would put it back."""
-        return any(each.reason in (YOURS, BOTH, OTHER_WORKTREE) for each in self.left)
+        return any(each.reason in (YOURS, BOTH, OTHER_WORKTREE, NO_PACK) for each in self.left)
 
 
 def grouped(left: list[Left]) -> list[Left]:
@@ -114,6 +115,8 @@ class _Planner:
         self._reftables = {e.git for e in yours.values() if e.in_git.startswith("reftable/")}
         self._packed: dict[str, dict[str, str]] = {}
         self._others: dict[str, OtherWorktrees] = {}
+        self._taken: dict[str, tuple[set[str], set[str]]] = {}
+        self._without_pack: set[str] = set()
         self.packed: set[str] = set()
         self.made: list[bytes] = []
 
@@ -122,6 +125,9 @@ class _Planner:
     ) -> tuple[list[Difference], list[Left]]:
         chosen = {each.path for each in found if is_selected(_owner(each), self._paths)}
         chosen |= {each.path for each in found if is_selected(each.path, self._paths)}
+        gone = (e for e in found if e.in_git.startswith("objects/") and not e.new)
+        lacking = {each.git for each in gone if each.old and each.old.is_gap}
+        self._without_pack = {git for git in lacking if self._trees.find(self._roots[-1], git)}
         # The reasons of the refs that stay as packed-refs has them now.
         staying: dict[Difference, str] = {}
         reasons: dict[str, str] = {}
@@ -227,8 +233,14 @@ class _Planner:
         if new and new.is_gap and not is_locked(each) and (not is_named or S_ISDIR(new.mode)):
             quiet = new.ref == REBUILDABLE and not old
             return "-" if quiet else f"no checkpoint holds what is there: {REASONS[new.ref]}"
-        # Bringing back what is missing overwrites nothing.
         is_missing = not new and not (git and _ref_of(each) in self._packed_now(git))
+        is_ref_returning = old is not None or not new or new.is_tree
+        if is_ref_returning and not _is_tree(old) and self._is_name_taken(git, _ref_of(each)):
+            return "its name clashes with a newer one, as `a` does with `a/b`"
+        is_history = not (each.is_git_object or each.in_git.startswith(("config", "hooks", "info")))
+        if git in self._without_pack and is_history and not is_named:
+            return NO_PACK
+        # Bringing back what is missing overwrites nothing.
         if is_named or (is_missing and (each.is_git_object or any(self._paths))):
             return ""
         if path in self._yours or _owner(each) in self._yours:
@@ -241,6 +253,24 @@ class _Planner:
             if self._others_in(git).would_lose_work(each):
                 return OTHER_WORKTREE
         return ""
+
+    def _is_name_taken(self, git: str, name: str) -> bool:
+        """Tells whether a new ref keeps this one out, as git can't have both `a` and `a/b`."""
+        if not name.startswith("refs/"):
+            return False
+        if git not in self._taken:
+            ends = (self._trees.find(root, git) for root in (self._roots[0], self._roots[-1]))
+            old, new = (refs_in(self._trees, folder) for folder in ends)
+            # Meanwhile nothing is taken, as a new ref's own reason doesn't depend on this.
+            self._taken[git], staying = (set(), set()), set()
+            for ref in new.keys() - old.keys():
+                path = f"{git}/{ref}"
+                added = Difference(path, None, self._trees.find(self._roots[-1], path), git)
+                if not is_selected(path, self._paths) or self._reason(added):
+                    staying.add(ref)
+            self._taken[git] = staying, {folder for ref in staying for folder in _above(ref)}
+        names, folders = self._taken[git]
+        return name in folders or not names.isdisjoint(_above(name))
 
     def _packed_now(self, git: str) -> dict[str, str]:
         if git not in self._packed:

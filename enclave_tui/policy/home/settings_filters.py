@@ -167,6 +167,8 @@ class Filter:
             kept = [self._tree(each, key) for each in value]
             if key.endswith("--scope"):
                 return [each for each in kept if each] or None
+            if "--when" in key:
+                return [each for each in kept if each is not None]
             # Half a list of flags means something else.
             return None if None in kept else kept or None
         text = self._kept(key[1:], str(value))

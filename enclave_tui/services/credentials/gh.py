@@ -19,7 +19,7 @@ from enclave_tui.services.network.programs import gh_login
 
 _HOST = re.compile(r"^([a-z0-9][a-z0-9.-]*):", re.MULTILINE)
 _PLAIN = re.compile(r"^ +((?:user|git_protocol): [\w-]+)\r?$", re.MULTILINE)
-_ALIAS = re.compile(r"""^ {1,4}([\w-]+): +(['"]?\w.*)$""", re.MULTILINE)
+_ALIAS = re.compile(r"""^( +)([\w-]+): +(['"]?\w.*)$(?!\n+\1 )""", re.MULTILINE)
 
 
 def gh_hosts(policy: Policy) -> list[str]:
@@ -70,7 +70,9 @@ def _preferences(policy: Policy) -> str:
     """Returns the user's protocol and one-line aliases, but no alias for a shell's command."""
     text = own_text(policy, f"{os.path.dirname(gh_file())}/config.yml").replace("\r", "")
     block = re.search(r"^aliases:.*\n((?:[ \t#].*\n?|\n)*)", text, re.MULTILINE)
-    aliases = _ALIAS.findall(block[1] if block else "")
+    found = _ALIAS.findall(inside := block[1] if block else "")
+    indent = re.findall(r"^( +)[^#\s]", inside, re.MULTILINE)[:1]
+    aliases = [(name, words) for spaces, name, words in found if spaces in indent]
     lines = [f"    {name}: {words}\n" for name, words in aliases if cleaned(words) == words]
     protocol = re.findall(r"^git_protocol: \w+", text, re.MULTILINE)[:1]
     return "".join([*(f"{each}\n" for each in protocol), "aliases:\n" if lines else "", *lines])

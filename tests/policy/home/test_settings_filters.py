@@ -93,13 +93,16 @@ def test_jjs_files_and_scopes_keep_their_conditions(scratch):
     scoped = '[[--scope]]\n--when.repositories = ["~/work"]\nuser.email = "a@work"\nx.token = "t"'
     files = (
         write(scratch / "a", f'user.email = "a@home"\n{scoped}'),
-        write(scratch / "b", "git.a=1"),
+        write(scratch / "b", "git.a=1\n--when.commands=[]"),
     )
     made = Filter(data.load("builtin/tool_settings")["jj"], "", file_status)
     made.copy([*map(str, files)])
     work = {"--when": {"repositories": ["~/work"]}, "user": {"email": "a@work"}}
     assert tomllib.loads(made.copies["/config.toml"]) == {
-        "--scope": [{"user": {"email": "a@home"}, "--scope": [work]}, {"git": {"a": 1}}]
+        "--scope": [
+            {"user": {"email": "a@home"}, "--scope": [work]},
+            {"git": {"a": 1}, "--when": {"commands": []}},
+        ]
     }
 
 

@@ -89,6 +89,8 @@ def test_a_login_is_offered_once_and_only_for_its_part_of_the_host(site, home):
 def test_a_projects_own_line_for_the_token_takes_the_hosts_login(site, home, monkeypatch):
     monkeypatch.setenv("NPM_TOKEN", SECRET)
     line = f"//{OTHER}/api/v4/packages/npm/:_authToken=${{NPM_TOKEN}}\n"
+    write(".npmrc", f"# {line}")
+    assert "NPM_TOKEN" not in sandboxed("true").stderr
     write(".npmrc", line)
     assert f"logs in to {OTHER} with NPM_TOKEN" in sandboxed("true").stderr
     write(home / ".npmrc", line)

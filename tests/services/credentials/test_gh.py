@@ -45,6 +45,9 @@ def test_gh_reads_after_one_card_and_each_write_asks(github, home):
 def test_gh_keeps_its_aliases_and_its_repository_in_a_login_shell(github, home, monkeypatch):
     log_in(home, "github.com")
     aliases = "    it: api repos/{owner}/{repo}\n    own: '!echo hunter'\n"
+    aliases += (
+        "    long: 'pr list\n      hunter: b'\n    draft: pr create hunter\n\n      --draft\n"
+    )
     write(home / ".config/gh/config.yml", f"# Mine\r\naliases:\r\n{aliases}pager: less\n")
     monkeypatch.setenv("GH_REPO", "corp/private")
     with follower() as asked, live_shell() as shell:
