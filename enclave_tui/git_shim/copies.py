@@ -9,9 +9,11 @@ import stat
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from enclave_tui.base.files import remove_if_present, write_atomically
+from enclave_tui.base.text import quoted
 from enclave_tui.git_shim.call import Call, Words
 from enclave_tui.policy.git_config import git_text
 from enclave_tui.quarantine.git_edits import as_config, edits_between
@@ -22,6 +24,12 @@ _PATIENCE_SECONDS = 5
 _EDITING = "--add --unset --unset-all --replace-all --rename-section --remove-section -e --edit"
 _READING = "--get --get-all --get-regexp --get-urlmatch --get-color --get-colorbool -l --list"
 _TRACKING = "-b -B -c -C --create --force-create -t --track"
+# Our options are the last, from gc.auto on.
+_WRAPPER = """#!/bin/sh
+unset {names}
+GIT_CONFIG_PARAMETERS=${{GIT_CONFIG_PARAMETERS%\\'gc.auto*}}
+exec {hook} "$@"
+"""
 
 
 def run_with_copies(call: Call, copies: dict[str, str]) -> int | None:
@@ -67,12 +75,12 @@ def _writes_settings(call: Call) -> bool:
         case "submodule":
             return action in ("add", "init", "deinit", "sync", "set-url") or words.has("--init")
         case "push" | "fetch":
-            return words.has("--set-upstream") or (
+            return words.has("--set-upstream --filter") or (
                 call.subcommand == "push"
                 and (words.has("-u") or bool(call.ask("config", "--get", "push.autosetupremote")))
             )
         case "switch" | "checkout":
-            is_guessed = bool(action) and words.paths is None and not call.commit(action)
+            is_guessed = bool(action) and not words.paths and not call.commit(action)
             return is_guessed or words.has(_TRACKING)
         case "branch":
             return bool(action) or words.has(
@@ -102,12 +110,41 @@ def _run_linked(call: Call, common: str, own: str, configs: dict[str, str]) -> i
             }
         # Upkeep in the background would outlive the links.
         call.start += ["-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+        if call.subcommand != "config":
+            call.start += _including(common, _wrap_hooks(call, scratch, variables))
+        was_shallow = os.path.lexists(f"{linked}/shallow")
         status = call.run(variables)
+        if was_shallow and not os.path.lexists(f"{linked}/shallow"):
+            remove_if_present(f"{common}/shallow")
         if call.subcommand == "branch" and (renamed := git_text(f"{linked}/HEAD")) != head:
             write_atomically(f"{common}/HEAD", os.fsencode(f"{renamed}\n"))
         for real, folder in folders.items():
             _keep_new_entries(folder, real)
     return status
+
+
+def _wrap_hooks(call: Call, scratch: str, variables: Iterable[str]) -> str:
+    """Returns a config with hooks that drop our variables, or their git would use the links too."""
+    real, wrappers = call.git_path("--git-path", "hooks"), f"{scratch}/hooks"
+    os.mkdir(wrappers)
+    for name in os.listdir(real) if os.path.isdir(real) else ():
+        if (
+            "." not in name
+            and os.path.isfile(hook := f"{real}/{name}")
+            and os.access(hook, os.X_OK)
+        ):
+            text = _WRAPPER.format(names=" ".join(variables), hook=quoted(hook))
+            write_atomically(f"{wrappers}/{name}", os.fsencode(text), 0o700, durable=False)
+    config = f'[core]\n\thooksPath = "{wrappers}"\n'
+    write_atomically(f"{scratch}/hooks.config", os.fsencode(config), durable=False)
+    return f"{scratch}/hooks.config"
+
+
+def _including(common: str, file: str) -> list[str]:
+    """Returns the options that add a config, for this repository alone."""
+    place = "".join(f"\\{c}" if c in "*?[\\" else c for c in common)
+    patterns = (place, f"{place}/worktrees/*")
+    return [word for each in patterns for word in ("-c", f"includeIf.gitdir:{each}.path={file}")]
 
 
 def _link(real: str, folder: str, configs: dict[str, str]) -> str:
@@ -156,9 +193,8 @@ def _include_the_rest(call: Call, common: str, copy: str, hooks: str) -> None:
     if text:
         file = f"{copy}.{'with-hooks' if hooks and hooks in text else 'held'}"
         write_atomically(file, os.fsencode(text))
-        place = "".join(f"\\{c}" if c in "*?[\\" else c for c in common)
-        for pattern in (place, f"{place}/worktrees/*"):
-            call.start += ["-c", f"includeIf.gitdir:{pattern}.path={file}"]
+        # The command's own options come later, and so win.
+        call.start[1:1] = _including(common, file)
 
 
 def _hooks_in(folder: str) -> dict[str, str]:

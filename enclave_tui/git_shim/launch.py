@@ -1,4 +1,4 @@
-"""Writes the `git` for a run's PATH, if git could fail halfway there."""
+"""Writes the `git` for a run's PATH, which checks the commands that could fail halfway there."""
 
 import os
 import sys
@@ -31,8 +31,13 @@ for word; do
     *) [ -n "$skip" ] || {{ name=$word; break; }}; skip= ;;
   esac
 done
+export _ENCLAVE_GIT="$_ENCLAVE_GIT $name"
 case $name in
   ''|{reading}) exec {git} "$@" ;;
+  init|worktree) exec {check} "$@" ;;
+  branch) case " $* " in *" -m "*|*" -M "*|*" --move "*) exec {check} "$@" ;; esac ;;
+esac
+{unlocked}case $name in
   diff-index) [ -z "$PRE_COMMIT" ] || exec {check} "$@"; exec {git} "$@" ;;
   rev-parse) case $* in {locating}) exec {check} "$@" ;; esac; exec {git} "$@" ;;
   {checked}) exec {check} "$@" ;;
@@ -66,7 +71,8 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
     # Without mounts, the shim must also lead git to the copies, and know what is read-only.
     lacks_mounts = not policy.has_mounts
     pointers = submodule_pointers(policy)
-    if not ((lacks_mounts and copies) or pointers or _has_locked_files(policy)):
+    checks_all = bool((lacks_mounts and copies) or pointers or _has_locked_files(policy))
+    if not (copies or checks_all):
         return {}
     found = programs_named("git", policy.environment["PATH"])
     git = next((p for p in found if policy.reads.deciding(os.path.realpath(p)).allow), "")
@@ -93,6 +99,7 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
         check=quoted(f"{folder}/.check"),
         core=quoted(core),
         reading=_READING,
+        unlocked="" if checks_all else f'exec {quoted(git)} "$@"\n',
         locating="*hooks*|*--git-common-dir" if lacks_mounts else "''",
         checked="*" if lacks_mounts else _CHECKED,
     )

@@ -10,7 +10,7 @@ from enclave_tui.base import checked
 from enclave_tui.base.paths import lineage
 from enclave_tui.base.text import command_line, visible
 from enclave_tui.git_shim import submodules
-from enclave_tui.git_shim.call import Call
+from enclave_tui.git_shim.call import Call, Words
 from enclave_tui.git_shim.launch import Setup
 from enclave_tui.git_shim.touched import differing, touched
 from enclave_tui.policy.rules import Rule, Rules
@@ -31,13 +31,14 @@ def main(folder: str) -> int:
     if setup.pauses_husky:
         os.environ.pop("HUSKY", None)
     call, shim = Call(setup.git, sys.argv[1:]), f"{folder}/git"
-    in_hook = any(map(os.environ.get, ("GIT_INDEX_FILE", "PRE_COMMIT")))
     with suppress(OSError):
         _stay_in_front(setup, shim)
 
     def locked(names: set[str]) -> list[str]:
         is_writable = _writable_test(setup)
-        return sorted(name for name in names if not is_writable(f"{call.top}/{name}"))
+        return sorted(
+            name for name in names if not is_writable(os.path.normpath(f"{call.top}/{name}"))
+        )
 
     _spare_locked_edits(call, locked)
     call.recurses = bool(setup.pointers) and submodules.recurses(call)
@@ -46,28 +47,51 @@ def main(folder: str) -> int:
         top = f"{call.top}/"
         pointers = {each.removeprefix(top) for each in setup.pointers if each.startswith(top)}
         names += locked(submodules.rewritten(call, changed, pointers))
+        names += locked(submodules.reconfigured(call, pointers)) if setup.rules else []
         names = sorted({*names, *submodules.removed(call, changed, pointers)})
         status = submodules.update_in_place(call, pointers, shim) if setup.rules else None
         if status is not None:
             return status
     if names:
-        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-        # A hook's step, run by itself, could discard the edits that the hook has put away.
-        what = "the git command that started this hook" if in_hook else "it"
-        again = "git …" if in_hook else command_line(["git", *sys.argv[1:]])
-        print(
-            f"enclave: git {call.subcommand} changed nothing, because it would have to write "
-            f"{visible(', '.join(names[:_MAX_NAMED]))}{more}, which this sandbox can't.\n"
-            f"To run {what} on the host, which asks the user: enclave unboxexec -- {again}",
-            file=sys.stderr,
-        )
+        print(_refusal(call, names), file=sys.stderr)
         return _REFUSED
+    if _initialises_again(call):
+        return 0
     if setup.copies:
         from enclave_tui.git_shim.copies import run_with_copies
 
         if (status := run_with_copies(call, setup.copies)) is not None:
             return status
     return os.execv(setup.git, call.argv)
+
+
+def _refusal(call: Call, names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    what, again = "it", command_line(["git", *sys.argv[1:]])
+    # A step of a hook or of git's own, run by itself, could discard edits that were put away.
+    if len(nested := os.environ.get("_ENCLAVE_GIT", "").split()) > 1:
+        what, again = f"the whole git {visible(nested[0])}", f"git {visible(nested[0])} …"
+    elif os.environ.get("PRE_COMMIT"):
+        what, again = "pre-commit", "pre-commit …"
+    return (
+        f"enclave: git {call.subcommand} changed nothing, because it would have to write "
+        f"{visible(', '.join(names[:_MAX_NAMED]))}{more}, which this sandbox can't.\n"
+        f"To run {what} on the host, which asks the user: enclave unboxexec -- {again}"
+    )
+
+
+def _initialises_again(call: Call) -> bool:
+    """Answers a plain `git init` in a repository, where git would misjudge its protected config."""
+    words = Words(call.arguments, "-b --initial-branch")
+    is_plain = words.options.keys() <= {"-q", "--quiet", "-b", "--initial-branch"}
+    if call.subcommand != "init" or not is_plain or len(words.operands) > 1 or words.paths:
+        return False
+    folder = os.path.realpath(os.path.join(call.folder, *words.operands, ".git"))
+    if folder != os.path.realpath(call.git_path("--git-dir") or "/"):
+        return False
+    if not words.has("-q --quiet"):
+        print(f"Reinitialized existing Git repository in {folder}/")
+    return True
 
 
 def _stay_in_front(setup: Setup, shim: str) -> None:

@@ -2,10 +2,13 @@
 
 import os
 import subprocess
+from collections.abc import Iterator
+from itertools import chain
 
 from enclave_tui.git_shim.call import Call, Words
 from enclave_tui.git_shim.touched import destination
 
+_STRATEGIES = {"checkout": "--checkout", "rebase": "-r --rebase", "merge": "-m --merge"}
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
 
@@ -40,38 +43,80 @@ def removed(call: Call, touched: set[str], pointers: set[str]) -> set[str]:
     return {f"{name}/.git" for name in touched} & pointers
 
 
+def reconfigured(call: Call, pointers: set[str]) -> set[str]:
+    """Returns the configs of the submodules that get a new URL."""
+    words = Words(call.arguments)
+    action, *paths = [*words.operands, *(words.paths or [])] or [""]
+    if call.subcommand != "submodule" or action not in ("sync", "set-url"):
+        return set()
+    paths = paths[:1] if action == "set-url" else paths or [":/"]
+    names = (
+        n for n in call.names("ls-files", "--full-name", "--", *paths) if f"{n}/.git" in pointers
+    )
+    inner = (Call(call.start[0], ["-C", f"{call.top}/{name}"]) for name in names)
+    return {os.path.relpath(each.git_path("--git-path", "config"), call.top) for each in inner}
+
+
 def update_in_place(call: Call, pointers: set[str], shim: str) -> int | None:
-    """Does a plain `git submodule update` for macOS, where git's own fails on each one's config.
+    """Does `git submodule update` for macOS, where git's own fails on each one's config.
 
     Returns the status, or None if `call` is still to be run, for the submodules that are left.
     """
     words = Words(call.arguments, "-j --jobs --depth --reference --filter")
-    if call.subcommand != "submodule" or words.operands[:1] != ["update"]:
-        return None
-    has_strategy = call.ask("config", "--get-regexp", r"^submodule\..*\.update$")
     is_elsewhere = any(each.startswith(("--git-dir", "--work-tree")) for each in call.start)
-    if has_strategy or is_elsewhere or words.has("--remote -r --rebase -m --merge"):
+    if call.subcommand != "submodule" or words.operands[:1] != ["update"] or is_elsewhere:
         return None
-    paths = [*words.operands[1:], *(words.paths or [])]
-    listed = call.names("ls-files", "--stage", "--full-name", "--", *(paths or [":/"]))
+    paths = [*words.operands[1:], *(words.paths or [])] or [":/"]
+    listed = call.names("ls-files", "--stage", "--full-name", "--error-unmatch", "--", *paths)
     rows = sorted(row.split("\t", 1) for row in listed if row.startswith("160000"))
     if not (locked := {name: row.split()[1] for row, name in rows if f"{name}/.git" in pointers}):
         return None
     options = [word for pair in words.options.items() for word in pair if word]
+    settings = _settings(call)
     # A hook has these, and they describe the repository around the submodules.
     outer = {name: os.environ.pop(name) for name in _OF_ONE_REPOSITORY if name in os.environ}
-    for name, commit in locked.items():
-        start = [*call.start[1:], "-C", f"{call.top}/{name}"]
-        inner = Call(call.start[0], start)
-        steps = [] if inner.commit(commit) else [["fetch", "-q", "origin", commit]]
-        force = ["--force"] if words.has("-f --force") else []
-        if force or inner.commit("HEAD") != commit:
-            steps.append(["checkout", "-q", "--no-recurse-submodules", *force, commit])
-        steps += [["submodule", "update", *options]] if words.has("--recursive") else []
-        for step in steps:
-            if status := subprocess.call([shim, *start, *step]):
+    for path, commit in locked.items():
+        inner = Call(call.start[0], [*call.start[1:], "-C", f"{call.top}/{path}"])
+        steps = _update_steps(inner, words, commit, settings.get(path, {}))
+        again = [["submodule", "update", *options]] if words.has("--recursive") else []
+        for step in chain(steps, again):
+            if status := subprocess.call([shim, *inner.start[1:], *step]):
                 return status
     os.environ.update(outer)
     rest = [f":(top,literal){name}" for _, name in rows if name not in locked]
     call.arguments = ["update", *options, "--", *rest]
     return None if rest else 0
+
+
+def _settings(call: Call) -> dict[str, dict[str, str]]:
+    """Returns each submodule's settings, by its path. The config outranks .gitmodules."""
+    named: dict[str, dict[str, str]] = {}
+    for source in (["-f", f"{call.top}/.gitmodules"], []):
+        for entry in call.names("config", *source, "--get-regexp", r"^submodule\..*\."):
+            key, _, value = entry.partition("\n")
+            name, _, setting = key.rpartition(".")
+            named.setdefault(name, {})[setting] = value
+    return {each.get("path", ""): each for each in named.values()}
+
+
+def _update_steps(
+    inner: Call, words: Words, commit: str, settings: dict[str, str]
+) -> Iterator[list[str]]:
+    """Yields git's commands for one submodule. Each runs before the next is worked out."""
+    chosen = (name for name, flags in _STRATEGIES.items() if words.has(flags))
+    strategy = next(chosen, settings.get("update", "checkout"))
+    if strategy == "none":
+        return
+    if words.has("--remote"):
+        commit = f"refs/remotes/origin/{settings.get('branch', 'HEAD')}"
+        if not words.has("-N --no-fetch"):
+            yield ["fetch", "-q", "origin"]
+    elif not (inner.commit(commit) or words.has("-N --no-fetch")):
+        yield ["fetch", "-q", "origin", commit]
+    force = ["--force"] if words.has("-f --force") else []
+    if not force and inner.commit("HEAD") == inner.commit(commit):
+        return
+    if strategy in ("rebase", "merge"):
+        yield [strategy, "-q", commit]
+    else:
+        yield ["checkout", "-q", "--no-recurse-submodules", "--detach", *force, commit]

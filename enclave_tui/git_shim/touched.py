@@ -219,6 +219,30 @@ def _remove(call: Call, words: Words) -> set[str]:
     return call.names("ls-files", "--full-name", "--", *paths)
 
 
+def _branch(call: Call, words: Words) -> set[str]:
+    """A rename rewrites the HEAD of each work tree that is on the branch."""
+    if not words.has("-m -M --move") or len(words.operands) != 2:
+        return set()
+    common, start = call.git_path("--git-common-dir"), f"ref: refs/heads/{words.operands[0]}\n"
+    linked = os.listdir(f"{common}/worktrees") if os.path.isdir(f"{common}/worktrees") else []
+    heads = [f"{common}/HEAD", *(f"{common}/worktrees/{name}/HEAD" for name in linked)]
+    return {
+        os.path.relpath(h, call.top or "/") for h in heads if _read(call, h) == os.fsencode(start)
+    }
+
+
+def _worktree(call: Call, words: Words) -> set[str]:
+    if words.operands[:1] not in (["remove"], ["move"]) or len(words.operands) < 2:
+        return set()
+    listed = call.ask("worktree", "list", "--porcelain").split("\n")
+    trees = [line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")]
+    # Git takes a path, or the end of one.
+    name = words.operands[1].rstrip("/")
+    place = os.path.realpath(os.path.join(call.folder, name))
+    named = (tree for tree in trees[1:] if tree == place or tree.endswith(f"/{name}"))
+    return {os.path.relpath(f"{tree}/.git", call.top or "/") for tree in named}
+
+
 _PATHS = "--pathspec-from-file"
 # Each subcommand's options that take a value, and what predicts it. `pull` runs merge or rebase.
 _SUBCOMMANDS: dict[str, tuple[str, Callable[[Call, Words], set[str]] | None]] = {
@@ -235,4 +259,6 @@ _SUBCOMMANDS: dict[str, tuple[str, Callable[[Call, Words], set[str]] | None]] = 
     "am": ("-p -C --directory --exclude --include --whitespace", _apply),
     "rm": ("", _remove),
     "mv": ("", _remove),
+    "branch": ("", _branch),
+    "worktree": ("", _worktree),
 }

@@ -83,7 +83,7 @@ def _ask_about(pair: Pair, edits: Edits, host: list[Setting], held: dict[str, st
     staying = without(edits.removed, without(edits.removed, host))
     if keys := sorted({each.key for each in staying} - replaced - {""}):
         names = ", ".join(keys)[:200]
-        pair.tell(f"{names} was removed from {pair.name(pair.real)} only for this run.")
+        pair.tell(f"{names} stays in {pair.name(pair.real)}. Remove it on the host.")
     if new := without(edits.added, host):
         text = Content(os.fsencode(as_config(new)))
         item = pair.hold(pair.real, text)

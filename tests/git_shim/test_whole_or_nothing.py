@@ -84,7 +84,9 @@ def test_a_hooks_git_is_checked_too(repo):
     before = host(STATE)
     result = sandboxed("git commit --allow-empty -m x")
     assert result.returncode == 1 and host(STATE) == before
-    assert "started this hook" in result.stderr and "unboxexec -- git checkout" not in result.stderr
+    assert (
+        "the whole git commit" in result.stderr and "unboxexec -- git checkout" not in result.stderr
+    )
 
 
 def test_an_untracked_protected_file_is_never_half_stashed(repo):
@@ -122,9 +124,32 @@ def test_under_review_a_command_takes_one_card(repo):
 
 
 @linux_only
-def test_without_a_protected_file_git_is_the_real_one(workspace):
-    repository(workspace)
+def test_outside_a_repository_git_is_the_real_one():
     assert succeeds("command -v git").stdout == host("command -v git")
+
+
+def test_a_second_init_keeps_file_modes(workspace):
+    repository(workspace)
+    script = "git init; git init -qb x .; touch s; chmod +x s; git add s; git ls-files -s s"
+    first, second = succeeds(script).stdout.splitlines()
+    assert first.startswith("Reinitialized") and second.startswith("100755")
+    assert succeeds("git init -q new; ls -A new").stdout == ".git\n"
+
+
+def test_a_worktree_is_never_half_removed(workspace):
+    repository(workspace)
+    host("git worktree add -q old")
+    assert "write old/.git" in sandboxed("git worktree remove old").stderr
+    succeeds("git worktree add -q new; git worktree remove new")
+    assert host("git -C old status -s; ls") == "README\nold\n"
+
+
+def test_a_branch_is_not_renamed_under_another_checkout(workspace):
+    repository(workspace)
+    script = "git branch -m fix mended; git branch -m main trunk"
+    result = enclave("run", "--worktree", "fix", "sh", "-c", script)
+    assert result.returncode == 128 and "changed nothing" in result.stderr
+    assert host("git status -s; git branch --format='%(refname:short)'") == "main\nmended\n"
 
 
 @pytest.mark.parametrize(
