@@ -73,6 +73,7 @@ class PaneServer:
         self._credit = 0
         self._ahead = ReadAhead()
         self._stalls_at = self._hands_over_at = self._kills_at = self._checks_at = math.inf
+        self._endings = [signal.SIGTERM, signal.SIGKILL]
         self._stopped_by_user = self._shutting_down = False
 
     def serve(self, first: Link) -> None:
@@ -158,8 +159,9 @@ class PaneServer:
     def _keep_time(self) -> None:
         now = time.monotonic()
         if now >= self._kills_at:
-            self._kills_at = math.inf
-            self._process.signal(signal.SIGKILL)
+            number = self._endings.pop(0)
+            self._kills_at = now + self._grace / 2 if self._endings else math.inf
+            self._process.signal(number)
         if now >= self._hands_over_at:
             self._hand_over()
         if now >= self._stalls_at:
@@ -180,9 +182,10 @@ class PaneServer:
             self._stalls_at = time.monotonic() + seconds
 
     def _stop(self) -> None:
-        """Hang up, and kill the command if it is still there after the grace period."""
+        """Hang up, send SIGTERM halfway through the grace period, and kill at its end."""
         self._process.hang_up()
-        self._kills_at = min(self._kills_at, time.monotonic() + self._grace)
+        if self._endings:
+            self._kills_at = min(self._kills_at, time.monotonic() + self._grace / 2)
 
     # Viewers
 

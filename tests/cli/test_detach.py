@@ -29,6 +29,13 @@ def test_a_detached_run_has_a_terminal_and_is_listed_and_stopped(workspace):
     assert f"No run {run} is live" in enclave("stop", run).stderr
 
 
+def test_a_command_that_ignores_the_hangup_can_still_clean_up():
+    run = detached("trap '' HUP; trap 'touch cleaned; exit 4' TERM; touch ready; sleep 100 & wait")
+    wait_for(Path("ready").exists)
+    assert enclave("stop", run).returncode == 0 and Path("cleaned").exists()
+    assert logged(event="exited")[0]["detail"] == "status 4"
+
+
 def test_a_run_that_cannot_start_says_so():
     result = enclave("run", "--detach", "--set=sandbox.nonsense=1", "true")
     assert (result.returncode, result.stdout) == (125, "") and "sandbox.nonsense" in result.stderr
