@@ -17,13 +17,32 @@ from enclave_tui.settings.domains import parse_entry
 _STATES = {"read": "readable", "write": "writable"}
 
 
+class _Once(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        chosen: argparse.Namespace,
+        value: Any,
+        flag: Any = None,
+    ) -> None:
+        if getattr(chosen, self.dest) is not None:
+            parser.error(f"{flag} takes one value. Run the command again for the next.")
+        setattr(chosen, self.dest, value)
+
+
 def describe(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--write", metavar="PATH", help="make this file or folder writable")
-    what.add_argument("--read", metavar="PATH", help="show this hidden file or folder")
-    what.add_argument("--domain", metavar="HOST", help="admit this host, *.domain or HOST:PORT")
+    what.add_argument(
+        "--write", action=_Once, metavar="PATH", help="make this file or folder writable"
+    )
+    what.add_argument(
+        "--read", action=_Once, metavar="PATH", help="show this hidden file or folder"
+    )
+    what.add_argument(
+        "--domain", action=_Once, metavar="HOST", help="admit this host, *.domain or HOST:PORT"
+    )
     about = "admit this port of the host's localhost; on macOS, `all` admits every free one"
-    what.add_argument("--port", metavar="N", help=about)
+    what.add_argument("--port", action=_Once, metavar="N", help=about)
     parser.add_argument("--always", action="store_true", help="also for this project's later runs")
     add_danger_option(parser)
     parser.add_argument(

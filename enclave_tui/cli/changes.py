@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+from enclave_tui.base.text import visible
 from enclave_tui.checkpoints.changes import Change
 from enclave_tui.checkpoints.file_diff import MAX_LINES, FileDiff
 from enclave_tui.checkpoints.wording import described, named
@@ -34,7 +35,8 @@ def main(arguments: argparse.Namespace) -> int:
     paths = relative_paths(history.workspace, arguments.paths)
     changes = history.changes(base.root, history.now(base), paths)
     if not changes and not arguments.json:
-        print(f"No changes since checkpoint {base.id}, {described(base)}.", file=sys.stderr)
+        where = f" in {visible(', '.join(arguments.paths))}" if paths else ""
+        print(f"No changes{where} since checkpoint {base.id}, {described(base)}.", file=sys.stderr)
     for change in changes:
         if not arguments.json:
             _print(change, history.diff(change, MAX_LINES if arguments.diff else 0))

@@ -4,7 +4,12 @@ import argparse
 import asyncio
 import json
 
-from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
+from enclave_tui.cli.options import (
+    add_json_option,
+    current_workspace,
+    point_to_enclosing_workspace,
+    refuse_inside_a_run,
+)
 from enclave_tui.protocol.control_client import list_grants, revoke_grant
 from enclave_tui.protocol.log_filter import kind_name
 
@@ -19,6 +24,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     refuse_inside_a_run()
+    point_to_enclosing_workspace()
     if arguments.revoke:
         asyncio.run(revoke_grant(current_workspace(), arguments.revoke))
         return 0

@@ -47,7 +47,24 @@ def chosen_checkpoint(history: History, name: str, worktree: str | None) -> Chec
     nearby = [history.workspace, *(overlapping_workspaces(history.workspace) if is_open else ())]
     if (latest := max(nearby, key=_latest_start)) != history.workspace:
         warn(f"A later run was in {workspace_name(latest)}. For that one, go to its folder.")
-    return history.find(name)
+    chosen = history.find(name)
+    if not name:
+        _point_to_other_runs(history.checkpoints(), chosen)
+    return chosen
+
+
+def _point_to_other_runs(listed: list[Checkpoint], chosen: Checkpoint) -> None:
+    """Names an earlier run if the latest one overlapped with it, or changed nothing."""
+    last = {each.run: each for each in listed}
+    starts = (each for each in listed if each.kind == "start" and int(each.id) < int(chosen.id))
+    is_empty = last[chosen.run].kind == "exit" and last[chosen.run].root == chosen.root
+    for start in reversed([each for each in starts if last[each.run].root != each.root]):
+        which = f"the run of {start.label}, which starts at checkpoint {start.id}"
+        if int(last[start.run].id) > int(chosen.id):
+            warn(f"This covers part of {which}, since both were going at once.")
+        elif is_empty:
+            warn(f"The latest run changed nothing. The last that did was {which}.")
+        is_empty = False
 
 
 def _latest_start(workspace: str) -> float:

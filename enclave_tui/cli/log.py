@@ -10,7 +10,12 @@ import time
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.text import visible, warn
-from enclave_tui.cli.options import add_json_option, current_workspace, refuse_inside_a_run
+from enclave_tui.cli.options import (
+    add_json_option,
+    current_workspace,
+    point_to_enclosing_workspace,
+    refuse_inside_a_run,
+)
 from enclave_tui.cli.worktree_option import add_worktree_option, enter_worktree
 from enclave_tui.protocol import log_reading
 from enclave_tui.protocol.folder import is_live
@@ -48,6 +53,7 @@ def main(arguments: argparse.Namespace) -> int:
     refuse_inside_a_run()
     enter_worktree(arguments.worktree)
     workspace = current_workspace()
+    point_to_enclosing_workspace()
     if arguments.runs:
         if arguments.follow:
             raise EnclaveError("--runs can't be followed. Try --follow --filter event:started.")

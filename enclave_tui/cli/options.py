@@ -4,7 +4,9 @@ import os
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import TYPE_CHECKING
-from enclave_tui.base.text import warn
+from enclave_tui.base.locations import project_of, project_state
+from enclave_tui.base.paths import lineage
+from enclave_tui.base.text import short_path, warn
 from enclave_tui.base.workspaces import workspace_at
 from enclave_tui.settings.scopes import Selection, load_settings
 from enclave_tui.settings.settings import Settings
@@ -77,3 +79,11 @@ def trusted_settings(selection: Selection) -> Settings:
 def warn_of_unenforced(settings: Settings) -> None:
     for error in settings.unenforced():
         warn(str(error))
+
+
+def point_to_enclosing_workspace() -> None:
+    """Says so if nothing is stored for this folder, but something is for one around it."""
+    here = current_workspace()
+    stored = (each for each in lineage(here) if os.path.isdir(project_state(each)))
+    if project_of(here) == here and (workspace := next(stored, here)) != here:
+        warn(f"This folder lies in the workspace {short_path(workspace)}. For that one, go there.")

@@ -138,8 +138,22 @@ def test_an_undo_says_what_it_has_no_room_to_keep(project, home):
     assert "Undo can't bring back" not in run.stderr
     project.sh("head -c 1000000 /dev/urandom > mine")
     whole = enclave("undo")
-    assert "mine: no checkpoint holds what is there" in whole.stdout
+    assert "mine: the earlier version is kept" in whole.stdout and "name it" in whole.stdout
     named = enclave("undo", "--yes", "mine")
     assert named.returncode == 0 and "No checkpoint holds what mine is now" in named.stderr
     assert "back, except for mine:" in named.stdout
     assert (project.folder / "mine").read_bytes() == mine
+
+
+def test_an_earlier_run_is_named_when_the_latest_may_not_be_the_one(project):
+    project.sh("touch a b")
+    with project.run():
+        project.sh("rm a")
+    enclave("run", "mistyped")
+    assert "The last that did was the run of agent" in enclave("undo").stderr
+    assert "No changes in a.tx since" in enclave("changes", "a.tx").stderr
+    with project.run():
+        with project.run():
+            pass
+        project.sh("rm b")
+    assert "both were going at once" in enclave("undo").stderr

@@ -12,7 +12,15 @@ from enclave_tui.checkpoints.git_words import MAX_PACKED_BYTES, packed_refs, ref
 from enclave_tui.checkpoints.journal import Checkpoint
 from enclave_tui.checkpoints.other_worktrees import OtherWorktrees
 from enclave_tui.checkpoints.retention import live_runs
-from enclave_tui.checkpoints.trees import REASONS, REBUILDABLE, UNREADABLE, Entry, Trees, hasher
+from enclave_tui.checkpoints.trees import (
+    REASONS,
+    REBUILDABLE,
+    TOO_LARGE,
+    UNREADABLE,
+    Entry,
+    Trees,
+    hasher,
+)
 from enclave_tui.checkpoints.undo.authors import Authors, authors_since
 from enclave_tui.quarantine.git_edits import Edits
 
@@ -20,6 +28,7 @@ YOURS = "you changed it after the run"
 BOTH = "both the run and you changed it"
 OTHER_WORKTREE = "it belongs to another worktree"
 NO_PACK = "no checkpoint holds the pack that git has replaced, so its old commits may be gone"
+NO_ROOM = "the earlier version is kept, but there is no room to keep this one too"
 REBUILD = "it is gone, so install or build it again"
 
 
@@ -60,7 +69,9 @@ class UndoPlan(NamedTuple):
     @property
     def can_be_forced(self) -> bool:
         """Whether naming a path that is left would put it back."""
-        return any(each.reason in (YOURS, BOTH, OTHER_WORKTREE, NO_PACK) for each in self.left)
+        return any(
+            each.reason in (YOURS, BOTH, OTHER_WORKTREE, NO_PACK, NO_ROOM) for each in self.left
+        )
 
 
 def grouped(left: list[Left]) -> list[Left]:
@@ -231,6 +242,8 @@ class _Planner:
             gone = f"it is gone, and no checkpoint holds it: {REASONS[old.ref]}"
             return "-" if new else REBUILD if old.ref == REBUILDABLE else gone
         if new and new.is_gap and not is_locked(each) and (not is_named or S_ISDIR(new.mode)):
+            if old and new.ref == TOO_LARGE:
+                return NO_ROOM
             quiet = new.ref == REBUILDABLE and not old
             return "-" if quiet else f"no checkpoint holds what is there: {REASONS[new.ref]}"
         is_missing = not new and not (git and _ref_of(each) in self._packed_now(git))

@@ -251,7 +251,7 @@ A restore first shows what it will do, and takes a checkpoint, so it can be take
         self.refresh_bindings()
 
     def _show_no_diff(self) -> None:
-        hint = "Select an older checkpoint to see what has changed since then."
+        hint = "The files are as the selected checkpoint has them. Select another to compare."
         if not self.session.settings["checkpoints.enabled"]:
             hint = "Runs take no checkpoints, as checkpoints.enabled is false."
         elif all(each.id == BASE for each in self._listing.checkpoints):
