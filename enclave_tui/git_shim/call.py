@@ -49,7 +49,7 @@ class Call:
             at += 2 if words[at] in _GLOBAL_WITH_VALUE else 1
         self.start = [git, *words[:at]]
         self.subcommand, *self.arguments = words[at:] or [""]
-        self.folder = os.getcwd()
+        self.folder = "."
         # Whether it checks submodules out too, so that one at another commit counts as changed.
         self.recurses = False
         for option, value in pairwise(words[:at]):

@@ -1,13 +1,15 @@
-"""Writes the `git` for a run's PATH, which checks the commands that could fail halfway there."""
+"""Writes the `git` for a run's PATH, if git could fail halfway there."""
 
 import os
 import sys
+from contextlib import suppress
 
 from enclave_tui.base import checked
 from enclave_tui.base.fast_imports import Any, NamedTuple
 from enclave_tui.base.paths import is_within, programs_named
 from enclave_tui.base.text import quoted
 from enclave_tui.policy.policy import Policy
+from enclave_tui.policy.projects import GIT
 from enclave_tui.policy.rules import Access
 from enclave_tui.quarantine.references import work_tree_of
 from enclave_tui.quarantine.stand_ins import submodule_pointers
@@ -23,21 +25,22 @@ _READING = (
 # Git puts its own folder first on the PATH of hooks, aliases and its own steps. So it is given a
 # folder of links to that one, in which `git` is this script.
 _SCRIPT = """#!/bin/sh
-{prelude}name= skip=
-for word; do
-  case $skip$word in
-    -C|-c|--git-dir|--work-tree|--namespace|--config-env) skip=value ;;
+{prelude}_name= _skip=
+for _word; do
+  case $_skip$_word in
+    -C|-c|--git-dir|--work-tree|--namespace|--config-env) _skip=value ;;
     -*) ;;
-    *) [ -n "$skip" ] || {{ name=$word; break; }}; skip= ;;
+    *) [ -n "$_skip" ] || {{ _name=$_word; break; }}; _skip= ;;
   esac
 done
-export _ENCLAVE_GIT="$_ENCLAVE_GIT $name"
-case $name in
+export _ENCLAVE_GIT="$_ENCLAVE_GIT $_name"
+case $_name in
   ''|{reading}) exec {git} "$@" ;;
-  init|worktree) exec {check} "$@" ;;
+  init) exec {check} "$@" ;;
+  worktree) case " $* " in *" list "*) exec {git} "$@" ;; esac; exec {check} "$@" ;;
   branch) case " $* " in *" -m "*|*" -M "*|*" --move "*) exec {check} "$@" ;; esac ;;
 esac
-{unlocked}case $name in
+{unlocked}case $_name in
   diff-index) [ -z "$PRE_COMMIT" ] || exec {check} "$@"; exec {git} "$@" ;;
   rev-parse) case $* in {locating}) exec {check} "$@" ;; esac; exec {git} "$@" ;;
   {checked}) exec {check} "$@" ;;
@@ -45,6 +48,13 @@ esac
 [ -e {core}/.ready ] || exec {check} "$@"
 export GIT_EXEC_PATH={core}
 exec {git} "$@"
+"""
+# The user's own wrapper looks for the next git on PATH, which must not be this script again.
+_LEAVE_PATH = """for _own in {folders}; do
+  while case $PATH in *"$_own":*) ;; *) false ;; esac; do
+    PATH=${{PATH%%"$_own":*}}${{PATH#*"$_own":}}
+  done
+done
 """
 
 
@@ -72,7 +82,7 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
     lacks_mounts = not policy.has_mounts
     pointers = submodule_pointers(policy)
     checks_all = bool((lacks_mounts and copies) or pointers or _has_locked_files(policy))
-    if not (copies or checks_all):
+    if not (checks_all or _has_worktrees(policy)):
         return {}
     found = programs_named("git", policy.environment["PATH"])
     git = next((p for p in found if policy.reads.deciding(os.path.realpath(p)).allow), "")
@@ -91,10 +101,12 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
     check = f"{IMPORT_US}; from enclave_tui.git_shim.main import main; sys.exit(main({folder!a}))"
     # LFS and pre-commit drop git's variables, and git fails on a config that Seatbelt hides.
     own = policy.environment.get("GIT_CONFIG_GLOBAL") if lacks_mounts else None
+    prelude = f'[ "$GIT_CONFIG_GLOBAL" ] || export GIT_CONFIG_GLOBAL={quoted(own)}\n' if own else ""
+    with suppress(OSError), open(git, "rb") as program:
+        if program.read(2) == b"#!":
+            prelude += _LEAVE_PATH.format(folders=f"{quoted(folder)} {quoted(core)}")
     script = _SCRIPT.format(
-        prelude=f'[ "$GIT_CONFIG_GLOBAL" ] || export GIT_CONFIG_GLOBAL={quoted(own)}\n'
-        if own
-        else "",
+        prelude=prelude,
         git=quoted(git),
         check=quoted(f"{folder}/.check"),
         core=quoted(core),
@@ -113,6 +125,10 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
         with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
             file.write(content)
     return {"PATH": f"{folder}:{search_path}"} | ({"HUSKY": "0"} if pauses_husky else {})
+
+
+def _has_worktrees(policy: Policy) -> bool:
+    return any(r.source == GIT and r.path.endswith("/gitdir") for r in policy.writes)
 
 
 def _has_locked_files(policy: Policy) -> bool:

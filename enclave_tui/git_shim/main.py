@@ -55,7 +55,7 @@ def main(folder: str) -> int:
     if names:
         print(_refusal(call, names), file=sys.stderr)
         return _REFUSED
-    if _initialises_again(call):
+    if _initialises_again(call, locked):
         return 0
     if setup.copies:
         from enclave_tui.git_shim.copies import run_with_copies
@@ -80,7 +80,7 @@ def _refusal(call: Call, names: list[str]) -> str:
     )
 
 
-def _initialises_again(call: Call) -> bool:
+def _initialises_again(call: Call, locked: Callable[[set[str]], list[str]]) -> bool:
     """Answers a plain `git init` in a repository, where git would misjudge its protected config."""
     words = Words(call.arguments, "-b --initial-branch")
     is_plain = words.options.keys() <= {"-q", "--quiet", "-b", "--initial-branch"}
@@ -88,6 +88,9 @@ def _initialises_again(call: Call) -> bool:
         return False
     folder = os.path.realpath(os.path.join(call.folder, *words.operands, ".git"))
     if folder != os.path.realpath(call.git_path("--git-dir") or "/"):
+        return False
+    has_template = os.environ.get("GIT_TEMPLATE_DIR") or call.ask("config", "init.templatedir")
+    if has_template or not (os.path.islink(f"{folder}/config") or locked({".git/config"})):
         return False
     if not words.has("-q --quiet"):
         print(f"Reinitialized existing Git repository in {folder}/")

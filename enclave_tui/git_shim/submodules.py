@@ -73,6 +73,11 @@ def update_in_place(call: Call, pointers: set[str], shim: str) -> int | None:
         return None
     options = [word for pair in words.options.items() for word in pair if word]
     settings = _settings(call)
+    if any(settings.get(path, {}).get("update", "").startswith("!") for path in locked):
+        return None
+    for each in settings.values():
+        if each.get("branch") == ".":
+            each["branch"] = call.ask("branch", "--show-current")
     # A hook has these, and they describe the repository around the submodules.
     outer = {name: os.environ.pop(name) for name in _OF_ONE_REPOSITORY if name in os.environ}
     for path, commit in locked.items():
@@ -105,14 +110,17 @@ def _update_steps(
     """Yields git's commands for one submodule. Each runs before the next is worked out."""
     chosen = (name for name, flags in _STRATEGIES.items() if words.has(flags))
     strategy = next(chosen, settings.get("update", "checkout"))
-    if strategy == "none":
+    if strategy == "none" or (settings.get("active") == "false" and not words.has("--init")):
         return
+    remote = (
+        inner.ask("config", f"branch.{inner.ask('branch', '--show-current')}.remote") or "origin"
+    )
     if words.has("--remote"):
-        commit = f"refs/remotes/origin/{settings.get('branch', 'HEAD')}"
+        commit = f"refs/remotes/{remote}/{settings.get('branch', 'HEAD')}"
         if not words.has("-N --no-fetch"):
-            yield ["fetch", "-q", "origin"]
+            yield ["fetch", "-q", remote]
     elif not (inner.commit(commit) or words.has("-N --no-fetch")):
-        yield ["fetch", "-q", "origin", commit]
+        yield ["fetch", "-q", remote, commit]
     force = ["--force"] if words.has("-f --force") else []
     if not force and inner.commit("HEAD") == inner.commit(commit):
         return

@@ -1,5 +1,7 @@
 """A git command that touches a protected tracked file works whole, or changes nothing."""
 
+import os
+
 import pytest
 from quarantine.test_in_a_run import host, succeeds
 from support import enclave, follower, linux_only, live_shell, repository, sandboxed, write
@@ -124,12 +126,12 @@ def test_under_review_a_command_takes_one_card(repo):
 
 
 @linux_only
-def test_outside_a_repository_git_is_the_real_one():
+def test_without_a_protected_file_git_is_the_real_one(workspace):
+    repository(workspace)
     assert succeeds("command -v git").stdout == host("command -v git")
 
 
-def test_a_second_init_keeps_file_modes(workspace):
-    repository(workspace)
+def test_a_second_init_keeps_file_modes(repo):
     script = "git init; git init -qb x .; touch s; chmod +x s; git add s; git ls-files -s s"
     first, second = succeeds(script).stdout.splitlines()
     assert first.startswith("Reinitialized") and second.startswith("100755")
@@ -214,3 +216,13 @@ def test_skipping_a_pick_leaves_an_unstaged_edit_alone(repo):
         echo main > notes; git commit -qam main; git cherry-pick one || echo edit >> {PROTECTED}"""
     )
     assert succeeds("git cherry-pick --skip; git status -s").stdout == f" M {PROTECTED}\n"
+
+
+def test_our_git_leaves_the_users_wrapper_and_variables_alone(repo):
+    without_own = "PATH=${PATH%%$PWD/bin:*}${PATH#*$PWD/bin:}"
+    write("bin/git", f'#!/bin/sh\necho own\n{without_own}\nexec git "$@"\n', 0o755)
+    write(".git/hooks/pre-commit", '#!/bin/sh\necho "$name $word" >&2\n', 0o755)
+    path = {"PATH": f"{repo}/bin:{os.environ['PATH']}"}
+    assert sandboxed("timeout 9 git branch --show-current", env=path).stdout.endswith("own\nmain\n")
+    assert succeeds("name=a word=b git commit -qm x --allow-empty").stderr == "a b\n"
+    assert succeeds(f"mkdir d; cd d; rmdir ../d; git -C {repo} switch -q plain").stdout == ""
