@@ -82,24 +82,28 @@ class Installs:
         for template in spec.get("also", ()):
             found += filter(os.path.isfile, expand(template, WORKSPACE=self._workspace))
         for program in found:
-            self.show_program(needs, program, id)
+            if not _holds_secret(self._lone_script(program)):
+                self.show_program(needs, program, id)
         if found:
             self._show_entries(needs, spec.get("shown", ()))
         return found
 
     def show_tool(self, needs: Needs, name: str) -> None:
         """Shows a program that an installer put there. The user's own script may hold a token."""
-        if not (program := self.find(name)):
-            return
+        if program := self.find(name):
+            script = self._lone_script(program)
+            if not script or (_is_entry_point(script) and not _holds_secret(script)):
+                self.show_command(needs, name)
+
+    def _lone_script(self, program: str) -> str:
+        """Returns the start of a hidden script that is part of no installation, or else ""."""
         real = real_path(program)
-        prefix = os.path.dirname(os.path.dirname(real))
-        if (
-            "/node_modules/" in real
-            or any(_present(prefix, ("pyvenv.cfg", "conda-meta")))
-            or any(is_within(real, home) for home, _, _ in self._managers)
-            or not _is_own_script(_head(real))
-        ):
-            self.show_command(needs, name)
+        if not f"{real}/".startswith(self._hidden) or "/node_modules/" in real:
+            return ""
+        is_installed = any(is_within(real, home) for home, _, _ in self._managers) or any(
+            _present(os.path.dirname(os.path.dirname(real)), ("pyvenv.cfg", "conda-meta"))
+        )
+        return "" if is_installed or "\0" in (head := _head(real)) else head
 
     def show_command(self, needs: Needs, name: str) -> None:
         """Shows any program, with its package and its interpreter."""
@@ -233,12 +237,18 @@ def _starts(folders: Iterable[str]) -> tuple[str, ...]:
     return tuple(folder.rstrip("/") + "/" for folder in folders)
 
 
-def _is_own_script(head: str) -> bool:
-    """Tells a script from a compiled program, and from the few lines that pip writes."""
-    if "\0" in head:
+def _is_entry_point(script: str) -> bool:
+    """Recognises the few lines that pip writes."""
+    lines = (line.strip() for line in script.splitlines()[1:])
+    return "sys.exit(" in script and all(not e or e.startswith(_ENTRY_POINT) for e in lines)
+
+
+def _holds_secret(script: str) -> bool:
+    if not script:
         return False
-    lines = (line.strip() for line in head.splitlines()[1:])
-    return not ("sys.exit(" in head and all(not e or e.startswith(_ENTRY_POINT) for e in lines))
+    from enclave_tui.policy.home.secret_text import assigns_secret
+
+    return assigns_secret(script)
 
 
 def _is_release(folder: str) -> bool:

@@ -294,3 +294,17 @@ def test_a_hook_manager_in_the_home_is_shown_without_its_neighbours(home, on_pat
 def test_a_login_shell_keeps_the_toolchains_on_the_path(home, on_path, shell):
     on_path(program(home / ".deno/bin/deno").parent)
     assert sandboxed(f"{shell} -lc deno", HIDDEN).stdout == "works\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_shown"),
+    [
+        ("npm", '#!/bin/sh\nexec /usr/bin/npm "$@"', True),
+        ("npm", '#!/bin/sh\nNPM_TOKEN=made-up exec /usr/bin/npm "$@"', False),
+        ("uv", "#!/bin/sh\nexec /usr/bin/uv --index https://ann:made-up@r.example", False),
+        ("gh", "#!/usr/bin/python3\nimport sys\nsys.exit(call({'GH_TOKEN': 'made-up'}))", False),
+    ],
+)
+def test_a_wrapper_that_sets_a_secret_stays_hidden(home, on_path, name, text, is_shown):
+    on_path(write(home / "bin" / name, text, 0o755).parent)
+    assert sandboxed(f"cat ~/bin/{name}", HIDDEN).stdout == (text if is_shown else "")

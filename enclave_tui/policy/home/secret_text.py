@@ -46,6 +46,12 @@ def defines_secret(flags: str) -> bool:
     return has_login(flags) or any(map(is_secret_name, names))
 
 
+def assigns_secret(script: str) -> bool:
+    """Tells whether a script holds a login, or gives a literal value to a secret's name."""
+    names = re.findall(r"""(?<![\w-])([\w-]+)['"]?\s?[=:]\s?['"]?[\w-]{4}""", script)
+    return has_login(script) or any(map(is_secret_name, names))
+
+
 def cleaned(value: str) -> str | None:
     """Returns the value with its URLs made harmless, or None if the rest may hold a secret."""
     if _SSH_REMOTE.fullmatch(value):
