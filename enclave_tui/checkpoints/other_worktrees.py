@@ -19,7 +19,7 @@ _OF_MAIN_WORKTREE = (
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
     *("rebase-merge", "rebase-apply", "sequencer"),
 )
-_SWITCH = re.compile(r"\tcheckout: moving from \S+ to (\S+)")
+_SWITCH = re.compile(r"\tcheckout: moving from (\S+) to (\S+)")
 _MAX_LOG_BYTES = 16 << 20
 # What a stash's title has in place of a branch. No branch can have this name.
 _DETACHED = "(no branch)"
@@ -76,8 +76,11 @@ class OtherWorktrees:
             for line in filter(None, gained.split("\n")):
                 if not (switch := _SWITCH.search(line)):
                     visits.add(branch or _DETACHED)
-                elif f"refs/heads/{(branch := switch[1])}" not in self._refs:
+                elif f"refs/heads/{(branch := switch[2])}" not in self._refs:
                     visits.add(branch := _DETACHED)
+            # A branch that they made is theirs, even if they only passed through it.
+            passed = {name for pair in _SWITCH.findall(gained) for name in pair}
+            visits |= {name for name in passed if f"refs/heads/{name}" not in self._first_refs}
         return self._visits[place]
 
     def _checkouts(self, folders: list[Entry | None]) -> Iterator[_Checkout]:
@@ -98,6 +101,10 @@ class OtherWorktrees:
 
     def _branch_of(self, folder: Entry | None) -> str:
         return text_at(self._trees, folder, "HEAD").partition("ref: refs/heads/")[2]
+
+    @cached_property
+    def _first_refs(self) -> dict[str, str]:
+        return refs_in(self._trees, self._old)
 
     @cached_property
     def _refs(self) -> dict[str, str]:
@@ -131,8 +138,7 @@ class OtherWorktrees:
     @cached_property
     def _moved(self) -> set[str]:
         """Their refs that are new or have moved, whether those are loose or packed."""
-        old = refs_in(self._trees, self._old)
-        return {ref for ref, _ in self._refs.items() - old.items() if self.has(ref)}
+        return {ref for ref, _ in self._refs.items() - self._first_refs.items() if self.has(ref)}
 
     def has_gained_upstream(self, change: Difference) -> bool:
         """Tells whether git's config only gained settings of branches, some of them theirs."""

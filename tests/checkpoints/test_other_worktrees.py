@@ -141,3 +141,18 @@ def test_a_worktree_that_only_looked_at_a_branch_has_no_claim_on_it(trees):
     plan, _ = own.undo()
     assert own.sh("git rev-parse dev; git stash list") == start
     assert not any("/refs/" in each.path for each in plan.left)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"git switch -qd; {COMMIT}; git switch -qc keep; git switch -q two",
+        f"{COMMIT}; git switch -qc keep; git switch -q two; git reset -q --hard @~",
+        f"{COMMIT}; git branch -m keep; git switch -qd main",
+    ],
+)
+def test_a_branch_that_another_worktree_made_and_left_stays(trees, script):
+    with trees["main"].run():
+        trees["two"].sh(script)
+    trees["main"].undo()
+    assert trees["main"].sh("git log -1 --format=%s keep") == "more"
