@@ -182,10 +182,10 @@ class PaneServer:
             self._stalls_at = time.monotonic() + seconds
 
     def _stop(self) -> None:
-        """Hang up, send SIGTERM halfway through the grace period, and kill at its end."""
+        """Hang up, send SIGTERM after the grace period, and kill after half as long again."""
         self._process.hang_up()
         if self._endings:
-            self._kills_at = min(self._kills_at, time.monotonic() + self._grace / 2)
+            self._kills_at = min(self._kills_at, time.monotonic() + self._grace)
 
     # Viewers
 
