@@ -130,7 +130,7 @@ class TerminalPane(TerminalInput):
         self.run_worker(partial(self._load_emulator, self._starts), group="emulator")  # type: ignore[arg-type]
 
     def stop(self) -> None:
-        """Hang up, then kill after a grace period. `Exited` follows."""
+        """Hang up, then terminate and kill after a grace period. `Exited` follows."""
         if self._connection:
             self._connection.send("stop")
         elif self._pending_launch:

@@ -139,16 +139,20 @@ async def test_a_child_that_stops_itself_is_continued():
         assert app.pane.screen_text() == "continued"
 
 
-async def test_stop_hangs_up_and_then_kills(monkeypatch):
+async def test_stop_hangs_up_then_terminates_and_then_kills(monkeypatch):
     async with hosting("echo ready; exec sleep 100") as (app, _):
         await app.shows("ready")
         app.pane.stop()
         await app.exits(128 + signal.SIGHUP)
-        monkeypatch.setattr(connection, "GRACE_SECONDS", 0.1)
-        app.start("trap '' HUP; echo deaf; sleep 100")
+        monkeypatch.setattr(connection, "GRACE_SECONDS", 0.5)
+        app.start("trap '' HUP; echo detached; exec sleep 100")
+        await app.shows("detached")
+        app.pane.stop()
+        await app.exits(128 + signal.SIGHUP, 128 + signal.SIGTERM)
+        app.start("trap '' HUP TERM; echo deaf; sleep 100")
         await app.shows("deaf")
         app.pane.stop()
-        await app.exits(128 + signal.SIGHUP, 128 + signal.SIGKILL)
+        await app.exits(128 + signal.SIGHUP, 128 + signal.SIGTERM, 128 + signal.SIGKILL)
 
 
 async def test_restarting_and_unmounting_end_the_command():
