@@ -1,4 +1,4 @@
-"""Reads git's config files. Asking git would cost a process on every launch."""
+"""Reads git's config files and builds its options. Asking git would slow every launch."""
 
 import os
 from collections.abc import Iterator
@@ -68,3 +68,17 @@ def git_text(path: str) -> str:
         return os.fsdecode(read_bytes(path) or b"").replace("\0", "").strip()
     except SettingsError:
         return ""
+
+
+def option(key: str, value: str) -> str:
+    """Returns one word of GIT_CONFIG_PARAMETERS."""
+    return "'" + f"{key}={value}".replace("'", "'\\''") + "'"
+
+
+def include_option(git_folder: str, file: str) -> str:
+    """Returns the option that makes git read a file in one repository only."""
+    return option(f"includeIf.gitdir:{literal_pattern(git_folder)}.path".replace("=", "?"), file)
+
+
+def literal_pattern(path: str) -> str:
+    return "".join(f"\\{c}" if c in "*?[\\ " else "?" if c == "\n" else c for c in path)

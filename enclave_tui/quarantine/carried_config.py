@@ -7,12 +7,14 @@ from contextlib import suppress
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.quarantine.carrying import Pair
 from enclave_tui.quarantine.entries import Content, Entry
+from enclave_tui.quarantine.file_modes import unpin_if_off
 from enclave_tui.quarantine.git_edits import Edits, as_config, edited, edits_between, without
 from enclave_tui.quarantine.git_settings import Setting, is_harmless, settings_in
 from enclave_tui.quarantine.stand_ins import MAX_CONFIG_BYTES, read_config
 
 # Husky names its folder first and fills it afterwards, and the card is to show what is in it.
 _HOOKS_SECONDS = 1
+_MODES = "core.filemode"
 
 
 def carry_config(pair: Pair, held: dict[str, str], *, strict: bool) -> None:
@@ -28,12 +30,14 @@ def carry_config(pair: Pair, held: dict[str, str], *, strict: bool) -> None:
         raise BlockingIOError
     # Where both sides have changed a key, the host's value stands.
     taken = {each.key for each in (*theirs.removed, *theirs.added)}
-    # `git init` tries chmod on the config, sees no change since that is a link here, and turns
-    # file modes off.
-    modes = [each for each in ours.removed if each[:2] == ("core.filemode", "true")]
-    if modes:
-        taken.add("core.filemode")
-        pair.tell(f"core.filemode stays true in {pair.name(pair.real)}. Change it on the host.")
+    unpin_if_off(pair.copy, outside)
+    # `git init` turns file modes off by mistake: see file_modes.py.
+    modes, new_modes = ([each for each in side if each.key == _MODES] for side in ours)
+    if (modes or new_modes) and [each.value for each in new_modes] != ["true"]:
+        taken.add(_MODES)
+        pair.tell(f"{_MODES} stays as it is in {pair.name(pair.real)}. Change it on the host.")
+    else:
+        modes = []
     lost = [each for each in ours.added if each.key in taken]
     free = Edits(*([each for each in side if each.key not in taken] for side in ours))
     harmless = Edits(*([each for each in side if is_harmless(*each[:2])] for side in free))

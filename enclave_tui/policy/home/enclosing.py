@@ -11,7 +11,13 @@ from collections.abc import Container, Sequence
 from enclave_tui.base import locations
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within, lineage, programs_named
-from enclave_tui.policy.git_config import GitConfig, git_text, global_config
+from enclave_tui.policy.git_config import (
+    GitConfig,
+    git_text,
+    global_config,
+    include_option,
+    literal_pattern,
+)
 from enclave_tui.policy.home.places import HOME
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Rule, Rules
@@ -180,14 +186,9 @@ def _ignoring(top: str, paths: list[str], folder: str) -> tuple[dict[str, bytes]
     ]
     chosen += GitConfig(f"{own}/config")["core.excludesfile"]
     lines = [git_text(os.path.join(top, chosen[-1]))]
-    lines += (_literal(path[len(top) :]) for path in paths)
+    lines += (literal_pattern(path[len(top) :]) for path in paths)
     files = {
         f"{folder}/ignored": os.fsencode("\n".join([*lines, ""])),
         f"{folder}/ignoring": os.fsencode(f'[core]\n\texcludesFile = "{folder}/ignored"\n'),
     }
-    key = f"includeIf.gitdir:{_literal(own)}.path".replace("'", "?").replace("=", "?")
-    return files, {"GIT_CONFIG_PARAMETERS": f"'{key}={folder}/ignoring'"}
-
-
-def _literal(path: str) -> str:
-    return "".join(f"\\{c}" if c in "*?[\\ " else "?" if c == "\n" else c for c in path)
+    return files, {"GIT_CONFIG_PARAMETERS": include_option(own, f"{folder}/ignoring")}

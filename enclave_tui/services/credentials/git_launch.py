@@ -10,6 +10,7 @@ from enclave_tui.credentials.tool_files import (
     git_root_folders,
     git_roots,
 )
+from enclave_tui.policy.git_config import option
 from enclave_tui.policy.installation import launcher_folder
 from enclave_tui.policy.policy import Policy
 from enclave_tui.sandbox.prepare import write_launcher
@@ -51,7 +52,7 @@ def git_variables(policy: Policy) -> dict[str, str]:
         if _lends_gh(policy):
             variables["PATH"] = f"{gh_folder()}:{given['PATH']}"
     if options and chosen.get("GIT_CONFIG_PARAMETERS") != "":
-        words = [_quoted(f"{name}={value}") for name, value in options.items()]
+        words = [option(name, value) for name, value in options.items()]
         variables["GIT_CONFIG_PARAMETERS"] = " ".join(
             filter(None, [*words, given.get("GIT_CONFIG_PARAMETERS")])
         )

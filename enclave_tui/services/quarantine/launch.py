@@ -6,6 +6,7 @@ from enclave_tui.base.errors import EnclaveError
 from enclave_tui.git_shim.launch import write_shim
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_quiet_helper
+from enclave_tui.quarantine.file_modes import pin_file_modes
 from enclave_tui.quarantine.scope import LiveRuns, scope_of
 from enclave_tui.quarantine.stand_ins import WAKE, make_stand_ins, stand_in_folder
 from enclave_tui.quarantine.store import Store
@@ -14,6 +15,7 @@ from enclave_tui.run.plan import Plan, ServiceSocket
 from enclave_tui.run.supervisor import Run
 
 HOW_TO_RESTORE = "`enclave quarantine` lists what was set aside, and --restore PATH puts it back."
+_GIT_OPTIONS = "GIT_CONFIG_PARAMETERS"
 
 
 def add_quarantine(plan: Plan) -> None:
@@ -36,6 +38,10 @@ def add_quarantine(plan: Plan) -> None:
     plan.environment |= write_shim(
         policy, {each.real: each.copy for each in stand_ins}, search_path
     )
+    if policy.has_mounts and policy.settings["env.set"].get(_GIT_OPTIONS) != "":
+        given = plan.environment.get(_GIT_OPTIONS, policy.environment.get(_GIT_OPTIONS))
+        if ours := pin_file_modes(stand_ins):
+            plan.environment[_GIT_OPTIONS] = " ".join(filter(None, [*ours, given]))
 
     wake = f"{stand_in_folder(policy)}/configs/{WAKE}"
     if policy.system == "linux":
