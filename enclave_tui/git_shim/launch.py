@@ -90,9 +90,8 @@ def write_shim(policy: Policy, copies: dict[str, str], search_path: str) -> dict
         return {}
     folder, core = git_shim_folder(policy.run_folder), f"{policy.run_folder}/tmp/.git-core"
     os.makedirs(folder)
-    rules = (
-        [list(map(tuple, each)) for each in (policy.reads, policy.writes)] if lacks_mounts else []
-    )
+    enforced = (policy.reads, policy.writes) if lacks_mounts else ()
+    rules: list[list[tuple[Any, ...]]] = [[tuple(rule) for rule in each] for each in enforced]
     # Without mounts, husky can't write its hooks again, and that would fail each `npm install`.
     has_husky = any(path.endswith("/_") for path in copies)
     pauses_husky = lacks_mounts and has_husky and "HUSKY" not in policy.environment
