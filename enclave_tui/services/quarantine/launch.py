@@ -38,10 +38,13 @@ def add_quarantine(plan: Plan) -> None:
     plan.environment |= write_shim(
         policy, {each.real: each.copy for each in stand_ins}, search_path
     )
-    if policy.has_mounts and policy.settings["env.set"].get(_GIT_OPTIONS) != "":
-        given = plan.environment.get(_GIT_OPTIONS, policy.environment.get(_GIT_OPTIONS))
-        if ours := pin_file_modes(stand_ins):
-            plan.environment[_GIT_OPTIONS] = " ".join(filter(None, [*ours, given]))
+    may_pin = policy.has_mounts and policy.settings["env.set"].get(_GIT_OPTIONS) != ""
+    if may_pin and (ours := pin_file_modes(stand_ins)):
+        # In the Policy, since review distrusts any other variable that names the workspace.
+        options = " ".join(filter(None, [*ours, policy.environment.get(_GIT_OPTIONS)]))
+        plan.policy = plan.policy._replace(
+            environment={**policy.environment, _GIT_OPTIONS: options}
+        )
 
     wake = f"{stand_in_folder(policy)}/configs/{WAKE}"
     if policy.system == "linux":
