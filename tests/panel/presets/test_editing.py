@@ -145,8 +145,10 @@ async def test_a_slow_search_neither_blocks_typing_nor_outlives_its_edit(monkeyp
     monkeypatch.setattr(globs, "search", endless)
     async with editor() as ui:
         await ui.add("filesystem.deny_read", "**/.env")
+        # On a busy machine the title can come first, and the edit would then prevent the search.
+        await ui.until(lambda: searches)
         await ui.answer("searching…", "down", "x")
-        await ui.until(lambda: searches and not any(each.is_alive() for each in searches))
+        await ui.until(lambda: not any(each.is_alive() for each in searches))
         await ui.until(lambda: "searching…" not in ui.text())
 
 
