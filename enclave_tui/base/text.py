@@ -49,6 +49,10 @@ def quoted(word: str) -> str:
         return "$'" + visible(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
     if word and all(c.isalnum() or c in "@%+=:,./-_" for c in word):
         return word
+    return single_quoted(word)
+
+
+def single_quoted(word: str) -> str:
     return "'" + word.replace("'", "'\\''") + "'"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from enclave_tui.base import data
 from enclave_tui.policy.installation import browser_folder, launcher_folder, pnpm_folder
 from enclave_tui.policy.needs import Needs
+from enclave_tui.policy.policy import Policy
 from enclave_tui.settings.settings import Settings
 from enclave_tui.settings.validate import OWNED_VARIABLES
 
@@ -72,6 +73,15 @@ def _without_secrets(lists: Mapping[str, Sequence[str]]) -> dict[str, str]:
 
     kept = {name: value for name, value in flags.items() if not defines_secret(value)}
     return kept | {name: text for name, value in registries.items() if (text := cleaned(value))}
+
+
+def prepended_options(policy: Policy, options: Mapping[str, str]) -> dict[str, str]:
+    """Returns variables with our options before the user's, except those that env.set empties."""
+    return {
+        name: f"{ours} {policy.environment.get(name, '')}".strip()
+        for name, ours in options.items()
+        if ours and policy.settings["env.set"].get(name) != ""
+    }
 
 
 def _from_host(names: Sequence[str]) -> dict[str, str]:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from enclave_tui.base import locations
 from enclave_tui.base.errors import SettingsError
 from enclave_tui.base.files import read_bytes
+from enclave_tui.base.text import single_quoted
 
+GIT_OPTIONS = "GIT_CONFIG_PARAMETERS"
 _MAX_INCLUDE_DEPTH = 10
 # Every key that we use ends in one of these.
 _WANTED = ("path", "worktree", "sfile")
@@ -72,7 +74,7 @@ def git_text(path: str) -> str:
 
 def option(key: str, value: str) -> str:
     """Returns one word of GIT_CONFIG_PARAMETERS."""
-    return "'" + f"{key}={value}".replace("'", "'\\''") + "'"
+    return single_quoted(f"{key}={value}")
 
 
 def include_option(git_folder: str, file: str) -> str:

@@ -12,6 +12,7 @@ from enclave_tui.base import locations
 from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.paths import is_within, lineage, programs_named
 from enclave_tui.policy.git_config import (
+    GIT_OPTIONS,
     GitConfig,
     git_text,
     global_config,
@@ -191,4 +192,4 @@ def _ignoring(top: str, paths: list[str], folder: str) -> tuple[dict[str, bytes]
         f"{folder}/ignored": os.fsencode("\n".join([*lines, ""])),
         f"{folder}/ignoring": os.fsencode(f'[core]\n\texcludesFile = "{folder}/ignored"\n'),
     }
-    return files, {"GIT_CONFIG_PARAMETERS": include_option(own, f"{folder}/ignoring")}
+    return files, {GIT_OPTIONS: include_option(own, f"{folder}/ignoring")}

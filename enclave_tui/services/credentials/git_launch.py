@@ -3,14 +3,15 @@
 import os
 
 from enclave_tui.base.paths import programs_named
-from enclave_tui.base.text import quoted
+from enclave_tui.base.text import quoted, single_quoted
 from enclave_tui.credentials.tool_files import (
     GH_VARIABLES,
     gh_file,
     git_root_folders,
     git_roots,
 )
-from enclave_tui.policy.git_config import option
+from enclave_tui.policy.environment import prepended_options
+from enclave_tui.policy.git_config import GIT_OPTIONS, option
 from enclave_tui.policy.installation import launcher_folder
 from enclave_tui.policy.policy import Policy
 from enclave_tui.sandbox.prepare import write_launcher
@@ -34,7 +35,7 @@ def git_variables(policy: Policy) -> dict[str, str]:
     for name, module in _CLIENTS.items():
         if not os.path.exists(path := f"{launcher_folder()}/{name}"):
             write_launcher(path, f"protocol.{module}")
-    given, chosen = policy.environment, policy.settings["env.set"]
+    given = policy.environment
     folder = f"{launcher_folder()}/for-git"
     options: dict[str, str] = {}
     variables: dict[str, str] = {}
@@ -42,7 +43,7 @@ def git_variables(policy: Policy) -> dict[str, str]:
     if "SSH_AUTH_SOCK" not in given and not any("gnupg" in each for each in policy.sockets):
         options |= dict.fromkeys(("gpg.program", "gpg.ssh.program"), f"{folder}/sign")
     if policy.network == "allowlist":
-        options["credential.https://.helper"] = "!" + _quoted(f"{folder}/login")
+        options["credential.https://.helper"] = "!" + single_quoted(f"{folder}/login")
         options["credential.https://.useHttpPath"] = "true"
         variables |= _roots(policy)
         if "GIT_SSH" not in given:
@@ -51,12 +52,8 @@ def git_variables(policy: Policy) -> dict[str, str]:
             variables["GIT_SSH_COMMAND"] = given.get("GIT_SSH_COMMAND") or quoted(f"{folder}/ssh")
         if _lends_gh(policy):
             variables["PATH"] = f"{gh_folder()}:{given['PATH']}"
-    if options and chosen.get("GIT_CONFIG_PARAMETERS") != "":
-        words = [option(name, value) for name, value in options.items()]
-        variables["GIT_CONFIG_PARAMETERS"] = " ".join(
-            filter(None, [*words, given.get("GIT_CONFIG_PARAMETERS")])
-        )
-    return variables
+    words = " ".join(option(name, value) for name, value in options.items())
+    return variables | prepended_options(policy, {GIT_OPTIONS: words})
 
 
 def _roots(policy: Policy) -> dict[str, str]:
@@ -80,7 +77,3 @@ def _lends_gh(policy: Policy) -> bool:
         os.path.exists(gh_file()) and policy.reads.deciding(os.path.realpath(gh_file())).allow
     )
     return not is_shown and any(programs_named("gh", policy.environment["PATH"]))
-
-
-def _quoted(word: str) -> str:
-    return "'" + word.replace("'", "'\\''") + "'"

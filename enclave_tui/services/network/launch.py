@@ -2,6 +2,8 @@
 
 import os
 
+from enclave_tui.policy.environment import prepended_options
+from enclave_tui.policy.git_config import GIT_OPTIONS, option
 from enclave_tui.policy.policy import Policy
 from enclave_tui.process.loopback import listen_on
 from enclave_tui.run.plan import Plan, ServiceSocket
@@ -61,16 +63,13 @@ def proxy_variables(policy: Policy) -> dict[str, str]:
     else:
         # Git would hand the password to the user's credential helper. An empty one ends the list.
         address = f"http://127.0.0.1:{policy.proxy_port}"
-        options["GIT_CONFIG_PARAMETERS"] = f"'credential.{address}.helper='"
+        options[GIT_OPTIONS] = option(f"credential.{address}.helper", "")
     # Node would fail on a file that it can't read.
     if policy.reads.deciding(_NODE_PRELOAD).allow:
         options["NODE_OPTIONS"] = f"--require {_node_word(_NODE_PRELOAD)}"
     chosen = policy.settings["env.set"]
-    return {name: value for name, value in variables.items() if name not in chosen} | {
-        name: f"{ours} {policy.environment.get(name, '')}".strip()
-        for name, ours in options.items()
-        if chosen.get(name) != ""
-    }
+    unchosen = {name: value for name, value in variables.items() if name not in chosen}
+    return unchosen | prepended_options(policy, options)
 
 
 def _java_options(port: int) -> str:

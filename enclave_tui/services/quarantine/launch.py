@@ -4,6 +4,8 @@ import os
 
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.git_shim.launch import write_shim
+from enclave_tui.policy.environment import prepended_options
+from enclave_tui.policy.git_config import GIT_OPTIONS
 from enclave_tui.process.channel import receive, send
 from enclave_tui.process.forks import fork_quiet_helper
 from enclave_tui.quarantine.file_modes import pin_file_modes
@@ -15,7 +17,6 @@ from enclave_tui.run.plan import Plan, ServiceSocket
 from enclave_tui.run.supervisor import Run
 
 HOW_TO_RESTORE = "`enclave quarantine` lists what was set aside, and --restore PATH puts it back."
-_GIT_OPTIONS = "GIT_CONFIG_PARAMETERS"
 
 
 def add_quarantine(plan: Plan) -> None:
@@ -38,13 +39,10 @@ def add_quarantine(plan: Plan) -> None:
     plan.environment |= write_shim(
         policy, {each.real: each.copy for each in stand_ins}, search_path
     )
-    may_pin = policy.has_mounts and policy.settings["env.set"].get(_GIT_OPTIONS) != ""
-    if may_pin and (ours := pin_file_modes(stand_ins)):
+    if policy.has_mounts:
+        pins = prepended_options(policy, {GIT_OPTIONS: " ".join(pin_file_modes(stand_ins))})
         # In the Policy, since review distrusts any other variable that names the workspace.
-        options = " ".join(filter(None, [*ours, policy.environment.get(_GIT_OPTIONS)]))
-        plan.policy = plan.policy._replace(
-            environment={**policy.environment, _GIT_OPTIONS: options}
-        )
+        plan.policy = plan.policy._replace(environment={**policy.environment, **pins})
 
     wake = f"{stand_in_folder(policy)}/configs/{WAKE}"
     if policy.system == "linux":
