@@ -19,6 +19,10 @@ for name in ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTSTP", "SIGTTIN", "SIGTTOU"):
     if signal.getsignal(signal.Signals[name]) == signal.SIG_IGN:
         signal.signal(signal.Signals[name], signal.SIG_DFL)
 
+# pytest imports readline, which exports these without telling `os.environ`.
+for name in ("COLUMNS", "LINES"):
+    os.unsetenv(name)
+
 HOST_ENVIRONMENT = dict(os.environ)
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/opt/homebrew/bin"
 
