@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from enclave_tui.widgets.fitting import shortened, spread
 from enclave_tui.widgets.keys import PANEL_KEY, clickable, key_hint
+from enclave_tui.widgets.textual_internals import UnskippedTimers
 
 
 class Bar(Widget):
@@ -70,7 +71,7 @@ class TabBar(Bar):
         return spread(line, self.alert, self.size.width - 1)
 
 
-class KeyBar(Bar):
+class KeyBar(UnskippedTimers, Bar):
     """Shows the keys that work now. If not all fit, those for the panel and for help stay."""
 
     KEPT = ("exclamation_mark", "slash", "question_mark")

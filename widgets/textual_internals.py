@@ -4,6 +4,7 @@ import codecs
 import inspect
 import os
 import select
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from textual.geometry import Offset, Region
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.style import Style
+from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import OptionList
 from textual.worker import Worker
@@ -62,6 +64,18 @@ class _Workers(WorkerManager):
             worker._work.close()
 
 
+class UnskippedTimers(MessagePump):
+    """A mixin whose timers always fire. Textual drops one that is overdue as it starts."""
+
+    def set_timer(self, *arguments: Any, pause: bool = False, **options: Any) -> Timer:
+        # It is paused because, from Python 3.12 on, it would start before we could change it.
+        timer = super().set_timer(*arguments, pause=True, **options)
+        timer._skip = False
+        if not pause:
+            timer.resume()
+        return timer
+
+
 class OrderlyScreen(Screen[Result]):
     """A screen that has no more to do with a widget once that has been removed."""
 
@@ -81,7 +95,7 @@ class OrderlyScreen(Screen[Result]):
         super()._invoke_later(lambda: None if is_removed(owner) else callback(), sender)
 
 
-class OrderlyApp(App[None]):
+class OrderlyApp(UnskippedTimers, App[None]):
     """An app in which a widget's code runs only while the widget has all of its children.
 
     Textual cancels a widget's workers after its children have gone, and sends Mount to a widget
@@ -89,6 +103,9 @@ class OrderlyApp(App[None]):
     """
 
     def __init__(self) -> None:
+        # Textual prefers these to the window's size, so it would never see a resize.
+        for name in ("COLUMNS", "LINES"):
+            os.environ.pop(name, None)
         super().__init__(driver_class=QuietDriver)
         self._workers = _Workers(self)
 
@@ -186,6 +203,16 @@ class QuietDriver(linux_driver.LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.exit_event = self._ending = _Ending()
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        # A second signal can interrupt Textual's handler, which then sends its older size last.
+        self._loop.add_signal_handler(signal.SIGWINCH, self._send_size)
+        self._send_size()
+
+    def _send_size(self) -> None:
+        if not self._in_band_window_resize:
+            self.send_message(events.Resize.from_dimensions(self._get_terminal_size(), None))
 
     def run_input_thread(self) -> None:
         parser = self.parser(self._debug)

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import select
+import signal
 import subprocess
 import sys
 import termios
@@ -27,14 +28,25 @@ class Host(OrderlyApp):
 
 Host().run()
 """
+# The window grows just after the app has read its narrow size, as when its edge is dragged.
+GROWING_WINDOW = """
+import os, termios
+
+def get_terminal_size(*arguments, read=os.get_terminal_size):
+    if (size := read(*arguments)).columns == 9:
+        termios.tcsetwinsize(0, (30, 100))
+    return size
+
+os.get_terminal_size = get_terminal_size
+"""
 
 
 class Outer:
-    def __init__(self, script):
+    def __init__(self, script, prelude):
         self.master, slave = os.openpty()
         termios.tcsetwinsize(slave, (24, 80))
         self.app = subprocess.Popen(
-            [sys.executable, "-c", APP, script], preexec_fn=lambda: os.login_tty(slave)
+            [sys.executable, "-c", prelude + APP, script], preexec_fn=lambda: os.login_tty(slave)
         )
         self.slave, self.seen = slave, b""
 
@@ -50,8 +62,8 @@ class Outer:
 def outer():
     started = []
 
-    def start(script):
-        started.append(terminal := Outer(script))
+    def start(script, prelude=""):
+        started.append(terminal := Outer(script, prelude))
         terminal.until(lambda: b"ready" in terminal.seen)
         return terminal
 
@@ -92,6 +104,28 @@ def test_killing_the_app_hangs_up_on_the_command(outer):
     terminal = outer("trap 'touch hung-up; exit' HUP; echo ready; while sleep 0.05; do :; done")
     terminal.app.kill()
     terminal.until(Path("hung-up").exists)
+
+
+@pytest.mark.parametrize("is_suspended_first", [False, True])
+def test_the_command_gets_the_last_of_two_quick_resizes(outer, is_suspended_first):
+    terminal = outer("echo ready; while sleep 0.05; do stty size >>sizes; done", GROWING_WINDOW)
+    if is_suspended_first:
+        terminal.app.send_signal(signal.SIGTSTP)
+        terminal.until(lambda: os.waitpid(terminal.app.pid, os.WUNTRACED | os.WNOHANG)[0])
+        terminal.app.send_signal(signal.SIGCONT)
+        terminal.until(lambda: terminal.seen.count(b"\x1b[?2004h") == 2)
+    Path("sizes").touch()
+    termios.tcsetwinsize(terminal.master, (23, 9))
+    terminal.until(lambda: Path("sizes").read_text().endswith("30 100\n" * 3))
+
+
+def test_an_exported_size_does_not_hide_the_window_s_own(outer, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("LINES", "10")
+    terminal = outer("stty size >sizes; echo ready; while sleep 0.05; do stty size >>sizes; done")
+    assert Path("sizes").read_text().startswith("24 80\n")
+    termios.tcsetwinsize(terminal.master, (30, 100))
+    terminal.until(lambda: Path("sizes").read_text().endswith("30 100\n"))
 
 
 def test_random_bytes_and_resizes_leave_a_pane_that_works(outer):

@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import importlib
+import inspect
 import sys
 import time
 from pathlib import Path
@@ -91,6 +92,17 @@ async def test_a_widget_is_painted_before_the_next_frame(monkeypatch):
             await painted.wait()
 
 
+async def test_a_timer_that_is_overdue_as_it_starts_fires_unless_it_is_paused():
+    async with (app := Sample()).run_test(), asyncio.timeout(PATIENCE):
+        fired, resumed = asyncio.Event(), asyncio.Event()
+        paused = app.set_timer(1e-9, resumed.set, pause=True)
+        app.set_timer(1e-9, fired.set)
+        await fired.wait()
+        assert not resumed.is_set()
+        paused.resume()
+        await resumed.wait()
+
+
 async def test_the_text_area_members():
     async with (app := Sample()).run_test() as pilot:
         area = app.area
@@ -145,6 +157,13 @@ def classes_of(path):
     module = importlib.import_module(f"enclave_tui.{name}")
     kinds = (kind for kind in vars(module).values() if isinstance(kind, type))
     return [kind for kind in kinds if kind.__module__ == module.__name__]
+
+
+def test_every_widget_that_sets_a_timer_has_unskipped_ones():
+    kinds = [kind for path in SOURCES for kind in classes_of(path) if hasattr(kind, "set_timer")]
+    timed = [kind for kind in kinds if "self.set_timer(" in inspect.getsource(kind)]
+    assert timed
+    assert [kind for kind in timed if not issubclass(kind, internals.UnskippedTimers)] == []
 
 
 def names_defined_in(path):

@@ -26,6 +26,7 @@ from enclave_tui.protocol.log_reading import RunSummary
 from enclave_tui.widgets.cursor_list import LineList
 from enclave_tui.widgets.dialogs import ChoiceDialog, InfoDialog, Option
 from enclave_tui.widgets.keys import in_order
+from enclave_tui.widgets.textual_internals import UnskippedTimers
 
 # Grants made by a script, and runs too short to be noticed, send no event.
 _REREAD_SECONDS = 2
@@ -35,7 +36,7 @@ _WIDE_COLUMNS, _TALL_ROWS = 130, 32
 _DIALOG_COLUMNS, _BOX_CHARACTERS = 69, 400
 
 
-class ActivityTab(Tab):
+class ActivityTab(UnskippedTimers, Tab):
     HELP = """
 ## Activity
 

@@ -22,6 +22,7 @@ from enclave_tui.sbpl.interruption import Outdated
 from enclave_tui.settings.settings import Settings
 from enclave_tui.widgets.profile_tokens import Language
 from enclave_tui.widgets.profile_view import ProfileView
+from enclave_tui.widgets.textual_internals import UnskippedTimers
 
 _MARKS = {"plain": "  ", "refusal": "✗ ", "warning": "! "}
 _ON_HOST = Fact("none: the command runs on the host, and can do all that you can", "warning")
@@ -67,7 +68,7 @@ class Preview(NamedTuple):
     trouble: str = ""
 
 
-class PreviewPane(Widget):
+class PreviewPane(UnskippedTimers, Widget):
     DEFAULT_CSS = """
     PreviewPane { height: 1fr; }
     PreviewPane #trouble { display: none; height: auto; padding: 0 1; color: $text-error; }

@@ -28,7 +28,7 @@ from enclave_tui.panel.shared.latest_job import LatestJob
 from enclave_tui.sbpl.model import Finding
 from enclave_tui.widgets.note_list import Note, NoteList
 from enclave_tui.widgets.profile_editor import MARKS, ProfileEditor
-from enclave_tui.widgets.textual_internals import paint_now
+from enclave_tui.widgets.textual_internals import UnskippedTimers, paint_now
 
 # "whole" is a custom profile with what gets appended to it.
 View = Literal["source", "whole", "bubblewrap"]
@@ -38,7 +38,7 @@ _MAX_LISTED = 200
 _COLOURS = {"error": "$text-error", "warning": "$text-warning"}
 
 
-class Workbench(Widget):
+class Workbench(UnskippedTimers, Widget):
     DEFAULT_CSS = """
     Workbench {
         height: 1fr; layout: grid; grid-size: 2; grid-columns: 1fr 35%; grid-rows: 1fr 4;

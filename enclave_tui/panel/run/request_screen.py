@@ -21,6 +21,7 @@ from enclave_tui.panel.shared.runs import Runs
 from enclave_tui.protocol import control_client as control
 from enclave_tui.widgets.dialogs import Modal, close_hint
 from enclave_tui.widgets.fitting import spread, strip_of
+from enclave_tui.widgets.textual_internals import UnskippedTimers
 
 _ROWS_BETWEEN_PAUSES = 500
 _Line = tuple[str, TextRow, str]
@@ -121,7 +122,7 @@ class _Keys(Answering):
         return Content("\n").join(lines + self.key_lines(width))
 
 
-class RequestScreen(Modal[None]):
+class RequestScreen(UnskippedTimers, Modal[None]):
     """Shows a request in full. It outlasts the request, so the next key lands on no other."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

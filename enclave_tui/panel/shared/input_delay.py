@@ -8,6 +8,8 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from enclave_tui.widgets.textual_internals import UnskippedTimers
+
 # Longer than the pause before a held key starts to repeat, which is 0.66 s on X11.
 INPUT_DELAY_SECONDS = 0.7
 REPEAT_SECONDS = 0.25
@@ -75,7 +77,7 @@ class InputDelay:
         return self._painted_at is not None and time - self._painted_at >= INPUT_DELAY_SECONDS
 
 
-class DelayedInput(Widget, can_focus=True):
+class DelayedInput(UnskippedTimers, Widget, can_focus=True):
     """Shows something that a key allows. The wait starts again whenever it was out of sight."""
 
     ALLOW_SELECT = False
