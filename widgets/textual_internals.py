@@ -5,9 +5,10 @@ import inspect
 import os
 import select
 import signal
+import termios
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from weakref import WeakSet
 
@@ -30,6 +31,8 @@ from textual.widget import Widget
 from textual.widgets import OptionList
 from textual.worker import Worker
 from textual.worker_manager import WorkerManager
+
+from enclave_tui.widgets.signals import call_on_signal
 
 if TYPE_CHECKING:
     from textual.widgets import TextArea
@@ -103,7 +106,7 @@ class OrderlyApp(UnskippedTimers, App[None]):
     """
 
     def __init__(self) -> None:
-        # Textual prefers these to the window's size, so it would never see a resize.
+        # Rich and Textual prefer these to the window's real size.
         for name in ("COLUMNS", "LINES"):
             os.environ.pop(name, None)
         super().__init__(driver_class=QuietDriver)
@@ -203,12 +206,29 @@ class QuietDriver(linux_driver.LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.exit_event = self._ending = _Ending()
+        self._raw_modes: list[Any] = []
 
     def start_application_mode(self) -> None:
-        super().start_application_mode()  # type: ignore[no-untyped-call]
+        if self._key_thread and self._key_thread.is_alive():
+            # A SIGCONT came with no SIGTSTP. Textual would save our raw modes as the user's.
+            with suppress(termios.error):
+                termios.tcsetattr(self.fileno, termios.TCSANOW, self._raw_modes)
+            self._enable_bracketed_paste()
+        else:
+            super().start_application_mode()  # type: ignore[no-untyped-call]
+            with suppress(termios.error):
+                self._raw_modes = termios.tcgetattr(self.fileno)
         # A second signal can interrupt Textual's handler, which then sends its older size last.
-        self._loop.add_signal_handler(signal.SIGWINCH, self._send_size)
+        call_on_signal(signal.SIGWINCH, self._send_size)
         self._send_size()
+
+    def _get_terminal_size(self) -> tuple[int, int]:
+        # Textual asks standard output, which may be redirected.
+        with suppress(OSError):
+            columns, rows = os.get_terminal_size(self.fileno)
+            if columns and rows:
+                return columns, rows
+        return super()._get_terminal_size()
 
     def _send_size(self) -> None:
         if not self._in_band_window_resize:

@@ -1,6 +1,5 @@
 """The panel's app: it routes the keys, follows the runs and opens the dialogs."""
 
-import asyncio
 import signal
 from collections.abc import Sequence
 from typing import ClassVar
@@ -20,6 +19,7 @@ from enclave_tui.panel.shared.notices import report
 from enclave_tui.protocol import control_client as control
 from enclave_tui.settings.scopes import Selection
 from enclave_tui.widgets.keys import PANEL_KEY
+from enclave_tui.widgets.signals import call_on_signal
 
 
 class PanelApp(NavigatingApp):
@@ -63,7 +63,7 @@ class PanelApp(NavigatingApp):
         self._watch_runs()
         if not self.is_headless:
             # Not SIGHUP: with the terminal gone, an orderly exit can block on writing to it.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            call_on_signal(signal.SIGTERM, self.exit)
 
     def before_shutdown(self) -> None:
         self.chrome.attention.restore_title()

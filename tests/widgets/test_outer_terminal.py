@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 APP = """
-import os, sys
+import os, signal, sys
+from enclave_tui.widgets.signals import call_on_signal
 from enclave_tui.widgets.textual_internals import OrderlyApp
 from enclave_tui.widgets.terminal import TerminalPane
 
@@ -23,6 +24,7 @@ class Host(OrderlyApp):
         yield TerminalPane()
 
     def on_mount(self):
+        call_on_signal(signal.SIGTERM, self.exit)
         pane = self.query_one(TerminalPane)
         pane.start(["bash", "-c", sys.argv[1]], cwd=os.getcwd(), env=os.environ)
 
@@ -39,12 +41,15 @@ def get_terminal_size(*arguments, read=os.get_terminal_size):
 
 os.get_terminal_size = get_terminal_size
 """
+EXPORTED_SIZE = "import os; os.environ.update(COLUMNS='40', LINES='10')"
+NO_OUTPUT = "import os; os.dup2(os.open(os.devnull, os.O_WRONLY), 1)"
 
 
 class Outer:
     def __init__(self, script, prelude):
         self.master, slave = os.openpty()
         termios.tcsetwinsize(slave, (24, 80))
+        self.first_modes = termios.tcgetattr(slave)
         self.app = subprocess.Popen(
             [sys.executable, "-c", prelude + APP, script], preexec_fn=lambda: os.login_tty(slave)
         )
@@ -119,13 +124,31 @@ def test_the_command_gets_the_last_of_two_quick_resizes(outer, is_suspended_firs
     terminal.until(lambda: Path("sizes").read_text().endswith("30 100\n" * 3))
 
 
-def test_an_exported_size_does_not_hide_the_window_s_own(outer, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "40")
-    monkeypatch.setenv("LINES", "10")
-    terminal = outer("stty size >sizes; echo ready; while sleep 0.05; do stty size >>sizes; done")
+@pytest.mark.parametrize("prelude", [EXPORTED_SIZE, NO_OUTPUT], ids=["exported", "redirected"])
+def test_the_size_is_always_the_window_s_own(outer, prelude):
+    script = "stty size >sizes; echo ready; while sleep 0.05; do stty size >>sizes; done"
+    terminal = outer(script, prelude)
     assert Path("sizes").read_text().startswith("24 80\n")
     termios.tcsetwinsize(terminal.master, (30, 100))
     terminal.until(lambda: Path("sizes").read_text().endswith("30 100\n"))
+
+
+def test_the_user_s_modes_come_back_after_a_stop_that_the_app_could_not_see(outer):
+    terminal = outer("echo ready; sleep 100")
+    raw_modes = termios.tcgetattr(terminal.slave)
+    assert raw_modes != terminal.first_modes
+    terminal.app.send_signal(signal.SIGSTOP)
+    terminal.until(lambda: os.waitpid(terminal.app.pid, os.WUNTRACED | os.WNOHANG)[0])
+    # The user's shell takes the terminal back.
+    termios.tcsetattr(terminal.slave, termios.TCSANOW, terminal.first_modes)
+    terminal.app.send_signal(signal.SIGCONT)
+    terminal.until(lambda: terminal.seen.count(b"\x1b[?2004h") == 2)
+    assert termios.tcgetattr(terminal.slave) == raw_modes
+    terminal.app.send_signal(signal.SIGCONT)
+    terminal.until(lambda: terminal.seen.count(b"\x1b[?2004h") == 3)
+    terminal.app.terminate()
+    terminal.until(lambda: terminal.app.poll() == 0)
+    assert termios.tcgetattr(terminal.master) == terminal.first_modes
 
 
 def test_random_bytes_and_resizes_leave_a_pane_that_works(outer):
