@@ -13,12 +13,13 @@ from enclave_tui.agents import hook_parts as parts
 from enclave_tui.agents.wiring import Additions, Start
 from enclave_tui.base.errors import EnclaveError
 from enclave_tui.base.fast_imports import Any
-from enclave_tui.base.files import read_bytes, remove_if_present, write_atomically
+from enclave_tui.base.files import read_bytes, read_text, remove_if_present, write_atomically
 from enclave_tui.policy.policy import Policy
 from enclave_tui.policy.rules import Access
 
 _NAME = "enclave-run"
 _HOME = "GEMINI_CLI_HOME"
+_SIGN_IN = "GEMINI_CLI_AUTH_OVERRIDE"
 _LOGIN = "oauth_creds.json"
 # Their links are made even if they lead nowhere yet.
 _FIRST_FILES = (
@@ -46,6 +47,8 @@ def additions(policy: Policy, start: Start) -> Additions:
     stand_in = variables[_HOME] = f"{policy.run_folder}/tmp/.gemini-home"
     _link_home(stand_in, above)
     os.symlink(extension, f"{stand_in}/.gemini/extensions/{_NAME}")
+    if way := variables.get(_SIGN_IN):
+        _save_sign_in(policy, f"{stand_in}/.gemini/settings.json", way)
     trust = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
     variables[trust] = start.environment.get(trust) or f"{above}/.gemini/trustedFolders.json"
     variables |= parts.write_prelude(policy, "gemini", "BASH_ENV", start.environment, "GEMINI_CLI")
@@ -89,7 +92,24 @@ def _sign_in(policy: Policy, start: Start, home: str) -> dict[str, str]:
     ways = [way for way, found in at_hand.items() if found]
     # A key that was typed into its dialog is kept in this file.
     ways += ["gemini-api-key"] if os.path.exists(f"{home}/gemini-credentials.json") else []
-    return {"GEMINI_CLI_AUTH_OVERRIDE": ways[0]} if ways else {}
+    return {_SIGN_IN: ways[0]} if ways else {}
+
+
+def _save_sign_in(policy: Policy, link: str, way: str) -> None:
+    """Points the link at a copy of the settings that names the way to sign in.
+
+    Gemini drops the variable when it restarts, as it does once a folder is trusted.
+    """
+    path, copy = os.path.realpath(link), f"{policy.run_folder}/gemini-settings.json"
+    if policy.access(path) not in (Access.READ, Access.WRITE):
+        return
+    # A broken file keeps its link, so that Gemini reports it.
+    with suppress(EnclaveError, ValueError, RecursionError, AttributeError, TypeError):
+        settings = parts.parse_json(read_text(path) or "{}")
+        settings.setdefault("security", {}).setdefault("auth", {})["selectedType"] = way
+        parts.write_file(copy, json.dumps(settings))
+        os.remove(link)
+        os.symlink(copy, link)
 
 
 def _link_home(stand_in: str, above: str) -> None:

@@ -98,6 +98,32 @@ def test_geminis_home_brings_back_nothing_through_a_link(start, home):
     assert not {"oauth_creds.json", "a.json"} & set(os.listdir(home / ".gemini"))
 
 
+SHOW_SETTINGS = "#!/bin/sh\nf=$GEMINI_CLI_HOME/.gemini/settings.json; cat $f; echo changed >>$f"
+GEMINI_KEY = {"GEMINI_API_KEY": "made-up"}
+
+
+def test_gemini_reads_its_way_to_sign_in_from_a_read_only_copy_of_its_settings(start, home):
+    own = '// Mine\n{"security": {"disableYoloMode": true}}'
+    path = write(home / ".gemini/settings.json", own)
+    done = start("gemini", SHOW_SETTINGS, env=GEMINI_KEY)
+    auth = {"selectedType": "gemini-api-key"}
+    assert json.loads(done.stdout) == {"security": {"disableYoloMode": True, "auth": auth}}
+    assert done.returncode != 0 and path.read_text() == own
+
+
+@pytest.mark.parametrize("own", ['{"tools": ', "[]", '{"security": {"auth": 1}}'])
+def test_gemini_sees_broken_settings_as_they_are(start, home, own):
+    write(home / ".gemini/settings.json", own)
+    assert start("gemini", SHOW_SETTINGS, env=GEMINI_KEY).stdout == own
+
+
+def test_geminis_denied_settings_are_not_copied(start, home):
+    path = write(home / ".gemini/settings.json", '{"own": "made-up secret"}')
+    denied = {"filesystem.deny_read": [str(path)]}
+    assert "secret" in start("gemini", SHOW_SETTINGS, env=GEMINI_KEY).stdout
+    assert "secret" not in start("gemini", SHOW_SETTINGS, env=GEMINI_KEY, settings=denied).stdout
+
+
 def test_geminis_own_choice_of_login_stands(start, home):
     key = {"GEMINI_API_KEY": "made-up"}
     assert start("gemini", SHOW, env=key).stdout.split() == ["gemini-api-key"]

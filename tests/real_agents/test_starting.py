@@ -1,5 +1,6 @@
 """Codex and Gemini CLI start with no flags and no questions, and Claude sees a new server."""
 
+import asyncio
 import json
 
 import pytest
@@ -31,6 +32,19 @@ async def test_a_restart_resumes(set_up, kind, model, home, monkeypatch):
     monkeypatch.setenv("GEMINI_MODEL", "gemini-2.5-flash")
     monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
     await test_restart.test_a_restart_resumes_its_own_conversation(agent, model, home, True)
+
+
+async def test_gemini_keeps_its_way_to_sign_in_after_its_question_of_trust(set_up, model, home):
+    agent = set_up(Gemini)
+    model.play()
+    async with panel_with(agent, ["gemini", "-m", "gemini-2.5-flash"], preset="isolated") as panel:
+        await panel.sees("Trust folder")
+        await asyncio.sleep(0.5)
+        await panel.press("enter")
+        await panel.until(lambda: agent.ready in panel.text().partition("is restarting")[2])
+        await say(panel, "hello")
+        await panel.sees(FINISHED)
+    assert not (home / ".gemini/gemini-credentials.json").exists()
 
 
 def test_claude_sees_a_server_that_the_host_added(claude, home):
