@@ -115,7 +115,7 @@ def summarise(changes: Sequence[Change], files_before: int) -> Summary:
         warnings.append(f"{counted(deleted, 'file')} deleted")
     warnings += [event.text for change in changes for event in change.git if event.lost]
     counts = (kinds.count(kind) for kind in ("added", "modified", "deleted"))
-    return Summary(next(counts), next(counts), next(counts), tuple(warnings[:10]))
+    return Summary(next(counts), next(counts), next(counts), tuple(dict.fromkeys(warnings))[:10])
 
 
 def own_files(trees: Trees, root: str) -> int:

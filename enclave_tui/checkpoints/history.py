@@ -13,7 +13,7 @@ from enclave_tui.base.fast_imports import NamedTuple
 from enclave_tui.base.text import visible
 from enclave_tui.checkpoints import changes, file_diff
 from enclave_tui.checkpoints.changes import Change, Summary
-from enclave_tui.checkpoints.compare import Difference
+from enclave_tui.checkpoints.compare import Difference, differences
 from enclave_tui.checkpoints.file_diff import FileDiff
 from enclave_tui.checkpoints.gaps import new_rebuildable, serious_gaps
 from enclave_tui.checkpoints.git_words import packed_refs
@@ -116,17 +116,22 @@ class History:
 
         Losses in a row count as one. If no single step is to blame, it is the run's `start`.
         """
-        later = (each for each in self._view.journal.all() if int(each.id) > int(start.id))
+        later = (each for each in self.checkpoints() if int(each.id) > int(start.id))
         *earlier, after = start, *later
-        found = None
-        # One that is taken as changes settle may fall in the middle of a deletion.
-        for before in reversed([each for each in earlier if each.kind != "settled"]):
+        has_hooks, found = any(each.kind == "command" for each in earlier), None
+        for previous, before in reversed(list(pairwise([start, *earlier]))):
+            # One that is taken as changes settle may fall within a command or a deletion.
+            if before.kind == "settled" and (has_hooks or self._has_removal(previous, before)):
+                continue
             if self._has_loss(before, after) or (found and self._has_loss(start, found)):
                 found = before
             elif found:
                 break
             after = before
         return found or start
+
+    def _has_removal(self, old: Checkpoint, new: Checkpoint) -> bool:
+        return any(not each.new for each in differences(self._trees, old.root, new.root))
 
     def _has_loss(self, old: Checkpoint, new: Checkpoint) -> bool:
         return bool(self.summary(old.root, self.changes(old.root, new.root)).warnings)

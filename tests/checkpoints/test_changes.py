@@ -84,6 +84,15 @@ def test_git_is_described_in_words(project, packing, damage, event):
     assert words(project) == [event]
 
 
+def test_a_warning_about_two_repositories_is_given_once(project):
+    project.sh("git init -q; git init -q inner")
+    with project.run():
+        project.sh("rm -rf .git inner/.git")
+    history = project.history
+    summary = history.summary(history.find().root, project.changes())
+    assert summary.warnings == ("the repository was deleted",)
+
+
 def test_git_status_and_gc_are_no_change(project):
     project.sh(COMMITS)
     with project.run():
