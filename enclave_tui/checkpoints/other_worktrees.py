@@ -121,7 +121,7 @@ class OtherWorktrees:
             return self._has_stashed
         is_folder = any(each and each.is_tree for each in (change.old, change.new))
         if change.in_git.startswith("refs/") and not is_folder:
-            return change.in_git in self._moved
+            return change.in_git in self.moved
         # What is missing can come back.
         if not change.new:
             return False
@@ -136,9 +136,10 @@ class OtherWorktrees:
         return any(self.has(f"refs/heads/{name}") for name in places)
 
     @cached_property
-    def _moved(self) -> set[str]:
+    def moved(self) -> dict[str, str]:
         """Their refs that are new or have moved, whether those are loose or packed."""
-        return {ref for ref, _ in self._refs.items() - self._first_refs.items() if self.has(ref)}
+        changed = self._refs.items() - self._first_refs.items()
+        return {ref: commit for ref, commit in changed if self.has(ref)}
 
     def has_gained_upstream(self, change: Difference) -> bool:
         """Tells whether git's config only gained settings of branches, some of them theirs."""

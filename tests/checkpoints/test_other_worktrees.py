@@ -156,3 +156,83 @@ def test_a_branch_that_another_worktree_made_and_left_stays(trees, script):
         trees["two"].sh(script)
     trees["main"].undo()
     assert trees["main"].sh("git log -1 --format=%s keep") == "more"
+
+
+WRECKS = [
+    ["rm -rf $G"],
+    ["rm -rf $G/objects", "rm -rf $G/refs $G/logs", "rm -rf $G"],
+    ["rm -rf $G; git init -q --bare $G"],
+]
+
+
+@pytest.mark.parametrize("ours", ["one", "main"])
+@pytest.mark.parametrize("packing", [":", "git gc -q"])
+@pytest.mark.parametrize("wreck", WRECKS, ids=["at once", "in steps", "made anew"])
+def test_a_deleted_repository_comes_back_with_the_work_of_other_worktrees(
+    trees, workspace, ours, packing, wreck
+):
+    own, start = trees[ours], trees[ours].sh("git rev-parse HEAD")
+    with own.run() as step:
+        own.sh(f"{COMMIT}; git worktree add -qb new/late ../late; {packing}")
+        step()
+        others = [trees["two"], own.at(workspace.parent / "late")]
+        for other in others:
+            other.sh(f"{COMMIT}; echo staged > b; git add b")
+        step()
+        look = "git log --format=%H; git symbolic-ref HEAD; git status --porcelain"
+        work = [other.sh(look) for other in others]
+        own.sh(packing)
+        step()
+        for line in wreck:
+            own.sh(f"G={workspace}/.git; {line}")
+            step()
+    _, outcome = own.undo()
+    assert (outcome.failed, outcome.held) == ([], [])
+    assert [other.sh(look) for other in others] == work
+    assert own.sh("git rev-parse HEAD; git status --porcelain") == start
+    own.sh("git fsck")
+
+
+def test_a_branch_that_was_only_packed_comes_back_with_its_worktree(trees, workspace):
+    own = trees["main"]
+    with own.run() as step:
+        work = trees["two"].sh(f"{COMMIT}; git gc -q; git rev-parse HEAD")
+        step()
+        trees["two"].sh("git tag later")
+        step()
+        own.sh("rm -rf .git")
+    own.undo()
+    assert trees["two"].sh("git rev-parse HEAD; git status --porcelain") == work
+
+
+def test_a_worktree_that_was_made_and_removed_stays_removed(trees):
+    own = trees["main"]
+    with own.run() as step:
+        own.sh("git worktree add -q ../late")
+        step()
+        own.sh("git worktree remove ../late; git branch -qD late")
+    own.undo()
+    assert "late" not in own.sh("git worktree list; git branch")
+
+
+@pytest.mark.parametrize("planted", ["commondir", "config.worktree"])
+def test_what_was_planted_in_a_deleted_worktree_is_set_aside(trees, workspace, planted):
+    own, path = trees["main"], f".git/worktrees/late/{planted}"
+    with own.run() as step:
+        own.sh("git worktree add -q ../late")
+        (workspace / path).write_text("[core]\nfsmonitor = ./planted\n")
+        step()
+        own.sh("rm -rf .git")
+    assert [each.path for each in own.undo()[1].held] == [path]
+
+
+@pytest.mark.parametrize("name", ["../../../planted", "../../../../planted", "a\0b"])
+def test_a_packed_name_that_is_no_ref_never_becomes_a_file(trees, workspace, name):
+    own = trees["main"]
+    with own.run() as step:
+        (workspace / ".git/worktrees/two/HEAD").write_text(f"ref: refs/heads/{name}\n")
+        (workspace / ".git/packed-refs").write_text(f"{'a' * 40} refs/heads/{name}\n")
+        step()
+        own.sh("rm -rf .git")
+    _, outcome = own.undo()
+    assert outcome.failed == [] and list(workspace.parent.rglob("planted")) == []

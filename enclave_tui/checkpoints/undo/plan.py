@@ -22,6 +22,7 @@ from enclave_tui.checkpoints.trees import (
     hasher,
 )
 from enclave_tui.checkpoints.undo.authors import Authors, authors_since
+from enclave_tui.checkpoints.undo.lost_worktrees import lost_work
 from enclave_tui.quarantine.git_edits import Edits
 
 YOURS = "you changed it after the run"
@@ -106,6 +107,8 @@ def plan_undo(
     roots = [*(each.root for each in listed[listed.index(target) :]), root]
     planner = _Planner(trees, workspace, roots, paths, authors)
     steps, left = planner.decide(found, is_live=bool(live))
+    for git in {each.git for each in steps if each.git and is_selected(each.git, paths)}:
+        steps = planner.with_lost_work(steps, git)
     merged = planner.kept(steps), planner.packed, planner.made
     return UndoPlan(target, tuple(paths), root, steps, left, live, authors.unfinished, *merged)
 
@@ -203,9 +206,32 @@ class _Planner:
             return file, ""
         # Without a header, git sorts the lines and peels the tags by itself.
         data = os.fsencode("".join(f"{commit} {name}\n" for name, commit in merged.items()))
+        return file._replace(old=self._make(data, file.new)), ""
+
+    def _make(self, data: bytes, like: Entry | None = None) -> Entry:
         self.made.append(data)
-        mode = file.new.mode if file.new else S_IFREG | 0o644
-        return file._replace(old=Entry(mode, len(data), 1, 0, hasher(data).hexdigest())), ""
+        mode = like.mode if like else S_IFREG | 0o644
+        return Entry(mode, len(data), 1, 0, hasher(data).hexdigest())
+
+    def with_lost_work(self, steps: list[Difference], git: str) -> list[Difference]:
+        """Adds the steps that give other worktrees back what went with a deleted git folder."""
+        find, target, now = self._trees.find, self._roots[0], self._roots[-1]
+        top = find(target, git)
+        if not (
+            _is_tree(top) and (lost := lost_work(self._trees, self._workspace, self._roots, git))
+        ):
+            return steps
+        planned, folders = {each.path: each for each in steps}, set[str]()
+        for path, file in lost.items():
+            is_back = find(now, path) or path.removeprefix(f"{git}/") in self._packed_now(git)
+            if not (is_back or path in self._yours):
+                entry = self._make(file) if isinstance(file, bytes) else file
+                planned[path] = Difference(path, entry, None, git)
+                folders.update(f for f in _above(path) if f.startswith(f"{git}/"))
+        for path in folders:
+            if not find(target, path):
+                planned[path] = Difference(path, top, find(now, path), git)
+        return sorted(planned.values(), key=lambda each: each.path.split("/"))
 
     def kept(self, steps: list[Difference]) -> dict[str, Edits]:
         """Returns what other worktrees wrote to each git config that comes back unnamed."""

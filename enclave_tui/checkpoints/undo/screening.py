@@ -35,7 +35,7 @@ class Screening:
         place = os.path.normpath(os.path.join(workspace, path))
         if not (reason := self._classifier.would_run(path, content.data, is_link=is_link)):
             return "", None
-        if quarantine.is_accepted(place, content):
+        if quarantine.is_accepted(place, content) or _is_plain_commondir(path, content):
             return "", None
         if is_link or reason != rules.REASONS["config"]:
             if is_own and not (is_link and self._own.leads_elsewhere(os.fsdecode(content.data))):
@@ -67,6 +67,12 @@ class Screening:
     def _let_in(self, place: str, content: Content) -> None:
         if self._is_live:
             self._quarantine.accept(place, content)
+
+
+def _is_plain_commondir(path: str, content: Content) -> bool:
+    """Recognises a worktree's pointer to the git folder that it lies in, as git writes it."""
+    is_in_place = path.split("/")[-3::2] == ["worktrees", "commondir"]
+    return is_in_place and not content.is_link and content.data == b"../..\n"
 
 
 def _settings(objects: Objects, config: Entry | None) -> set[tuple[str, str]]:
