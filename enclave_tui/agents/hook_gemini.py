@@ -101,7 +101,8 @@ def _save_sign_in(policy: Policy, link: str, way: str) -> None:
     Gemini drops the variable when it restarts, as it does once a folder is trusted.
     """
     path, copy = os.path.realpath(link), f"{policy.run_folder}/gemini-settings.json"
-    if policy.access(path) not in (Access.READ, Access.WRITE):
+    # Hidden settings stay hidden, and in writable ones Gemini saves the choice by itself.
+    if policy.access(path) is not Access.READ:
         return
     # A broken file keeps its link, so that Gemini reports it.
     with suppress(EnclaveError, ValueError, RecursionError, AttributeError, TypeError):
