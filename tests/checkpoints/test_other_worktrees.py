@@ -1,5 +1,7 @@
 """Work trees share a git folder, but each lists only the checkpoints of its own work."""
 
+import os
+
 import pytest
 
 from enclave_tui.checkpoints.undo.plan import REBUILD
@@ -161,13 +163,14 @@ def test_a_branch_that_another_worktree_made_and_left_stays(trees, script):
 WRECKS = [
     ["rm -rf $G"],
     ["rm -rf $G/objects", "rm -rf $G/refs $G/logs", "rm -rf $G"],
+    ["rm -rf $G/refs $G/logs", "touch x", "rm -rf $G"],
     ["rm -rf $G; git init -q --bare $G"],
 ]
 
 
 @pytest.mark.parametrize("ours", ["one", "main"])
 @pytest.mark.parametrize("packing", [":", "git gc -q"])
-@pytest.mark.parametrize("wreck", WRECKS, ids=["at once", "in steps", "made anew"])
+@pytest.mark.parametrize("wreck", WRECKS, ids=["at once", "in steps", "with a pause", "made anew"])
 def test_a_deleted_repository_comes_back_with_the_work_of_other_worktrees(
     trees, workspace, ours, packing, wreck
 ):
@@ -215,15 +218,70 @@ def test_a_worktree_that_was_made_and_removed_stays_removed(trees):
     assert "late" not in own.sh("git worktree list; git branch")
 
 
-@pytest.mark.parametrize("planted", ["commondir", "config.worktree"])
-def test_what_was_planted_in_a_deleted_worktree_is_set_aside(trees, workspace, planted):
-    own, path = trees["main"], f".git/worktrees/late/{planted}"
+def delete_repository_after(own, script):
     with own.run() as step:
-        own.sh("git worktree add -q ../late")
-        (workspace / path).write_text("[core]\nfsmonitor = ./planted\n")
+        own.sh(script)
         step()
         own.sh("rm -rf .git")
-    assert [each.path for each in own.undo()[1].held] == [path]
+
+
+def test_only_plain_data_comes_back_from_a_deleted_worktree(trees, workspace):
+    own, late = trees["main"], ".git/worktrees/late"
+    planted = [f"{late}/config.worktree", f"{late}/rebase-merge/git-rebase-todo"]
+    links = [".git/lfs", ".git/objects/ab12", f"{late}/locked"]
+    script = f"git worktree add -q ../late; mkdir {late}/rebase-merge; echo ../../../x | tee"
+    script += (
+        f" {late}/commondir {' '.join(planted)}; for f in {' '.join(links)}; do ln -s ~ $f; done"
+    )
+    delete_repository_after(own, script)
+    assert [each.path for each in own.undo()[1].held] == [f"{late}/commondir"]
+    assert [path for path in planted + links if os.path.lexists(workspace / path)] == []
+
+
+def test_a_commondir_outside_a_git_folder_is_set_aside(trees):
+    own, fake = trees["main"], "x/worktrees/.git"
+    with own.run() as step:
+        own.sh(
+            f"mkdir -p {fake} x/objects x/refs; cp .git/HEAD {fake}; echo ../.. >{fake}/commondir"
+        )
+        planted = step()
+        own.sh("rm -r x")
+    assert [each.path for each in own.undo(to=planted.id)[1].held] == [f"{fake}/commondir"]
+
+
+def test_their_lost_branch_never_replaces_a_newer_one_of_the_user(trees):
+    own = trees["main"]
+    delete_repository_after(own, f"cd ../two; git switch -qc fix/cart; {COMMIT}")
+    mine = own.sh("git init -qb fix; git add a; git commit -qm mine; git rev-parse HEAD")
+    own.undo()
+    assert own.sh("git rev-parse fix") == mine
+
+
+def test_a_renamed_branch_leaves_its_worktree_usable(trees):
+    delete_repository_after(trees["main"], f"cd ../two; git branch -m two/cart; {COMMIT}")
+    assert trees["main"].undo()[1].failed == []
+    trees["two"].sh(f"{COMMIT}; git fsck")
+
+
+@pytest.mark.parametrize("paths", [(), (".git",)])
+def test_a_second_undo_keeps_the_work_that_the_first_brought_back(trees, paths):
+    own = trees["main"]
+    delete_repository_after(own, f"cd ../two; {COMMIT}; git worktree add -q ../late")
+    for _ in range(2):
+        own.undo(*paths)
+        assert own.sh("git -C ../two log -1 --format=%s; git -C ../late log -1 --format=%s") == (
+            "more\nmore"
+        )
+        own.sh("git fsck")
+
+
+def test_their_shallow_history_comes_back_usable(trees):
+    own = trees["main"]
+    own.sh(f"git clone -qb main ../remote ../clone; cd ../clone; {COMMIT}; {COMMIT}; {COMMIT}")
+    fetch = "git fetch -q --depth 1 file://$PWD/../clone main; git reset -q --hard FETCH_HEAD"
+    delete_repository_after(own, f"cd ../two; {fetch}")
+    own.undo()
+    assert trees["two"].sh("git fsck --no-dangling; git log --format=%s") == "more"
 
 
 @pytest.mark.parametrize("name", ["../../../planted", "../../../../planted", "a\0b"])

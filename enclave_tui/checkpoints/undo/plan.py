@@ -1,7 +1,7 @@
 """Decides what an undo puts back, and what it leaves as it is."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from stat import S_IFMT, S_IFREG, S_ISDIR
 
 from enclave_tui.base.fast_imports import NamedTuple
@@ -130,6 +130,8 @@ class _Planner:
         self._packed: dict[str, dict[str, str]] = {}
         self._others: dict[str, OtherWorktrees] = {}
         self._taken: dict[str, tuple[set[str], set[str]]] = {}
+        # The git folders that have lost a pack which no checkpoint holds, and those still there.
+        self._lacking: set[str] = set()
         self._without_pack: set[str] = set()
         self.packed: set[str] = set()
         self.made: list[bytes] = []
@@ -140,7 +142,7 @@ class _Planner:
         chosen = {each.path for each in found if is_selected(_owner(each), self._paths)}
         chosen |= {each.path for each in found if is_selected(each.path, self._paths)}
         gone = (e for e in found if e.in_git.startswith("objects/") and not e.new)
-        lacking = {each.git for each in gone if each.old and each.old.is_gap}
+        self._lacking = lacking = {each.git for each in gone if each.old and each.old.is_gap}
         self._without_pack = {git for git in lacking if self._trees.find(self._roots[-1], git)}
         # The reasons of the refs that stay as packed-refs has them now.
         staying: dict[Difference, str] = {}
@@ -217,21 +219,40 @@ class _Planner:
         """Adds the steps that give other worktrees back what went with a deleted git folder."""
         find, target, now = self._trees.find, self._roots[0], self._roots[-1]
         top = find(target, git)
-        if not (
-            _is_tree(top) and (lost := lost_work(self._trees, self._workspace, self._roots, git))
-        ):
+        if not _is_tree(top) or git in self._lacking:
+            return steps
+        lost = lost_work(self._trees, self._workspace, self._roots, git)
+        if not lost or self._is_in_the_way(lost, git):
             return steps
         planned, folders = {each.path: each for each in steps}, set[str]()
         for path, file in lost.items():
-            is_back = find(now, path) or path.removeprefix(f"{git}/") in self._packed_now(git)
-            if not (is_back or path in self._yours):
-                entry = self._make(file) if isinstance(file, bytes) else file
+            entry, present = self._make(file) if isinstance(file, bytes) else file, find(now, path)
+            is_packed = path.removeprefix(f"{git}/") in self._packed_now(git)
+            if present and present.ref == entry.ref:
+                # An earlier undo has brought it back.
+                planned.pop(path, None)
+            elif not (present or is_packed or path in self._yours):
                 planned[path] = Difference(path, entry, None, git)
-                folders.update(f for f in _above(path) if f.startswith(f"{git}/"))
-        for path in folders:
-            if not find(target, path):
-                planned[path] = Difference(path, top, find(now, path), git)
+            else:
+                continue
+            folders.update(f for f in _above(path) if f.startswith(f"{git}/"))
+        for path in (path for path in folders if not find(target, path)):
+            planned.pop(path, None)
+            if not find(now, path):
+                planned[path] = Difference(path, top, None, git)
         return sorted(planned.values(), key=lambda each: each.path.split("/"))
+
+    def _is_in_the_way(self, paths: Collection[str], git: str) -> bool:
+        """Tells whether the target or the present has a file or ref where these need a folder."""
+        folders = {folder for path in paths for folder in _above(path) if folder.startswith(git)}
+        for root in (self._roots[0], self._roots[-1]):
+            refs = {f"{git}/{ref}" for ref in refs_in(self._trees, self._trees.find(root, git))}
+            entries = filter(None, (self._trees.find(root, folder) for folder in folders))
+            if refs & folders or not all(map(_is_tree, entries)):
+                return True
+            if any(folder in paths for ref in refs for folder in _above(ref)):
+                return True
+        return False
 
     def kept(self, steps: list[Difference]) -> dict[str, Edits]:
         """Returns what other worktrees wrote to each git config that comes back unnamed."""

@@ -1,6 +1,7 @@
 """Hands the quarantine what an undo would put where the host runs it, unless it is the user's."""
 
 import os
+import re
 from stat import S_ISLNK
 
 from enclave_tui.checkpoints.git_commits import is_file
@@ -71,7 +72,8 @@ class Screening:
 
 def _is_plain_commondir(path: str, content: Content) -> bool:
     """Recognises a worktree's pointer to the git folder that it lies in, as git writes it."""
-    is_in_place = path.split("/")[-3::2] == ["worktrees", "commondir"]
+    # Only in a folder named .git are the config and the hooks sure to be screened.
+    is_in_place = re.search(r"(^|/)\.git/worktrees/[^/]+/commondir\Z", path) is not None
     return is_in_place and not content.is_link and content.data == b"../..\n"
 
 
